@@ -12,6 +12,7 @@ from fieldkit.cli import (
     check,
     compare,
     denoise,
+    doctor,
     evaluate,
     ground,
     inspect,
@@ -30,7 +31,7 @@ for module in (train_segmenter, train_denoiser):
     train.add_typer(module.app)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (inspect, report, check, compare, mark, segment, ground, denoise, evaluate):
+for module in (inspect, report, check, compare, mark, segment, ground, denoise, evaluate, doctor):
     app.add_typer(module.app)
 app.add_typer(train, name="train")
 

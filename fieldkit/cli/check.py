@@ -8,11 +8,9 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.companions import companion, companion_option
-from fieldkit.cli.console import stdout
+from fieldkit.cli.console import print_status, stdout
 
 app = typer.Typer()
-
-_STYLES = {"ok": "green", "warning": "yellow", "fault": "red", "unknown": "dim"}
 
 
 @app.command()
@@ -33,9 +31,8 @@ def check(
         print(json.dumps(asdict(report), indent=2))
         return
     for topic, finding in report.findings.items():
-        stdout.print(f"{'RTK' if topic == 'rtk' else topic.capitalize():<10}", end="")
-        stdout.print(f"{finding.status:<9}", style=_STYLES[finding.status], end="")
-        stdout.print(finding.message)
+        title = "RTK" if topic == "rtk" else topic.capitalize()
+        print_status(f"{title:<10}", finding.status, finding.message)
     stdout.print(f"\nVerdict: {report.verdict}.", style="bold red" if report.fly_again else "bold green")
     for place in report.fly_again:
         stdout.print(f"  - {place}")

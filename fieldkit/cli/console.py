@@ -15,6 +15,7 @@ stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 _LOG_EVERY_S = 15.0
+_STATUS_STYLES = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
 class ConsoleHandler(logging.Handler):
@@ -53,3 +54,10 @@ def show_progress(description: str, total: int | None) -> Iterator[Advance]:
         yield advance
     if (elapsed_s := time.monotonic() - started) >= 1:
         stderr.print(f"{description}: {elapsed_s:.0f} s", style="dim")
+
+
+def print_status(topic: str, status: str, message: str) -> None:
+    """One row of a list of checks."""
+    stdout.print(topic, end="")
+    stdout.print(f"{status:<9}", style=_STATUS_STYLES.get(status, "dim"), end="")
+    stdout.print(message)

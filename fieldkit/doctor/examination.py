@@ -1,0 +1,54 @@
+"""Running every trial, whatever the others found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from fieldkit.core.errors import InputError
+from fieldkit.doctor import machine, packages, trials
+
+_MODELS = Path(__file__).parents[1] / "models"
+_REINSTALL = "Install fieldkit again, into a new environment."
+
+
+@dataclass(frozen=True)
+class Check:
+    topic: str
+    status: Literal["ok", "absent", "warning", "fault"]  # only a fault means that it is not ready
+    message: str
+
+
+def examine(folder: Path = Path(), models: Path = _MODELS) -> list[Check]:
+    """``folder`` is where results will be written. It need not exist yet, and nothing is left in it."""
+    folder = folder.absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists() or path == path.parent)
+    if not existing.is_dir():
+        raise InputError(f"{existing} is not a folder. Give the folder that results will be written to.")
+    # A card says that its model should be there.
+    names = sorted({path.stem for path in models.glob("*") if path.suffix in (".onnx", ".md")})
+    checks = [
+        _check("Libraries", packages.import_dependencies, _REINSTALL),
+        _check("Compiler", trials.compile_loop, _REINSTALL),
+        _check("Coordinates", trials.transform, _REINSTALL),
+        _check("PDF", trials.set_pdf, _REINSTALL),
+    ]
+    checks += [
+        _check(f"Model {name}", partial(trials.run_model, models / f"{name}.onnx"), _REINSTALL)
+        for name in names
+    ] or [Check("Models", "fault", f"There is none in {models}. {_REINSTALL}")]
+    checks.append(_check("Providers", trials.providers, _REINSTALL))
+    checks += [_check(f"Extra {name}", partial(packages.find_extra, name)) for name in packages.extras()]
+    return [*checks, _check("Memory", machine.memory), _check("Disk", partial(machine.disk, existing))]
+
+
+def _check(topic: str, trial: Callable[[], str], remedy: str = "") -> Check:
+    try:
+        return Check(topic, "ok", trial())
+    except packages.AbsentError as error:
+        return Check(topic, "absent", str(error))
+    except machine.ShortageError as error:
+        return Check(topic, "warning", str(error))
+    except Exception as error:  # a broken installation can fail in any way
+        return Check(topic, "fault", f"{' '.join(str(error).split())[:600].rstrip('.')}. {remedy}".rstrip())

@@ -1,0 +1,41 @@
+"""Memory and disk. Each function says what there is, or raises."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from fieldkit.core.errors import FieldkitError
+
+# In gigabytes: what the smallest flight needs, and what a usual one does.
+_MEMORY_GB = 2, 4
+_DISK_GB = 1, 10
+
+
+class ShortageError(FieldkitError):
+    """There is enough for a small flight only."""
+
+
+def memory() -> str:
+    import psutil
+
+    state, (least, ample) = psutil.virtual_memory(), _MEMORY_GB
+    found = f"{state.available / 1e9:.1f} GB free of {state.total / 1e9:.1f} GB."
+    if state.total < least * 1e9:
+        raise FieldkitError(f"{found} Even a small flight needs {least} GB.")
+    if state.available < ample * 1e9:
+        raise ShortageError(f"{found} A large flight needs {ample} GB: close other programs.")
+    return found
+
+
+def disk(folder: Path) -> str:
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise FieldkitError(f"Cannot write in {folder} ({error.strerror}). Name another folder.") from error
+    free, (least, ample) = shutil.disk_usage(folder).free, _DISK_GB
+    found = f"{free / 1e9:.1f} GB free in {folder}."
+    if free < least * 1e9:
+        raise FieldkitError(f"{found} Make room for {ample} GB, or name a folder on another disk.")
+    if free < ample * 1e9:
+        raise ShortageError(f"{found} A large flight can need {ample} GB.")
+    return found

@@ -1,0 +1,84 @@
+"""A small piece of real work for each engine. Each says what it did, or raises.
+
+Libraries are imported inside the trials, since any of them may be what is broken.
+"""
+
+import math
+import tempfile
+from pathlib import Path
+
+from fieldkit.core.errors import FieldkitError
+
+_SIDE_PX = 128
+# 3 degrees east of zone 32's central meridian, at 48 degrees north.
+_LONLAT, _UTM, _EAST_NORTH = (12.0, 48.0), "EPSG:32632", (723775.915, 5320655.789)
+
+
+def compile_loop() -> str:
+    import numba
+
+    if numba.njit(lambda count: count * (count + 1) // 2)(100) != 5050:
+        raise FieldkitError("numba's compiled code gives a wrong sum")
+    return f"numba {numba.__version__} compiles and runs."
+
+
+def transform() -> str:
+    """pyproj and rasterio each bring a PROJ and a database of their own."""
+    import pyproj
+    import rasterio.warp
+
+    from fieldkit.read.proj_data import drop_foreign_proj_data
+
+    drop_foreign_proj_data()  # as every job does
+    (east,), (north,) = rasterio.warp.transform("EPSG:4326", _UTM, _LONLAT[:1], _LONLAT[1:])
+    ours = pyproj.Transformer.from_crs("EPSG:4326", _UTM, always_xy=True).transform(*_LONLAT)
+    for library, found in (("pyproj", ours), ("rasterio", (east, north))):
+        if not (miss_m := math.dist(found, _EAST_NORTH)) < 0.01:
+            raise FieldkitError(f"{library} puts a known point {miss_m:.2f} m from its place")
+    return f"PROJ {pyproj.proj_version_str} puts a known point in its place."
+
+
+def set_pdf() -> str:
+    from fieldkit.report.document import Document, Section, Text
+    from fieldkit.report.pdf import write_pdf
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "trial.pdf")
+        write_pdf(Document("Trial", "", [], None, None, [Section("Trial", [Text("Trial")])], {}), path)
+        if not path.read_bytes().startswith(b"%PDF"):
+            raise FieldkitError("Typst wrote something that is not a PDF")
+    return "Typst sets the report's template."
+
+
+def run_model(path: Path) -> str:
+    """On noise, in the shape that the model declares."""
+    import numpy as np
+
+    from fieldkit.core.model_file import open_session, read_model
+
+    content, sha256 = read_model(path, "")
+    session, rng = open_session(content), np.random.default_rng(0)
+    feed = {
+        slot.name: rng.random(
+            [n if isinstance(n, int) else _SIDE_PX if axis else 1 for axis, n in enumerate(slot.shape)],
+            np.float32,
+        )
+        for slot in session.get_inputs()
+    }
+    if not all(np.isfinite(output).all() for output in session.run(None, feed)):
+        raise FieldkitError(f"{path} is damaged: what it gives are not numbers")
+    return f"Runs on {_short(session.get_providers()[0])} (sha256 {sha256[:12]})."
+
+
+def providers() -> str:
+    import onnxruntime
+
+    # Azure's is in every wheel, and only calls a server.
+    found = [_short(name) for name in onnxruntime.get_available_providers() if "Azure" not in name]
+    if "CPU" not in found:
+        raise FieldkitError("ONNX Runtime cannot use the CPU")
+    return f"ONNX Runtime {onnxruntime.__version__} offers {', '.join(found)}."
+
+
+def _short(provider: str) -> str:
+    return provider.removesuffix("ExecutionProvider")
