@@ -9,9 +9,10 @@ torch = pytest.importorskip("torch")
 
 from fieldkit.core.errors import InputError  # noqa: E402
 from fieldkit.enhance.denoiser import SHIPPED_MODEL, Denoiser  # noqa: E402
+from fieldkit.training.common.onnx_file import load_weights  # noqa: E402
 from fieldkit.training.denoiser import noise  # noqa: E402
 from fieldkit.training.denoiser.fit import Schedule, fit  # noqa: E402
-from fieldkit.training.denoiser.onnx_file import read_model  # noqa: E402
+from fieldkit.training.denoiser.networks import Generator  # noqa: E402
 from fieldkit.training.denoiser.train import train_denoiser, training_photos  # noqa: E402
 
 
@@ -46,7 +47,8 @@ def test_some_pairs_teach_that_a_clean_picture_stays_as_it_is():
 
 def test_training_mends_a_model_that_has_lost_its_last_layer():
     torch.manual_seed(0)
-    generator = read_model(SHIPPED_MODEL)
+    generator = Generator()
+    load_weights(generator, SHIPPED_MODEL, "")
     torch.nn.init.zeros_(generator.decode_fine[1].weight)
     list(fit(generator, texture()[None], Schedule(0, 40, 2e-3), torch.device("cpu")))
     clean = batch(texture(64))

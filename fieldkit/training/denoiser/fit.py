@@ -4,17 +4,16 @@ import logging
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import avg_pool2d, softplus
 
 from fieldkit.core.arrays import Array
+from fieldkit.training.common.learner import Learner, fast_arithmetic
 from fieldkit.training.denoiser.networks import Discriminator, Generator
 from fieldkit.training.denoiser.noise import make_pairs
 from fieldkit.training.denoiser.scenes import vary
-from fieldkit.training.muon import Muon
 
 log = logging.getLogger(__name__)
 
@@ -36,46 +35,21 @@ class Schedule:
     learning_rate: float
 
 
-class _Learner:
-    """A network with its optimisers: Muon for the wide inner kernels, and Adam for the rest."""
-
-    def __init__(self, network: nn.Module, working_type: torch.dtype) -> None:
-        self.parameters = list(network.parameters())
-        inner = {p: p.ndim == 4 and min(p.shape[:2]) >= 16 for p in self.parameters}
-        self.optimisers = (
-            Muon([p for p in inner if inner[p]], working_type),
-            torch.optim.Adam([p for p in inner if not inner[p]], betas=(0.9, 0.99)),
-        )
-
-    def descend(self, loss: Tensor, rate: float) -> None:
-        loss.backward(inputs=self.parameters)
-        nn.utils.clip_grad_norm_(self.parameters, 1.0)
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
-            optimiser.zero_grad()
-
-
 def fit(generator: Generator, patches: Array, schedule: Schedule, device: torch.device) -> Iterator[float]:
     """Train ``generator`` in place on clean ``patches``, yielding the share done after each step."""
     discriminator = Discriminator()
-    short = _has_bfloat16(device)
-    fast_arithmetic = partial(torch.autocast, device.type, torch.bfloat16, enabled=short)
-    maker, judge = (
-        _Learner(network.to(device), torch.bfloat16 if short else torch.float32)
-        for network in (generator, discriminator)
-    )
+    maker, judge = Learner(generator.to(device)), Learner(discriminator.to(device))
     done, started = 0.0, time.monotonic()
     for number, (noisy, clean) in enumerate(_batches(patches, device), start=1):
         adversarial = done >= ADVERSARIAL_FROM
-        with fast_arithmetic():
+        with fast_arithmetic(device):
             restored, level = generator(noisy)
             loss = _fidelity(restored, clean) + _GAUGE_WEIGHT * _gauge_error(level, noisy - clean)
             if adversarial:
                 loss = loss + ADVERSARIAL_WEIGHT * softplus(-discriminator(noisy, restored)).mean()
         maker.descend(loss, schedule.learning_rate * min(number / _WARM_UP_STEPS, 1 - done))
         if adversarial:
-            with fast_arithmetic():
+            with fast_arithmetic(device):
                 verdicts = discriminator(torch.cat([noisy, noisy]), torch.cat([restored.detach(), clean]))
             forged, genuine = verdicts.chunk(2)
             judge.descend(softplus(forged).mean() + softplus(-genuine).mean(), _JUDGE_RATE)
@@ -84,13 +58,6 @@ def fit(generator: Generator, patches: Array, schedule: Schedule, device: torch.
         if done >= 1:
             log.info("Trained for %d steps of %d patches.", number, len(noisy))
             return
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware itself has it: emulated, it is slower than full precision."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _batches(patches: Array, device: torch.device) -> Iterator[tuple[Tensor, Tensor]]:

@@ -12,9 +12,10 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from fieldkit.core.errors import FieldkitError, InputError
+from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing
 from fieldkit.core.progress import step
+from fieldkit.training.common.learner import fast_arithmetic, has_bfloat16, require_finite
 from fieldkit.training.muon import Muon
 from fieldkit.training.segmenter.losses import false_alarms, partial_loss
 from fieldkit.training.segmenter.networks import Segmenter
@@ -46,7 +47,7 @@ class Run:
     def __post_init__(self) -> None:
         self.average = copy.deepcopy(self.network).eval()
         wide = {w: w.ndim > 1 and min(w.shape[:2]) >= 16 for w in self.network.parameters()}
-        working_type = torch.bfloat16 if _has_bfloat16(next(iter(wide)).device) else torch.float32
+        working_type = torch.bfloat16 if has_bfloat16(next(iter(wide)).device) else torch.float32
         self.muon = Muon([w for w in wide if wide[w]], working_type)
         others = [w for w in wide if not wide[w]]
         self.adam = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True)
@@ -115,7 +116,7 @@ def _one_thread(_worker: int) -> None:
 def _find_gradients(run: Run, pool: Pool, options: Options) -> None:
     pictures, masks, hidden = pool.draw(options.batch, options.crop_px)
     device = pictures.device
-    with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+    with fast_arithmetic(device):
         logits = run.network(pictures.contiguous(memory_format=torch.channels_last))
     run.network.zero_grad()
     partial_loss(logits, masks, hidden).backward()
@@ -134,12 +135,6 @@ def _descend(run: Run, progress: float) -> None:
         _update_average(run, min(20 * _AVERAGE_EVERY / run.steps_done, 1))
 
 
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
-
-
 def _update_average(run: Run, share: float) -> None:
     for mean, latest in zip(
         run.average.state_dict().values(), run.network.state_dict().values(), strict=True
@@ -149,6 +144,5 @@ def _update_average(run: Run, share: float) -> None:
 
 
 def _save_if_sound(run: Run, checkpoint: Path) -> None:
-    if not all(weight.isfinite().all() for weight in run.average.parameters()):
-        raise FieldkitError("Training diverged. Start again with a lower --learning-rate.")
+    require_finite(run.average, "Start again with a lower --learning-rate.")
     run.save(checkpoint)

@@ -12,6 +12,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.progress import track
 from fieldkit.evaluate.labels import LabelledSet
 from fieldkit.evaluate.scores import Tally, tally
+from fieldkit.training.common.files import check_output
 from fieldkit.training.segmenter.fit import Run, fit
 from fieldkit.training.segmenter.networks import Segmenter
 from fieldkit.training.segmenter.onnx_file import read_weights, write_model
@@ -63,10 +64,7 @@ def train_segmenter(
 
 
 def _check_output(output: Path, checkpoint: Path, start: str, resume: bool) -> None:
-    if output.suffix.lower() != ".onnx" or output.is_dir():
-        raise InputError(f"{output} is not the name of an .onnx file. Give one, such as -o my-site.onnx.")
-    if output.resolve() in (SHIPPED.resolve(), Path(start).resolve()):
-        raise InputError(f"{output} would replace the shipped or the starting model. Choose another name.")
+    check_output(output, Path(start))
     if checkpoint.exists() and not resume:
         raise InputError(
             f"{checkpoint} holds an earlier run. Add --resume to carry on, or delete it to start again."

@@ -1,0 +1,1 @@
+"""What the trainers of all the models share."""
