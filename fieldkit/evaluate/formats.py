@@ -24,10 +24,10 @@ Documents: TypeAlias = dict[Path, dict[str, Any]]
 
 def read_masks(images: Sequence[Path], masks: Sequence[Path], vocabulary: Vocabulary, scan: bool) -> Reading:
     """Pair ``images/x.jpg`` with ``masks/x.png``. Only a ``scan`` opens the masks to see what they hold."""
-    by_place = {_place(mask): mask for mask in masks}
+    by_place = {shared_place(mask): mask for mask in masks}
     annotations, classes = [], set()
     for image in images:
-        mask = by_place.get(_place(image))
+        mask = by_place.get(shared_place(image))
         if mask is None:
             raise InputError(f"{image} has no mask of the same name. A sound wall needs one too, all 0.")
         annotations.append(Annotation(image, mask, partial(_mask, mask, vocabulary)))
@@ -37,7 +37,7 @@ def read_masks(images: Sequence[Path], masks: Sequence[Path], vocabulary: Vocabu
     return annotations, classes
 
 
-def _place(path: Path) -> tuple[str, ...]:
+def shared_place(path: Path) -> tuple[str, ...]:
     """What a picture's path shares with that of its labels."""
     *folders, stem = map(str.casefold, path.with_suffix("").parts)
     return *(folder for folder in folders if folder not in ("images", "masks", "labels")), stem
@@ -59,11 +59,11 @@ def _mask(path: Path, vocabulary: Vocabulary, shape: tuple[int, int] | None = No
 
 def read_labelme(images: Sequence[Path], documents: Documents, vocabulary: Vocabulary) -> Reading:
     """One JSON file a picture. Pictures with none were not labelled, and are left out."""
-    annotations, classes, by_stem = [], set(), _by_stem(images)
+    annotations, classes, by_stem = [], set(), images_by_stem(images)
     for path, document in documents.items():
         with blaming(path):
             shapes = [_labelme_shape(shape, vocabulary) for shape in document["shapes"]]
-            image = _find_image(
+            image = find_image(
                 by_stem, path, path.name if path.stem.casefold() in by_stem else document["imagePath"]
             )
             size = document.get("imageHeight"), document.get("imageWidth")
@@ -93,7 +93,7 @@ def _labelme_shape(shape: dict[str, Any], vocabulary: Vocabulary) -> Shape | Sta
 
 def read_coco(images: Sequence[Path], documents: Documents, vocabulary: Vocabulary) -> Reading:
     """Polygons and run-length masks. A listed picture with no annotation is sound."""
-    annotations, classes, by_stem = [], set(), _by_stem(images)
+    annotations, classes, by_stem = [], set(), images_by_stem(images)
     for path, document in documents.items():
         with blaming(path):
             names = {category["id"]: category["name"] for category in document["categories"]}
@@ -106,7 +106,7 @@ def read_coco(images: Sequence[Path], documents: Documents, vocabulary: Vocabula
                 classes.add(label)
             for entry in document["images"]:
                 painter = partial(_paint_sized, shapes[entry["id"]], (entry["height"], entry["width"]))
-                annotations.append(Annotation(_find_image(by_stem, path, entry["file_name"]), path, painter))
+                annotations.append(Annotation(find_image(by_stem, path, entry["file_name"]), path, painter))
     return annotations, classes
 
 
@@ -136,13 +136,13 @@ def _unpack_runs(text: str) -> list[int]:
 def read_yolo(images: Sequence[Path], texts: Sequence[Path], names: Path, vocabulary: Vocabulary) -> Reading:
     """Outlines in fractions of the picture. As in YOLO itself, a picture with no file is sound."""
     with blaming(names):
-        indices = {number: class_index(name, vocabulary) for number, name in _yolo_names(names).items()}
-    by_place = {_place(text): text for text in texts}
-    if not any(_place(image) in by_place for image in images):
+        indices = {number: class_index(name, vocabulary) for number, name in yolo_names(names).items()}
+    by_place = {shared_place(text): text for text in texts}
+    if not any(shared_place(image) in by_place for image in images):
         raise InputError(f"{names}: no image has a .txt file of its name, beside it or under labels/.")
     annotations, classes = [], set()
     for image in images:
-        path = by_place.get(_place(image))
+        path = by_place.get(shared_place(image))
         with blaming(path or image):
             lines = path.read_text("utf-8-sig").splitlines() if path else []
             shapes = [_yolo_shape(line, n, indices) for n, line in enumerate(lines, 1) if line.strip()]
@@ -151,7 +151,7 @@ def read_yolo(images: Sequence[Path], texts: Sequence[Path], names: Path, vocabu
     return annotations, classes
 
 
-def _yolo_names(path: Path) -> dict[int, str]:
+def yolo_names(path: Path) -> dict[int, str]:
     text = path.read_text("utf-8-sig")
     if path.suffix.lower() == ".txt":
         return dict(enumerate(re.findall(r"\S.*\S|\S", text)))
@@ -187,14 +187,14 @@ def _paint_sized(
     return paint(shapes, shape)
 
 
-def _by_stem(images: Sequence[Path]) -> dict[str, list[Path]]:
+def images_by_stem(images: Sequence[Path]) -> dict[str, list[Path]]:
     found = defaultdict(list)
     for image in images:
         found[image.stem.casefold()].append(image)
     return dict(found)
 
 
-def _find_image(by_stem: dict[str, list[Path]], label_path: Path, written: str) -> Path:
+def find_image(by_stem: dict[str, list[Path]], label_path: Path, written: str) -> Path:
     """The picture that a label file means. The path in the file is often another machine's."""
     name = PureWindowsPath(written)
     candidates = by_stem.get(name.stem.casefold())

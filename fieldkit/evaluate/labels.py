@@ -73,7 +73,7 @@ def _read(root: Path, vocabulary: Vocabulary, declared: bool) -> formats.Reading
     if masks:
         return formats.read_masks(images, masks, vocabulary, scan=not declared)
 
-    documents = {path: _read_json(path) for path in having(".json")}
+    documents = {path: read_json(path) for path in having(".json")}
     if coco := {path: entry for path, entry in documents.items() if "annotations" in entry}:
         return formats.read_coco(images, coco, vocabulary)
     stems = {image.stem for image in images}
@@ -94,7 +94,7 @@ def _sound(shape: tuple[int, int]) -> Array:
     return np.zeros(shape, np.uint8)
 
 
-def _read_json(path: Path) -> dict:
+def read_json(path: Path) -> dict:
     with blaming(path):
         document = json.loads(path.read_bytes())
     if not isinstance(document, dict):
