@@ -1,6 +1,7 @@
 """From measurements to plain words, one function a topic."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -11,6 +12,7 @@ from fieldkit.check.report import Finding, Status
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import WGS84, reproject_xy
 from fieldkit.read.flight import MIN_PHOTOS
+from fieldkit.read.names import listed
 from fieldkit.read.photos import Photo
 
 _TOO_MANY = 0.2  # the share of poor photos at which a flight fails, wherever they are
@@ -19,13 +21,16 @@ _GOOD_OVERLAP = 0.6
 _STRAYS = 0.1  # so small a share of loose photos may be snapshots at take-off
 _COARSEST_MM = 10
 _SURVEY_GRADE_M = 0.1
-_NAMED = 6
+
+_listed = partial(listed, most=6)
 
 
 def files(usable: int, skipped: Mapping[str, str]) -> Finding:
     message = f"{usable} photo(s) can be used."
     if skipped:
-        message += f" Skipped {_listed([f'{name}, {reason}' for name, reason in skipped.items()], '; ')}."
+        message += (
+            f" Skipped {_listed([f'{name}, {reason}' for name, reason in skipped.items()], separator='; ')}."
+        )
     if usable < MIN_PHOTOS:
         advice = f"All of it: a flight needs {MIN_PHOTOS} or more photos that overlap."
         return Finding("fault", message, list(skipped), [advice])
@@ -201,10 +206,6 @@ def _near(*photos: Photo) -> str:
         return ""
     longitude, latitude = np.mean(places, axis=0)
     return f" (near {latitude:.5f}, {longitude:.5f})"
-
-
-def _listed(names: Sequence[str], separator: str = ", ") -> str:
-    return separator.join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
 
 
 def _rounded(value: float) -> str:

@@ -17,7 +17,8 @@ from fieldkit.check.report import Finding, PhotoFigures, Report, Topic
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.tasks import run_tasks
-from fieldkit.read.flight import Companion, read_flight, skip
+from fieldkit.read.card import skip
+from fieldkit.read.flight import Companion, read_flight
 from fieldkit.read.photos import Photo, UnusablePhotoError
 
 _MAX_BLUR_PX = 1.9  # in photos up to 4000 px; larger sensors outresolve their lenses, and get more
@@ -34,7 +35,7 @@ def check_flight(
     if crack_mm is not None and not 0 < crack_mm < math.inf:
         raise InputError(f"--crack-mm: {crack_mm} is not a width in millimetres.")
     flight = read_flight(folder, geo=geo, cloud=None, min_photos=1)
-    photos, skipped = _in_order(flight.photos), dict(flight.skipped)
+    photos, skipped = flight.photos, dict(flight.skipped)
     looks = _readable(photos, skipped, workers)
     blurred = [_is_blurred(look) for look in looks]
     blown, dark = [look.blown > _MAX_BLOWN for look in looks], [look.dark > _MAX_DARK for look in looks]
@@ -75,14 +76,6 @@ def check_flight(
         finest_crack_mm=finest_mm,
         photos=[_figures(look, measured.get(look.photo.name, np.full(3, np.nan))) for look in looks],
         skipped=skipped,
-    )
-
-
-def _in_order(photos: Sequence[Photo]) -> list[Photo]:
-    """Each camera's photos as they were taken. File numbers start again after 999."""
-    timed = all(photo.taken for photo in photos)
-    return sorted(
-        photos, key=lambda photo: (photo.model, photo.taken if timed else 0, len(photo.name), photo.name)
     )
 
 

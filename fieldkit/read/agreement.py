@@ -11,7 +11,9 @@ from scipy.spatial import KDTree
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import WGS84, reproject_xy
 from fieldkit.core.errors import InputError
+from fieldkit.read.names import plain_name
 from fieldkit.read.photos import Photo
+from fieldkit.read.systems import utm_zones
 
 MAX_GAP_M = 1000
 _EARTH_RADIUS_M = 6_371_000
@@ -26,7 +28,7 @@ class PhotoNames:
         self._exact = {photo.name: photo for photo in photos}
         self._by_ending: dict[str, list[Photo]] = defaultdict(list)
         for photo in photos:
-            for ending in {*_endings(photo.name), PurePosixPath(photo.name.casefold()).stem}:
+            for ending in {*_endings(photo.name), PurePosixPath(plain_name(photo.name)).stem}:
                 self._by_ending[ending].append(photo)
 
     def find(self, name: str, where: object) -> Photo | None:
@@ -34,7 +36,7 @@ class PhotoNames:
             return self._exact[name]
         for place, ending in enumerate(_endings(name)):
             # Folders in front of the photo's own are those of another computer; other folders are not its.
-            found = [p for p in self._by_ending.get(ending, []) if place == 0 or p.name.casefold() == ending]
+            found = [p for p in self._by_ending.get(ending, []) if not place or plain_name(p.name) == ending]
             if len(found) > 1:
                 raise InputError(
                     f"{where}: {name} may be {found[0].name} or {found[1].name}. Give its folder too."
@@ -75,7 +77,7 @@ def require_near(path: Path, xy: Array, crs: CRS, photos: Sequence[Photo], share
 
     if (apart_m := gap_m(xy, crs)) <= MAX_GAP_M:
         return
-    zones = _utm_zones(*lonlat[0]) if crs.is_projected else []
+    zones = utm_zones(*lonlat[0]) if crs.is_projected else []
     if gap_m(xy[:, ::-1], crs) <= MAX_GAP_M:
         cause = _SWAPPED
     elif zone := next((z for z in zones if min(gap_m(xy, z), gap_m(xy[:, ::-1], z)) <= MAX_GAP_M), None):
@@ -107,12 +109,6 @@ def _label(crs: CRS) -> str:
     return f"UTM zone {crs.utm_zone}" if crs.utm_zone else crs.name
 
 
-def _utm_zones(longitude: float, latitude: float) -> list[CRS]:
-    """The site's own zone and its neighbours, since a country often stretches one."""
-    own = int((longitude + 180) // 6)
-    return [CRS.from_epsg((32601 if latitude >= 0 else 32701) + (own + step) % 60) for step in (0, -1, 1)]
-
-
 def _on_sphere(lonlat: Array) -> Array:
     longitude, latitude = np.radians(lonlat).T
     return np.column_stack(
@@ -121,5 +117,5 @@ def _on_sphere(lonlat: Array) -> Array:
 
 
 def _endings(name: str) -> list[str]:
-    parts = name.replace("\\", "/").casefold().split("/")
+    parts = plain_name(name).split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -12,7 +12,7 @@ from pyproj.exceptions import CRSError
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
-from fieldkit.read.cloud_file import CHUNK_POINTS
+from fieldkit.read.cloud_file import CHUNK_POINTS, require_within_limit
 from fieldkit.read.cloud_table import XYZ, Table, TableCloud, column_names, open_table
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
@@ -43,6 +43,7 @@ def _reading(path: Path) -> Iterator[pye57.E57]:
 def _tables(path: Path) -> Iterator[Table]:
     with _reading(path) as file:
         scans = [file.get_header(index) for index in range(file.scan_count)]
+        require_within_limit(path, sum(scan.point_count for scan in scans))
         fields = dict.fromkeys(field for scan in scans for field in scan.point_fields)
         attributes = [field for field in fields if field not in (*_CARTESIAN, *_SPHERICAL, *_INVALID)]
         for number, scan in enumerate(scans, 1):

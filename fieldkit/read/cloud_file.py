@@ -10,7 +10,9 @@ import numpy as np
 from pyproj import CRS
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.errors import InputError
 
+MAX_POINTS = 2_000_000_000
 CHUNK_POINTS = 1_000_000
 
 
@@ -42,6 +44,13 @@ class CloudFile(ABC):
     @abstractmethod
     def las_records(self) -> Iterator[laspy.ScaleAwarePointRecord]:
         """All points with all their attributes, in the file's order, as ``las_header`` lays them out."""
+
+
+def require_within_limit(path: Path, count: int) -> None:
+    if count > MAX_POINTS:
+        raise InputError(
+            f"{path} says it has {count:,} points, and the limit is {MAX_POINTS:,}. Thin or cut it."
+        )
 
 
 def metres_per_xy(crs: CRS | None) -> float:

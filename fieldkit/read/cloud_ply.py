@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from fieldkit.core.errors import InputError
-from fieldkit.read.cloud_file import CHUNK_POINTS
+from fieldkit.read.cloud_file import CHUNK_POINTS, require_within_limit
 from fieldkit.read.cloud_table import Table, TableCloud, column_names, open_table
 from fieldkit.read.cloud_text import LINES_A_CHUNK, parse_rows
 
@@ -36,8 +36,9 @@ class _Vertices:
 def open_ply(path: Path) -> TableCloud:
     try:
         vertices = _read_header(path)
-    except (ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, SyntaxError) as error:
         raise InputError(f"{path} does not start as a PLY file of vertices does. Export it again.") from error
+    require_within_limit(path, vertices.count)
     return open_table(path, lambda: _tables(path, vertices))
 
 
@@ -53,6 +54,8 @@ def _read_header(path: Path) -> _Vertices:
     types = [
         np.dtype(_TYPES.get(words[1], words[1])).newbyteorder(_BYTE_ORDERS[encoding]) for words in properties
     ]
+    if count < 0 or any(one.kind not in "iuf" for one in types):
+        raise ValueError("not a count of numbers")
     names = column_names([words[2] for words in properties])
     return _Vertices(count, np.dtype(list(zip(names, types, strict=True))), encoding == "ascii", header)
 

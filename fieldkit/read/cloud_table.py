@@ -13,7 +13,15 @@ from pyproj import CRS
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
-from fieldkit.read.cloud_file import CloudFile, Points, colour_bytes, full_colour, metres_per_xy
+from fieldkit.read.cloud_file import (
+    CloudFile,
+    Points,
+    colour_bytes,
+    full_colour,
+    metres_per_xy,
+    require_within_limit,
+)
+from fieldkit.read.systems import MAX_COORDINATE
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +142,7 @@ def open_table(path: Path, tables: Callable[[], Iterator[Table]], crs: CRS | Non
     for table in tables():
         if missing := [name.upper() for name in XYZ if name not in table]:
             raise InputError(f"{path} has no column for {' or '.join(missing)}. Export it with X, Y and Z.")
-        rows += len(table["x"])
+        require_within_limit(path, rows := rows + len(table["x"]))
         for placed in _placed([table]):
             columns = {name: _Column.of(placed[name], columns[name] if count else None) for name in placed}
             count += len(placed["x"])
@@ -146,12 +154,13 @@ def open_table(path: Path, tables: Callable[[], Iterator[Table]], crs: CRS | Non
 
 
 def _placed(tables: Iterable[Table]) -> Iterator[Table]:
-    """Without the rows that some programs write, as NaN, for a pixel or a pulse that found nothing."""
+    """Without the rows that programs write, as NaN or the largest number, for a pulse that found nothing."""
     for table in tables:
-        finite = np.isfinite(table["x"]) & np.isfinite(table["y"]) & np.isfinite(table["z"])
+        finite = np.logical_and.reduce([np.abs(table[axis]) < MAX_COORDINATE for axis in XYZ])
         if finite.any():
             yield table if finite.all() else {name: values[finite] for name, values in table.items()}
 
 
 def _stacked(table: Table, names: tuple[str, ...]) -> Array:
-    return np.column_stack([table[name] for name in names]).astype(np.float64, copy=False)
+    values = np.column_stack([table[name] for name in names]).astype(np.float64, copy=False)
+    return np.nan_to_num(values, copy=False) if names == RGB else values

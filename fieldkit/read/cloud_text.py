@@ -1,6 +1,7 @@
 """Text clouds: XYZ, CSV, PTS and ASC, and the gridded scans of PTX."""
 
 import logging
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
+from fieldkit.read.cloud_file import require_within_limit
 from fieldkit.read.cloud_table import RGB, XYZ, Table, TableCloud, column_names, open_table
 
 log = logging.getLogger(__name__)
@@ -19,6 +21,7 @@ log = logging.getLogger(__name__)
 LINES_A_CHUNK = 200_000
 _HEAD_LINES = 200
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
+_COUNT = re.compile(r"\d{1,18}")
 _FILLER = ' \t\r\n,;"\x1a'
 _COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #REF!
 
@@ -33,6 +36,7 @@ class _Dialect:
 
 def open_text(path: Path) -> TableCloud:
     dialect = _dialect(path)
+    require_within_limit(path, dialect.promised or 0)
     return open_table(path, lambda: _tables(path, dialect))
 
 
@@ -104,7 +108,7 @@ def _dialect(path: Path) -> _Dialect:
     if len(names) < len(cells):
         log.warning("%s: columns that do not hold numbers are left out, as LAS has no place for them.", path)
     count = before[-1].strip(_FILLER) if before else ""
-    return _Dialect(rows[0], separator, names, int(count) if count.isdecimal() else None)
+    return _Dialect(rows[0], separator, names, int(count) if _COUNT.fullmatch(count) else None)
 
 
 def _is_faulty_row(line: str, separator: str | None, width: int) -> bool:
@@ -153,7 +157,7 @@ def _tables(path: Path, dialect: _Dialect) -> Iterator[Table]:
             lines = []
             for line in batch:
                 text = line[1].strip(_FILLER)
-                if dialect.promised is not None and text.isdecimal():
+                if dialect.promised is not None and _COUNT.fullmatch(text):
                     promised += int(text)  # the next scan of a PTS file
                 elif text and not _COMMENT.match(text):
                     lines.append(line)
@@ -171,13 +175,18 @@ def _scans(path: Path) -> Iterator[Table]:
     with _open(path) as file:
         numbered = (line for line in enumerate(file, 1) if line[1].strip())
         while header := list(islice(numbered, 10)):
-            left = int(parse_rows(path, header[:2], None, [0]).prod()) if len(header) == 10 else -1
+            sides = [text.strip() for _, text in header[:2]]
+            is_whole = len(header) == 10 and all(map(_COUNT.fullmatch, sides))
+            require_within_limit(path, left := math.prod(map(int, sides)) if is_whole else -1)
             while left > 0 and (lines := list(islice(numbered, min(left, LINES_A_CHUNK)))):
                 left -= len(lines)
                 names = names or (*XYZ, "intensity", *(RGB if len(lines[0][1].split()) >= 7 else ()))
                 rows = parse_rows(path, lines, None, range(len(names)))
                 rows, pose = rows[rows[:, :3].any(axis=1)], parse_rows(path, header[6:], None, range(3))
-                rows[:, :3] = rows[:, :3] @ pose[:3] + pose[3]
+                with np.errstate(all="ignore"):  # rows that come to no number are left out later
+                    rows[:, :3] = rows[:, :3] @ pose[:3] + pose[3]
                 yield dict(zip(names, rows.T, strict=True))
             if left:
-                raise InputError(f"{path} is cut off in the scan at line {header[0][0]}. Copy it again.")
+                raise InputError(
+                    f"{path} is cut off or damaged in the scan at line {header[0][0]}. Copy it again."
+                )

@@ -1,17 +1,16 @@
-"""A flight folder as it comes off the card: which files are photos, and which go with them."""
+"""A flight: its photos, and the files that go with them."""
 
-import filecmp
 import logging
-import os
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from fieldkit.core.errors import InputError
+from fieldkit.read.card import list_files, read_photos
+from fieldkit.read.card import skip as skip
 from fieldkit.read.geo import apply_geo
 from fieldkit.read.mrk import apply_mrk
-from fieldkit.read.photos import Photo, UnusablePhotoError, read_photo
+from fieldkit.read.photos import Photo
 from fieldkit.read.poses import find_poses
 
 log = logging.getLogger(__name__)
@@ -20,9 +19,6 @@ Companion: TypeAlias = Path | Literal["auto"] | None
 """A file that goes with the photos: this one, whichever is in the folder, or none."""
 
 MIN_PHOTOS = 3
-MAX_PHOTOS = 1000
-_MAX_FRAMES_A_SHOT = 6  # with thermal and multispectral ones
-_PHOTO_SUFFIXES = {".jpg", ".jpeg", ".tif", ".tiff"}
 _CLOUD_SUFFIXES = {".las", ".laz"}
 _ODM_FOLDERS = ("odm_", "opensfm", "submodels", "entwine_pointcloud")  # they hold copies, not originals
 
@@ -30,7 +26,7 @@ _ODM_FOLDERS = ("odm_", "opensfm", "submodels", "entwine_pointcloud")  # they ho
 @dataclass(frozen=True)
 class Flight:
     folder: Path
-    photos: list[Photo]
+    photos: list[Photo]  # camera by camera, in the order taken
     skipped: dict[str, str]  # the reason, by photo name
     geo: Path | None = None
     cloud: Path | None = None
@@ -54,11 +50,11 @@ def read_flight(
     min_photos: int = MIN_PHOTOS,
 ) -> Flight:
     """Read the headers of the photos in ``folder`` and below it, and find the files that go with them."""
-    everything = _files(folder)
+    everything = list_files(folder)
     files = [
         path for path in everything if not path.relative_to(folder).parent.as_posix().startswith(_ODM_FOLDERS)
     ]
-    photos, skipped = _photos(folder, [path for path in files if path.suffix.lower() in _PHOTO_SUFFIXES])
+    photos, skipped = read_photos(folder, files)
     require_enough(folder, len(photos), min_photos)
 
     def named(name: str) -> list[Path]:
@@ -78,56 +74,12 @@ def read_flight(
     )
 
 
-def skip(skipped: dict[str, str], name: str, reason: object) -> None:
-    log.warning("Skipped %s: %s.", name, reason)
-    skipped[name] = str(reason)
-
-
 def require_enough(folder: Path, usable: int, least: int = MIN_PHOTOS) -> None:
     if usable < least:
         raise InputError(
             f"{folder}: {usable} usable photo(s), and a flight needs {MIN_PHOTOS} or more that overlap. "
             "To inspect one square-on photo, give that file and --gsd-mm."
         )
-
-
-def _photos(folder: Path, paths: list[Path]) -> tuple[list[Photo], dict[str, str]]:
-    if not paths:
-        raise InputError(
-            f"{folder}: no JPEG or TIFF photos here. Give the folder that you copied the card to."
-        )
-    too_many = InputError(f"{folder}: over {MAX_PHOTOS} photos, which is the limit. Split the survey.")
-    if len(paths) > _MAX_FRAMES_A_SHOT * MAX_PHOTOS:
-        raise too_many
-    photos: list[Photo] = []
-    skipped: dict[str, str] = {}
-    by_size: dict[int, list[Photo]] = defaultdict(list)
-    for path in paths:
-        name, alike = path.relative_to(folder).as_posix(), by_size[path.stat().st_size]
-        try:
-            photo = read_photo(path, name)
-            if twin := next((one for one in alike if filecmp.cmp(one.path, path, shallow=False)), None):
-                raise UnusablePhotoError(f"a copy of {twin.name}")
-        except UnusablePhotoError as reason:
-            skip(skipped, name, reason)
-            continue
-        alike.append(photo)
-        photos.append(photo)
-        if len(photos) > MAX_PHOTOS:
-            raise too_many
-    return photos, skipped
-
-
-def _files(folder: Path) -> list[Path]:
-    """Every file, but for hidden ones and the results of earlier runs."""
-    found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        if "inspection.gpkg" in names:
-            folders[:] = [name for name in folders if name not in ("surfaces", "crops")]
-            names = [name for name in names if name not in ("cloud.laz", "dtm.tif", "dsm.tif")]
-        folders[:] = [name for name in folders if not name.startswith((".", "$", "__MACOSX"))]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(found, key=lambda path: path.as_posix())
 
 
 def _companion(choice: Companion, option: str, found: list[Path]) -> Path | None:

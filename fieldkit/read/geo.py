@@ -14,7 +14,8 @@ from pyproj import CRS
 
 from fieldkit.core.errors import InputError
 from fieldkit.read.agreement import PhotoNames, require_near
-from fieldkit.read.photos import Photo, Position
+from fieldkit.read.names import plain_name
+from fieldkit.read.photos import MAX_HEIGHT_M, Photo, Position
 from fieldkit.read.table import Row, read_table, rejoin_photo_name
 
 log = logging.getLogger(__name__)
@@ -37,8 +38,11 @@ def read_geo(path: Path) -> dict[str, Position]:
     for row in table.rows:
         row = rejoin_photo_name(row, columns["photo"])
         name, position = row.text(columns["photo"]), _position(row, columns, table.crs, path.name)
-        if positions.setdefault(name.replace("\\", "/").casefold(), position) != position:
-            raise InputError(f"{row.where}: {name} is listed twice, at different places. Remove one row.")
+        if positions.setdefault(plain_name(name), position) != position:
+            raise InputError(
+                f"{row.where}: {name} is listed twice, at different places. "
+                "Remove one row, or give each photo's folder too."
+            )
     return positions
 
 
@@ -72,5 +76,7 @@ def _with_own_height(position: Position | None, photo: Photo) -> Position | None
 def _position(row: Row, columns: Mapping[str, int], crs: CRS, file_name: str) -> Position:
     reference = crs.sub_crs_list[-1].name if crs.is_compound else f"as given in {file_name}"
     stated = (row.number(columns.get(role)) for role in ("horizontal", "vertical"))
-    horizontal_m, vertical_m = (accuracy if accuracy and accuracy > 0 else None for accuracy in stated)
+    horizontal_m, vertical_m = (
+        metres if metres and 0 < metres <= MAX_HEIGHT_M else None for metres in stated
+    )
     return Position(crs, *row.place(columns, crs), reference, horizontal_m, vertical_m)

@@ -1,5 +1,6 @@
 """Reading any box of a JPEG, PNG, TIFF or GeoTIFF as 8-bit RGB."""
 
+import struct
 import tempfile
 import threading
 import warnings
@@ -22,6 +23,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.raster import GDAL_CACHE_BYTES, window
 from fieldkit.core.tiles import Box
+from fieldkit.read.systems import MAX_COORDINATE
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 MAX_SIDE_PX = 200_000
@@ -61,7 +63,7 @@ class ImageFile:
         self.shape: tuple[int, int] = source.shape[::-1] if swapped else source.shape
         self._streamed = source.driver == "GTiff" and not self._turn
         self.holds_numbers = source.count == 1 and source.dtypes[0][0] in "fi"  # as a height model does
-        self._refuse_if_huge()
+        self._refuse_if_impossible()
 
     def __enter__(self) -> Self:
         return self
@@ -111,12 +113,16 @@ class ImageFile:
             self._source.close()
             self._source, self._streamed = DatasetReader(copy, sharing=False), True
 
-    def _refuse_if_huge(self) -> None:
+    def _refuse_if_impossible(self) -> None:
         rows, columns = self.shape
         if max(rows, columns) > MAX_SIDE_PX:
             remedy = f"The limit is {MAX_SIDE_PX:,} px a side: cut it into parts."
         elif not self._streamed and rows * columns > MAX_WHOLE_PIXELS:
             remedy = f"Above {MAX_WHOLE_PIXELS // 10**6} megapixels, save it as a tiled TIFF."
+        elif self.transform and not (
+            self.transform.determinant and np.abs(self.transform).max() < MAX_COORDINATE
+        ):
+            remedy = "Its position or its pixel size is impossible: export it again."
         else:
             return
         self.close()
@@ -129,7 +135,7 @@ class ImageFile:
         try:
             with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, **strict):
                 yield
-        except (RasterioError, OSError, SyntaxError) as error:
+        except (RasterioError, OSError, SyntaxError, ValueError, struct.error) as error:
             raise InputError(
                 f"{self.path} is cut off, damaged, or not a JPEG, PNG or TIFF image. Copy or export it again."
             ) from error

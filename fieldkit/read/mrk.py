@@ -24,9 +24,9 @@ log = logging.getLogger(__name__)
 
 _MAX_GAP_M = 30  # a row further than this from the photo's own GPS is of another flight
 _GEOD = Geod(ellps="WGS84")
-_VALUE = r"(-?\d+(?:\.\d+)?)"
+_VALUE = r"(-?\d{1,4}(?:\.\d+)?)"
 _ROW = re.compile(
-    rf"\s*(\d+)\s.*?\s{_VALUE},Lat\s+{_VALUE},Lon\s+{_VALUE},Ellh\s+{_VALUE},\s*{_VALUE},\s*{_VALUE}\s+(\d+),Q"
+    rf"\s*(\d{{1,9}})\s.*?\s{_VALUE},Lat\s+{_VALUE},Lon\s+{_VALUE},Ellh\s+{_VALUE},\s*{_VALUE},\s*{_VALUE}\s+(\d\d?),Q"
 )
 # DJI_0018.JPG, 100_0005_0018.JPG and DJI_20240501101500_0018_V.JPG are all exposure 18.
 _PHOTO_INDEX = re.compile(r"^DJI_\d{14}_(\d{4})|_(\d{4})(?:_[A-Z]+)?$", re.IGNORECASE)

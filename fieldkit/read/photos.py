@@ -1,6 +1,7 @@
 """A photo's header and pixels. Pixels stay as the sensor recorded them: the EXIF rotation is not applied."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,11 +21,20 @@ from fieldkit.read.tags import exif_values, number, text, xmp_values
 Rtk: TypeAlias = Literal["fixed", "float", "single"]
 
 MIN_SIDE_PX = 480
+MAX_SIDE_PX, MAX_PIXELS = 32_000, 250_000_000  # OpenCV warps nothing wider
+MAX_HEIGHT_M = 10_000
 RTK_HEIGHTS = "ellipsoidal, from RTK"
+_FORMATS = ("JPEG", "TIFF", "PNG")
+_END_OF_JPEG, _TAIL_BYTES = b"\xff\xd9", 2**16
+_TOO_LARGE = f"over {MAX_PIXELS // 10**6} megapixels or {MAX_SIDE_PX:,} px a side, which is the limit"
 _GEOKEY_TAG = 34735
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 # Which way is up in the stored pixels, for each EXIF orientation that is a plain rotation.
 _UP_BY_ORIENTATION = {3: (0, 1, 0), 6: (-1, 0, 0), 8: (1, 0, 0)}
+
+# Left as it is, Pillow warns of a photo of 100 megapixels, and refuses one of 200.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+warnings.filterwarnings("ignore", module=r"PIL\.(Jpeg|Tiff)ImagePlugin")  # of damaged tags, naming no file
 
 
 class UnusablePhotoError(Exception):
@@ -77,11 +87,13 @@ def read_photo(path: Path, name: str) -> Photo:
 def read_header(path: Path, name: str) -> tuple[Photo, str | None]:
     """What any image's header says, and the reason, if any, why it is no photo for a flight."""
     try:
-        with Image.open(path) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
             (width, height), mode, is_tiff = image.size, image.mode, image.format == "TIFF"
             xmp = xmp_values(image.info.get("xmp", b""))
             is_map = is_tiff and _GEOKEY_TAG in image.getexif()
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise UnusablePhotoError(_TOO_LARGE) from error
+    except (OSError, ValueError) as error:
         raise UnusablePhotoError(f"cannot be read as a photo ({_cause(error)})") from error
     exif = exif_values(path)
     # Pillow turns a TIFF upright as it loads it.
@@ -93,7 +105,7 @@ def read_header(path: Path, name: str) -> tuple[Photo, str | None]:
         width=width,
         height=height,
         model=" ".join(text(exif.get(key) or xmp.get(key)) for key in ("Make", "Model")).strip(),
-        focal_px=lens.fx if lens else _focal_px(exif, width, height),
+        focal_px=lens.fx if lens else _plausible(_focal_px(exif, width, height), width, height),
         position=_position(exif, xmp),
         picture_up=_UP_BY_ORIENTATION.get(orientation, (0, -1, 0)),
         gimbal_up=_gimbal_up(xmp) if orientation == 1 else None,
@@ -103,6 +115,19 @@ def read_header(path: Path, name: str) -> tuple[Photo, str | None]:
         rtk=rtk_state(number(xmp.get("RtkFlag"))),
     )
     return photo, "a map, not a photo" if is_map else _objection(photo, mode, xmp)
+
+
+def require_whole(path: Path) -> None:
+    """A JPEG's pixels end in a mark. A copy that stopped has none, even if zeros fill it to its full size."""
+    with Image.open(path, formats=_FORMATS) as image:
+        if image.format not in ("JPEG", "MPO") or not (file := image.fp):
+            return
+        pixels_start = file.tell()  # a thumbnail before it has a mark of its own
+        for start in (max(path.stat().st_size - _TAIL_BYTES, pixels_start), pixels_start):
+            file.seek(start)
+            if _END_OF_JPEG in file.read():
+                return
+    raise UnusablePhotoError("damaged or cut off (its end is missing)")
 
 
 def rtk_state(flag: float | None) -> Rtk | None:
@@ -122,7 +147,7 @@ def rtk_position(
 ) -> Position:
     """A receiver states its noise, which short of a fix is far less than its error."""
     if state == "fixed":
-        horizontal_m, vertical_m = horizontal_m or 0.02, vertical_m or 0.04
+        horizontal_m, vertical_m = abs(horizontal_m or 0.02), abs(vertical_m or 0.04)
     elif state == "float":
         horizontal_m, vertical_m = max(horizontal_m or 0, 0.3), max(vertical_m or 0, 0.5)
     else:
@@ -134,7 +159,7 @@ def decode_photo(path: Path, longest_px: int | None = None, *, grey: bool = Fals
     """RGB or grey pixels, shrunk to at most ``longest_px`` a side."""
     mode = "L" if grey else "RGB"
     try:
-        with Image.open(path) as image:
+        with Image.open(path, formats=_FORMATS) as image:
             full = image.size
             size = fit_within(*full, longest_px) if longest_px else full
             # The decoder's own reduction is quick, but shifts the picture unless it divides evenly.
@@ -158,11 +183,13 @@ def _objection(photo: Photo, mode: str, xmp: Mapping[str, str]) -> str | None:
         return "a thermal frame"
     if band and "," not in band and mode not in ("RGB", "RGBA"):
         return f"one band ({band}) of a multispectral camera"
+    if "ProjectionType" in xmp:
+        return "a stitched panorama"
     if mode not in ("RGB", "RGBA", "L"):
         return "not an ordinary colour or grey photo"
     if min(size) < MIN_SIDE_PX:
         return f"too small ({photo.width} x {photo.height} px)"
-    return None
+    return _TOO_LARGE if max(size) > MAX_SIDE_PX or math.prod(size) > MAX_PIXELS else None
 
 
 def _taken(exif: Mapping[str, Any]) -> datetime | None:
@@ -188,7 +215,13 @@ def _factory_lens(exif: Mapping[str, Any], xmp: Mapping[str, str], width: int, h
         return None  # cropped or turned since, in a way that the header does not record
     fx, fy, cx, cy, k1, k2, p1, p2, k3 = values
     centre = (width - 1) / 2 + cx * sx, (height - 1) / 2 + cy * sy
-    return Lens(width, height, fx * sx, fy * sy, *centre, (k1, k2, p1, p2, k3))
+    lens = Lens(width, height, fx * sx, fy * sy, *centre, (k1, k2, p1, p2, k3))
+    is_sound = 0 < lens.cx < width and 0 < lens.cy < height and max(map(abs, lens.distortion)) < 100
+    return lens if is_sound and _plausible(lens.fx, width, height) and abs(fy / fx - 1) < 0.1 else None
+
+
+def _plausible(focal_px: float | None, width: int, height: int) -> float | None:
+    return focal_px if focal_px and 0.1 < focal_px / max(width, height) < 30 else None
 
 
 def _focal_px(exif: Mapping[str, Any], width: int, height: int) -> float | None:
@@ -203,16 +236,21 @@ def _focal_px(exif: Mapping[str, Any], width: int, height: int) -> float | None:
         return None
     # A resized photo keeps the size and the resolution of the original in its tags.
     tagged = max(number(exif.get("ExifImageWidth")) or 0, number(exif.get("ExifImageLength")) or 0)
-    focal_px = focal_mm * resolution / unit_mm * longest / (tagged or longest)
-    return focal_px if 0.2 < focal_px / longest < 20 else None
+    return focal_mm * resolution / unit_mm * longest / (tagged or longest)
 
 
 def _degrees(exif: Mapping[str, Any], key: str) -> float | None:
-    parts = [number(part) for part in exif.get(key, [])]
+    parts = [number(part) for part in exif.get(key, [])[:3]]
     if not parts or None in parts:
         return None
     degrees = sum((part or 0) / 60**place for place, part in enumerate(parts))
     return -degrees if str(exif.get(f"{key}Ref", "")).upper() in ("S", "W") else degrees
+
+
+def _metres(value: Any) -> float | None:
+    """A height or an accuracy. Some cameras write the largest number that fits for one that they lack."""
+    found = number(value)
+    return found if found is not None and abs(found) <= MAX_HEIGHT_M else None
 
 
 def _position(exif: Mapping[str, Any], xmp: Mapping[str, str]) -> Position | None:
@@ -223,16 +261,16 @@ def _position(exif: Mapping[str, Any], xmp: Mapping[str, str]) -> Position | Non
         return None
     if abs(latitude) > 90 or abs(longitude) > 180:
         return None
-    height_m = number(exif.get("GPSAltitude"))
+    height_m = _metres(exif.get("GPSAltitude"))
     if height_m and number(exif.get("GPSAltitudeRef")) == 1:
         height_m = -height_m
-    state, absolute_m = rtk_state(number(xmp.get("RtkFlag"))), number(xmp.get("AbsoluteAltitude"))
+    state, absolute_m = rtk_state(number(xmp.get("RtkFlag"))), _metres(xmp.get("AbsoluteAltitude"))
     if absolute_m is not None and (state or height_m is None or abs(abs(absolute_m) - abs(height_m)) < 1):
         height_m = absolute_m
     if state:
-        horizontal_m = max(number(xmp.get("RtkStdLon")) or 0, number(xmp.get("RtkStdLat")) or 0)
-        return rtk_position(longitude, latitude, height_m, state, horizontal_m, number(xmp.get("RtkStdHgt")))
-    stated = (number(xmp.get(key)) for key in ("GPSXYAccuracy", "GPSZAccuracy"))
+        horizontal_m = max(_metres(xmp.get("RtkStdLon")) or 0, _metres(xmp.get("RtkStdLat")) or 0)
+        return rtk_position(longitude, latitude, height_m, state, horizontal_m, _metres(xmp.get("RtkStdHgt")))
+    stated = (_metres(xmp.get(key)) for key in ("GPSXYAccuracy", "GPSZAccuracy"))
     accuracies_m = (value if value and value > 0 else None for value in stated)
     return Position(
         WGS84, longitude, latitude, height_m, "the drone's own altitude, datum unknown", *accuracies_m

@@ -9,12 +9,13 @@ from pathlib import Path
 from pyproj import CRS
 
 from fieldkit.core.errors import InputError
+from fieldkit.read.photos import MAX_HEIGHT_M
+from fieldkit.read.systems import MAX_COORDINATE
 from fieldkit.read.table_cells import count_numbers, read_lines, split, to_number
 from fieldkit.read.table_head import Head, height_unit_m, parse_crs, read_head
 
 log = logging.getLogger(__name__)
 
-MAX_HEIGHT_M = 10_000
 _MAX_TITLE_LINES = 100
 _PHOTO = re.compile(r"\.(jpe?g|tiff?|png|dng)$", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #REF!
@@ -42,6 +43,8 @@ class Row:
         z = None if self.text(columns.get("z")).lower() == "nan" else self.number(columns.get("z"))
         if x is None or y is None:
             raise InputError(f"{self.where}: the east or the north coordinate is missing.")
+        if abs(largest := max(x, y, key=abs)) > MAX_COORDINATE:
+            raise InputError(f"{self.where}: {largest:g} cannot be a coordinate. Check its decimal mark.")
         if crs and crs.is_geographic and (abs(x) > 180 or abs(y) > 90):
             raise InputError(f"{self.where}: {x}, {y} is not a longitude and a latitude, in that order.")
         height_m = None if z is None else z * height_unit_m(crs)

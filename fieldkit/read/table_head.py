@@ -9,9 +9,9 @@ from pyproj.exceptions import CRSError
 
 from fieldkit.core.crs import WGS84
 from fieldkit.core.errors import InputError
+from fieldkit.read.systems import utm_code
 from fieldkit.read.table_cells import SEPARATORS, split
 
-_UTM = re.compile(r"WGS[\s-]*84[\s/,;]+UTM[\s,;]+(?:zone\s+)?(\d{1,2})\s*([NS])", re.IGNORECASE)
 _EPSG = re.compile(r"EPSG[\s:,;]*(\d+(?:\+\d+)?)", re.IGNORECASE)
 _DEFINITION = re.compile(r"\+proj=.*|\b[A-Z_]{4,}CR?S\[.*\]|^WGS\s*84$|^(ESRI|IGNF):\w+$", re.IGNORECASE)
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]")
@@ -68,8 +68,8 @@ def parse_crs(line: str, where: str) -> CRS | None:
         text = re.sub(r"[,;\t]+\+", " +", found[0])
     elif found := _EPSG.search(text):
         text = f"EPSG:{found[1]}"
-    elif found := _UTM.search(text):
-        text = f"EPSG:{32600 + 100 * (found[2] in 'Ss') + int(found[1])}" if 0 < int(found[1]) <= 60 else text
+    elif code := utm_code(text):
+        text = code
     else:
         return None
     try:

@@ -40,7 +40,7 @@ def number(value: Any) -> float | None:
     """The first number of an EXIF list, or the number in an XMP string."""
     try:
         found = float(value[0] if isinstance(value, list) else value)
-    except (TypeError, ValueError, IndexError, ZeroDivisionError):
+    except (TypeError, ValueError, IndexError, ArithmeticError):
         return None
     return found if math.isfinite(found) else None
 

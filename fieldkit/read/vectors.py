@@ -9,11 +9,14 @@ import pyogrio.raw
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
+from pyproj.exceptions import ProjError
 from shapely import Geometry
+from shapely.errors import GEOSException
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import SHEET_NAME, SiteFrame, reproject_xy
 from fieldkit.core.errors import InputError
+from fieldkit.read.systems import MAX_COORDINATE
 
 # GDAL also reads formats that name other files or servers, which a drawing has no need to.
 _SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".kml", ".dxf")
@@ -40,7 +43,14 @@ class Drawing:
             return self.parts
         if target is None:
             raise InputError(f"{self.path} is in {source.name}, but the survey has no position on a map.")
-        return [shapely.transform(part, lambda xy: reproject_xy(xy, source, target)) for part in self.parts]
+        parts = [shapely.transform(part, lambda xy: reproject_xy(xy, source, target)) for part in self.parts]
+        if not _on_a_map(parts):
+            raise InputError(f"{self.path}: its coordinates lie outside {source.name}. Check its system.")
+        return parts
+
+
+def _on_a_map(shapes: Array | list[Geometry]) -> bool:
+    return bool((np.abs(shapely.get_coordinates(shapes)) < MAX_COORDINATE).all())
 
 
 def _parts(parts: Array, kind: str) -> list[Geometry]:
@@ -58,14 +68,24 @@ def read_drawings(path: Path, kind: str) -> list[Drawing]:
         for layer, geometry_type in pyogrio.list_layers(path):
             if geometry_type:
                 meta, _, wkb, _ = pyogrio.raw.read(path, layer=layer, columns=[], force_2d=True)
+                if not _on_a_map(shapes := shapely.from_wkb(wkb, on_invalid="ignore")):
+                    raise InputError(f"{path}: a corner lies at an impossible place. Draw that shape again.")
                 # Mending an outline that crosses itself can nest its parts in a collection.
-                mended = shapely.make_valid(shapely.from_wkb(wkb, on_invalid="ignore"))
+                mended = shapely.make_valid(shapes)
                 if parts := _parts(shapely.get_parts(shapely.get_parts(mended)), kind):
                     crs = CRS(meta["crs"]) if meta["crs"] else None
                     # GeoJSON that names no system is read as degrees, whatever its numbers.
                     in_metres = crs and crs.is_geographic and np.abs(shapely.total_bounds(parts)).max() > 360
                     drawings.append(Drawing(path, None if in_metres else crs, parts))
-    except (DataSourceError, DataLayerError) as error:
+    # pyogrio trips over its own variable when a coordinate system is not UTF-8.
+    except (
+        DataSourceError,
+        DataLayerError,
+        ProjError,
+        GEOSException,
+        ValueError,
+        UnboundLocalError,
+    ) as error:
         raise InputError(f"{path} cannot be read as a GIS file. Save it again from QGIS.") from error
     if not drawings:
         raise InputError(f"{path} holds no {'polygon' if kind == 'Polygon' else 'line'}.")

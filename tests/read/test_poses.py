@@ -1,16 +1,12 @@
 """Exports written here, for the cases that no public file covers."""
 
 import json
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pycolmap
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pyproj import CRS, Transformer
+from read.made_exports import chunk, colmap, write
 
 from fieldkit.core.crs import WGS84
 from fieldkit.core.errors import InputError
@@ -29,12 +25,6 @@ def photo(name, size=(4000, 3000), position=None):
 
 def files(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    return path
 
 
 def calibration(folder, name="lens", projection="frame", **terms):
@@ -56,16 +46,6 @@ def pixel(poses, xyz_site, index=0):
     return np.array(poses.cameras[index].project(np.array(xyz_site, float) - poses.frame.origin))
 
 
-def chunk(folder, placing="", reference=""):
-    """One camera at the chunk's origin with the chunk's axes, and one that failed to align."""
-    text = f"""<document><chunk><sensors><sensor id="0"><calibration type="frame" class="adjusted">
-        <resolution width="4000" height="3000"/><f>3000</f></calibration></sensor></sensors>
-        <cameras><group><camera sensor_id="0" label="p0">
-        <transform>1 0 0 0 0 1 0 0 0 0 1 0 0 0 0 1</transform>{reference}</camera></group>
-        <camera sensor_id="0" label="p1"/></cameras>{placing}</chunk></document>"""
-    return write(folder / "cameras.xml", text)
-
-
 def sidecar(path, centre="0 0 0", model="brown4t2", terms="0.1 0 0 0.5 0.01 0", extra=""):
     text = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/" xmlns:xcr="http://www.capturingreality.com/ns/xcr/1.1#">
         <d xcr:Coordinates="absolute" xcr:DistortionModel="{model}" xcr:FocalLength35mm="27" {extra}
@@ -81,22 +61,6 @@ def reconstruction(path, camera=None, **more):
         path,
         json.dumps([{"cameras": {"c": camera | {"width": 4000, "height": 3000}}, "shots": shots} | more]),
     )
-
-
-def colmap(folder, binary=True, model="SIMPLE_RADIAL", params=(900, 512, 384, 0.05), cameras_per_rig=1):
-    pycolmap.set_random_seed(0)
-    options = pycolmap.SyntheticDatasetOptions(
-        num_rigs=1,
-        num_cameras_per_rig=cameras_per_rig,
-        num_frames_per_rig=3,
-        num_points3D=30,
-        camera_model_id=pycolmap.CameraModelId(model),
-        camera_params=params,
-    )
-    solved = pycolmap.synthesize_dataset(options)
-    folder.mkdir(parents=True, exist_ok=True)
-    (solved.write_binary if binary else solved.write_text)(folder)
-    return solved
 
 
 @pytest.mark.parametrize("binary", [True, False])
@@ -392,63 +356,3 @@ def test_what_is_not_an_export_is_refused(tmp_path):
     for path in (geo, tmp_path, tmp_path / "absent", calibration(tmp_path / "other")):
         with pytest.raises(InputError, match=path.name):
             read_poses(path, [photo("p0.jpg")])
-
-
-@pytest.fixture(scope="module")
-def exports(data, tmp_path_factory):
-    """A copy of each format, to be damaged."""
-    root = tmp_path_factory.mktemp("exports")
-    for name in ("odm-bicol", "pix4d-opf", "pix4d-params", "realitycapture-xmp", "metashape-opk/Gollion"):
-        for file in (data / "exports" / name).glob("*.*"):
-            if file.suffix != ".md" and file.name not in ("images.json", "test_pmatrix.txt"):
-                write(root / Path(name).name / file.name, file.read_text(encoding="utf-8"))
-    shutil.copyfile(data / "exports/odm-bicol/odm_report/shots.geojson", root / "odm-bicol/shots.geojson")
-    text = (data / "flights/tuniu-odm/opensfm/reconstruction.json").read_text()
-    write(root / "tuniu/reconstruction.json", json.dumps(json.loads(text)))
-    placing = "<transform><translation>4e6 1e6 4.85e6</translation><scale>2</scale></transform>"
-    chunk(root / "chunk", f"{placing}<reference>EPSG:4326</reference>")
-    colmap(root / "binary")
-    colmap(root / "text", binary=False)
-    return root
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "odm-bicol/cameras.json",
-        "odm-bicol/shots.geojson",
-        "tuniu/reconstruction.json",
-        "chunk/cameras.xml",
-        "Gollion/position_orientation.txt",
-        "Gollion/nikon_simone.xml",
-        "pix4d-params/test_calibrated_camera_parameters.txt",
-        "pix4d-params/test_offset.xyz",
-        "pix4d-opf/project.opf",
-        "pix4d-opf/calibrated-cameras.json",
-        "pix4d-opf/arbitrary-scene-reference-frame.json",
-        "realitycapture-xmp/DJI_20261011144439_0001_D.xmp",
-        *(f"binary/{part}.bin" for part in ("cameras", "images", "points3D", "frames", "rigs")),
-        *(f"text/{part}.txt" for part in ("cameras", "images", "frames")),
-    ],
-)
-@settings(max_examples=25)
-@given(
-    share=st.integers(0, 9999),
-    lost=st.sampled_from([0, 1, 7, 90, 10**6]),
-    junk=st.sampled_from(
-        [b"", b"\xff", b"\0", b"nan", b"e300", b"-", b"null", b"[]", b'"', b"\n", b"99999999"]
-    ),
-)
-def test_damage_gives_an_input_error_or_sound_cameras(exports, name, share, lost, junk):
-    file = exports / name
-    whole = file.read_bytes()
-    at = share * len(whole) // 10000
-    file.write_bytes(whole[:at] + junk + whole[at + lost :])
-    try:
-        with suppress(InputError):
-            poses = read_without_photos(file.parent, size=(4096, 3072) if file.suffix == ".xmp" else None)
-            for camera in poses.cameras:
-                assert np.isfinite([*camera.centre, *camera.lens.matrix.flat, *camera.lens.distortion]).all()
-                assert camera.rotation @ camera.rotation.T == pytest.approx(np.eye(3), abs=1e-9)
-    finally:
-        file.write_bytes(whole)

@@ -1,7 +1,6 @@
 """What every format's reader returns, and the checks that they share."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from scipy.spatial.transform import Rotation
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens
 from fieldkit.core.errors import InputError
+from fieldkit.read.systems import utm_code
 
 MAX_BYTES = 2**30
 
@@ -114,9 +114,8 @@ def numbers(values: Any, count: int) -> Array:
 
 def parse_crs(text: str) -> CRS:
     """WKT, PROJ, an authority's code or OpenDroneMap's "WGS84 UTM 32N"."""
-    if utm := re.fullmatch(r"WGS\s*84\s+UTM\s+(\d+)\s*([NS])", text.strip(), re.IGNORECASE):
-        return CRS.from_epsg((32600 if utm[2].upper() == "N" else 32700) + int(utm[1]))
-    return _registered(CRS.from_user_input(text.strip()))
+    code = None if "[" in text else utm_code(text)  # a WKT holds more than its name says
+    return _registered(CRS.from_user_input(code or text.strip()))
 
 
 def _registered(crs: CRS) -> CRS:

@@ -12,12 +12,14 @@ from pyproj import CRS
 from fieldkit.core.camera import Camera, Lens
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.errors import InputError
+from fieldkit.read.names import listed
 from fieldkit.read.photos import Photo
 from fieldkit.read.poses.export import Export, Shot, nearest_rotation, reading
 from fieldkit.read.poses.finding import locate
 from fieldkit.read.poses.lenses import LensError, at_size
 from fieldkit.read.poses.matching import match
 from fieldkit.read.poses.placing import place
+from fieldkit.read.systems import MAX_COORDINATE
 
 log = logging.getLogger(__name__)
 
@@ -50,9 +52,9 @@ def read_poses(
         raise InputError(f"{path}: names none of the photos (it has {export.shots[0].name}{example}).")
     poses = _join(path, export, photos, matches, crs, site_crs)
     if poses.photos_without_pose:
-        log.warning("%s has no pose for %s.", path, _listed(poses.photos_without_pose))
+        log.warning("%s has no pose for %s.", path, listed(poses.photos_without_pose))
     if poses.poses_without_photo:
-        log.warning("%s has a pose, but there is no photo, for %s.", path, _listed(poses.poses_without_photo))
+        log.warning("%s has a pose, but there is no photo, for %s.", path, listed(poses.poses_without_photo))
     return poses
 
 
@@ -87,7 +89,9 @@ def _read_export(given: Path) -> tuple[Path, Export]:
 
 def _is_rigid(shot: Shot) -> bool:
     is_orthogonal = np.abs(shot.rotation @ shot.rotation.T - np.eye(3)).max() < 0.005
-    return bool(is_orthogonal and np.linalg.det(shot.rotation) > 0 and np.abs(shot.centre).max() < 1e9)
+    return bool(
+        is_orthogonal and np.linalg.det(shot.rotation) > 0 and np.abs(shot.centre).max() < MAX_COORDINATE
+    )
 
 
 def _join(
@@ -131,7 +135,3 @@ def _blaming(where: str) -> Iterator[None]:
         yield
     except LensError as error:
         raise InputError(f"{where}: {error}.") from error
-
-
-def _listed(names: Sequence[str], most: int = 20) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

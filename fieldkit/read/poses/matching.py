@@ -1,18 +1,18 @@
 """Which photo each pose belongs to. Packages drop suffixes, and keep the folders of another computer."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from fieldkit.core.errors import InputError
+from fieldkit.read.names import plain_name
 
 _PICTURE_SUFFIXES = {".jpg", ".jpeg", ".tif", ".tiff", ".png", ".dng"}
 
 
 def match(path: Path, pose_names: Sequence[str], photo_names: Sequence[str]) -> dict[int, int]:
     """The index of the photo, by the index of its pose. Two equal claims are refused, never guessed."""
-    poses, photos = [_parse(name) for name in pose_names], [_parse(name) for name in photo_names]
+    poses, photos = ([PurePosixPath(plain_name(n)) for n in names] for names in (pose_names, photo_names))
     by_stem = defaultdict(list)
     for index, photo in enumerate(photos):
         by_stem[_stem(photo)].append(index)
@@ -45,10 +45,6 @@ def match(path: Path, pose_names: Sequence[str], photo_names: Sequence[str]) -> 
             matches[pose_index] = photo_index
             taken.add(photo_index)
     return matches
-
-
-def _parse(name: str) -> PurePosixPath:
-    return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/").casefold())
 
 
 def _stem(name: PurePosixPath) -> str:

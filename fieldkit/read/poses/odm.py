@@ -15,6 +15,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.read.poses.export import Export, Shot, head, numbers, parse_crs, read_json, read_text, reading
 from fieldkit.read.poses.lenses import LensError, imitate
 from fieldkit.read.poses.placing import east_north_up
+from fieldkit.read.systems import utm_zones
 
 SOURCE = "OpenDroneMap"
 _TOPOCENTRIC = "reconstruction.topocentric.json"
@@ -122,9 +123,7 @@ def read_shots(path: Path) -> Export:
 
 def _zone_of(lonlat: Array, xy: Array) -> CRS | None:
     """The UTM zone in which a shot's two positions agree. With no GPS, the geographic one is made up."""
-    zone = int((lonlat[0] + 180) // 6)
-    for code in (base + (zone + step) % 60 for step in (0, -1, 1) for base in (32601, 32701)):
-        crs = CRS.from_epsg(code)
+    for crs in (*utm_zones(lonlat[0], 1), *utm_zones(lonlat[0], -1)):  # a flight may cross the equator
         if np.abs(reproject_xy(lonlat[None], WGS84, crs) - xy).max() < 1:
             return crs
     return None

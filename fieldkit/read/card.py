@@ -1,0 +1,102 @@
+"""Which of a folder's files are the photos of a flight, and in what order they were taken."""
+
+import filecmp
+import logging
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from fieldkit.core.errors import InputError
+from fieldkit.read.names import listed
+from fieldkit.read.photos import Photo, UnusablePhotoError, read_photo, require_whole
+
+log = logging.getLogger(__name__)
+
+MAX_PHOTOS = 1000
+_MAX_FRAMES_A_SHOT = 6  # with thermal and multispectral ones
+_PHOTO_SUFFIXES = {".jpg", ".jpeg", ".tif", ".tiff"}
+_OTHER_SHOTS = {".mp4", ".mov", ".avi", ".mts", ".dng", ".arw", ".cr2", ".cr3", ".nef", ".iiq", ".heic"}
+_THUMBNAIL_FOLDERS = {"thm", "thmbnl", "thumbs", "thumbnails"}
+_SYSTEM_FOLDERS = (".", "$", "@eaDir", "__MACOSX", "System Volume Information", "lost+found")
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file, but for hidden ones and the results of earlier runs."""
+
+    def unreadable(error: OSError) -> None:
+        log.warning("Skipped the folder %s: it cannot be read (%s).", error.filename, error.strerror)
+
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=unreadable):
+        if "inspection.gpkg" in names:
+            folders[:] = [name for name in folders if name not in ("surfaces", "crops")]
+            names = [name for name in names if name not in ("cloud.laz", "dtm.tif", "dsm.tif")]
+        folders[:] = [name for name in folders if not name.startswith(_SYSTEM_FOLDERS)]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(found, key=lambda path: path.as_posix())
+
+
+def read_photos(folder: Path, files: Sequence[Path]) -> tuple[list[Photo], dict[str, str]]:
+    """The photos among ``files``, and for each picture that was skipped, the reason."""
+    names = {path: path.relative_to(folder).as_posix() for path in files}
+    if others := [name for path, name in names.items() if path.suffix.lower() in _OTHER_SHOTS]:
+        log.warning("Skipped %s: videos, raw and HEIC files are not used.", listed(others))
+    paths = {name: path for path, name in names.items() if path.suffix.lower() in _PHOTO_SUFFIXES}
+    if not paths:
+        raise InputError(
+            f"{folder}: no JPEG or TIFF photos here. Give the folder that you copied the card to."
+        )
+    too_many = InputError(f"{folder}: over {MAX_PHOTOS} photos, which is the limit. Split the survey.")
+    if len(paths) > _MAX_FRAMES_A_SHOT * MAX_PHOTOS:
+        raise too_many
+    photos: list[Photo] = []
+    skipped: dict[str, str] = {}
+    by_size: dict[int, list[Photo]] = defaultdict(list)
+    for name in _originals_first(list(paths)):
+        try:
+            photos.append(_read(paths[name], name, by_size))
+        except UnusablePhotoError as reason:
+            skip(skipped, name, reason)
+        if len(photos) > MAX_PHOTOS:
+            raise too_many
+    return _as_taken(photos), dict(sorted(skipped.items()))
+
+
+def skip(skipped: dict[str, str], name: str, reason: object) -> None:
+    log.warning("Skipped %s: %s.", name, reason)
+    skipped[name] = str(reason)
+
+
+def _read(path: Path, name: str, by_size: dict[int, list[Photo]]) -> Photo:
+    if _THUMBNAIL_FOLDERS.intersection(name.casefold().split("/")):
+        raise UnusablePhotoError("a thumbnail")
+    try:
+        photo, alike = read_photo(path, name), by_size[path.stat().st_size]
+        require_whole(path)
+        if twin := next((one for one in alike if filecmp.cmp(one.path, path, shallow=False)), None):
+            raise UnusablePhotoError(f"a copy of {twin.name}")
+    except OSError as error:
+        raise UnusablePhotoError(f"cannot be read ({error.strerror})") from error
+    alike.append(photo)
+    return photo
+
+
+def _originals_first(names: Sequence[str]) -> list[str]:
+    """Of two copies, survey files name the one that is named like the other photos."""
+    patterns = {name: re.sub(r"\d", "0", name) for name in names}
+    usual = Counter(patterns.values())
+    return sorted(names, key=lambda name: (-usual[patterns[name]], len(name), name))
+
+
+def _as_taken(photos: Sequence[Photo]) -> list[Photo]:
+    """Each camera's photos by time and then by number, so that their folders do not change the result."""
+    names_repeat = len({photo.path.name for photo in photos}) < len(photos)
+
+    def order(photo: Photo) -> tuple[str, datetime, str]:
+        name = photo.name if names_repeat else photo.path.name
+        return photo.model, photo.taken or datetime.min, re.sub(r"\d+", lambda n: n[0].zfill(20), name)
+
+    return sorted(photos, key=order)

@@ -1,0 +1,23 @@
+"""Coordinate systems, as the readers of several formats meet them."""
+
+import re
+
+from pyproj import CRS
+
+MAX_COORDINATE = 1e9  # beyond any map, even one in feet with its zone's number in front
+_UTM = re.compile(r"WGS[\s-]*84[\s/,;]+UTM[\s,;]+(?:zone\s+)?(\d{1,2})\s*([NS])", re.IGNORECASE)
+
+
+def utm_code(text: str) -> str | None:
+    """The EPSG code for OpenDroneMap's "WGS84 UTM 32N", and the ways in which people type that."""
+    if not (found := _UTM.search(text)):
+        return None
+    zone = int(found[1])
+    # Next to the zones lie the codes of other systems, so a zone that does not exist gets none that does.
+    return f"EPSG:{32600 + 100 * (found[2] in 'Ss') + zone if 0 < zone <= 60 else 0}"
+
+
+def utm_zones(longitude: float, latitude: float) -> list[CRS]:
+    """The place's own zone and its neighbours, since a country often stretches one."""
+    own = int((longitude + 180) // 6)
+    return [CRS.from_epsg((32601 if latitude >= 0 else 32701) + (own + step) % 60) for step in (0, -1, 1)]
