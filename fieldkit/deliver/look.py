@@ -10,7 +10,7 @@ import rasterio
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import GDAL_CACHE_BYTES, Grid, window
 from fieldkit.core.tiles import Box
-from fieldkit.deliver.stored import StoredSurface
+from fieldkit.deliver.stored import StoredSurface, reading_raster
 
 
 class Orthophotos:
@@ -32,12 +32,13 @@ class Orthophotos:
         box = Box(top, left, bottom, right).grown(2 * step, surface.grid.shape)
         if min(box.shape) <= 0 or not (path := surface.raster("ortho")):
             return np.zeros((*xy_layer.shape[:2], 4), np.uint8)
-        if surface not in self._open:
-            self._open[surface] = self._stack.enter_context(rasterio.open(path))
         rows, columns = (max(side // step, 1) for side in box.shape)
-        bands = self._open[surface].read(
-            window=window(box), out_shape=(4, rows, columns), resampling=rasterio.enums.Resampling.average
-        )
+        with reading_raster(path):
+            if surface not in self._open:
+                self._open[surface] = self._stack.enter_context(rasterio.open(path))
+            bands = self._open[surface].read(
+                window=window(box), out_shape=(4, rows, columns), resampling=rasterio.enums.Resampling.average
+            )
         scale = (columns / box.shape[1], rows / box.shape[0])
         where = ((colrow + 0.5 - (box.left, box.top)) * scale - 0.5).astype(np.float32)
         return cv2.remap(cv2.merge(list(bands)), where, None, cv2.INTER_LINEAR)

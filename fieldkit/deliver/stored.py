@@ -1,8 +1,9 @@
 """A surface as an output folder holds it: its rasters, and its mapping to and from the site."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import rasterio
 import rasterio.features
 import shapely
+from rasterio.errors import RasterioError
 from scipy import ndimage
 from shapely import Geometry
 
@@ -21,8 +23,17 @@ from fieldkit.core.masks import fill_gaps, specks
 from fieldkit.core.raster import Grid
 from fieldkit.core.shapes import Plane, Round, Shape
 from fieldkit.core.surface import Surface
+from fieldkit.read.systems import MAX_COORDINATE
 
 _SMALLEST_UNSEEN_CELLS = 25  # smaller patches count in the totals, but are not worth an outline
+
+
+@contextmanager
+def reading_raster(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (RasterioError, ValueError) as error:
+        raise InputError(f"{path} is damaged or cut off. Restore a copy, or run inspect again.") from error
 
 
 class Cover(IntEnum):
@@ -41,6 +52,7 @@ class StoredSurface:
     folder: Path  # OUT/surfaces/<id>
     surface: Surface  # its "local" coordinates are the site's own
     attributes: Mapping[str, Any]  # its row of the ``surfaces`` layer
+    moved: Mapping[str, Path] = field(default_factory=dict)  # rasters whose next version is in a draft
 
     @classmethod
     def described(cls, out: Path, attributes: Mapping[str, Any]) -> "StoredSurface":
@@ -51,6 +63,13 @@ class StoredSurface:
         if frame["shape"] == "round":
             shape = Round(origin, axes, frame["radius"], math.radians(frame["taper_deg"]), frame["convex"])
         grid = Grid(frame["left"], frame["top"], frame["pixel"], (frame["rows"], frame["columns"]))
+        numbers = np.array([*origin, *axes.flat, *frame["offset"], *grid.bounds], float)
+        if (
+            len(numbers) != 18
+            or not (np.abs(numbers) < MAX_COORDINATE).all()
+            or not min(grid.pixel, *grid.shape) > 0
+        ):
+            raise ValueError(f"the frame of {attributes['id']} is impossible")
         surface = Surface(attributes["id"], attributes["kind"], shape, np.array(frame["offset"], float), grid)
         return cls(out / "surfaces" / surface.id, surface, attributes)
 
@@ -73,8 +92,8 @@ class StoredSurface:
         return replace(self, attributes={**self.attributes, "relief": None})
 
     def raster(self, name: str) -> Path | None:
-        """``ortho``, ``relief``, ``quality``, ``coverage``, ``hollows`` or ``restored``, if it has one."""
-        path = self.folder / f"{name}.tif"
+        """``ortho``, ``relief``, ``quality``, ``coverage``, ``richness`` and so on, if it has one."""
+        path = self.moved.get(name, self.folder / f"{name}.tif")
         return path if path.is_file() else None
 
     @cached_property
@@ -145,10 +164,14 @@ class StoredSurface:
     def _read(self, name: str) -> tuple[Grid, Array] | None:
         if not (path := self.raster(name)):
             return None
-        with rasterio.open(path) as source:
-            return Grid(
-                source.transform.c, source.transform.f, source.transform.a, source.shape
-            ), source.read(1)
+        with reading_raster(path), rasterio.open(path) as source:
+            grid = Grid(source.transform.c, source.transform.f, source.transform.a, source.shape)
+            reach = max(self.grid.shape) * self.grid.pixel + 4 * grid.pixel
+            if not source.transform.e < 0 < grid.pixel or not np.allclose(
+                grid.bounds, self.grid.bounds, 0, reach
+            ):
+                raise ValueError("it does not lie on its surface")
+            return grid, source.read(1)
 
     def _outlines(self, mask: Array) -> list[Geometry]:
         shapes = rasterio.features.shapes(mask.view(np.uint8), mask, transform=self.coverage[0].transform)

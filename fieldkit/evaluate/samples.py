@@ -1,5 +1,6 @@
 """A labelled picture and a labelled set, whatever format they came in."""
 
+import csv
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import Label
@@ -15,6 +17,11 @@ from fieldkit.core.errors import InputError
 
 SPLITS = ("train", "val", "test")
 CLASS_NAMES = tuple(label.key for label in Label)
+# Pillow calls a broken PNG a SyntaxError.
+_DAMAGE = (
+    ArithmeticError, AttributeError, IndexError, OSError, RecursionError, SyntaxError, TypeError, ValueError,
+    csv.Error, cv2.error, Image.DecompressionBombError,
+)  # fmt: skip
 
 Painter: TypeAlias = Callable[[tuple[int, int]], Array]
 Vocabulary: TypeAlias = Mapping[str, int]
@@ -82,7 +89,7 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except KeyError as error:
         raise InputError(f"{path} is not a valid label file: {error} is missing.") from error
-    except (ValueError, TypeError, IndexError, AttributeError, OSError, cv2.error) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is not a valid label file: {str(error).rstrip('.')}.") from error
 
 

@@ -12,6 +12,7 @@ from fieldkit.core.classes import IGNORE, Label
 
 LINE_WIDTH_PX = 3  # of a crack that was drawn as a line, which has no width of its own
 
+_MAX_PX = 1e6
 _PAINT_ORDER: dict[int, int] = {Label.JOINT: -1, Label.CRACK: 1, Label.BACKGROUND: 2, IGNORE: 3}
 
 
@@ -24,8 +25,8 @@ class Shape:
     closed: bool = True
 
     def __post_init__(self) -> None:
-        if self.xy.ndim != 2 or self.xy.shape[1] != 2 or not np.isfinite(self.xy).all():
-            raise ValueError("a shape's points are not pairs of numbers")
+        if self.xy.ndim != 2 or self.xy.shape[1] != 2 or not (np.abs(self.xy) < _MAX_PX).all():
+            raise ValueError("a shape's points are not pairs of numbers near the picture")
         if len(self.xy) < 2:
             raise ValueError("a shape has fewer than two points")
 
@@ -66,6 +67,8 @@ class Stamp:
     inside: Array
 
     def draw(self, mask: Array) -> None:
+        if min(self.left, self.top) < 0:
+            raise ValueError("a mask starts outside its image")
         rows, columns = np.nonzero(self.inside)
         mask[rows + self.top, columns + self.left] = self.label
 

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from fieldkit.core.crs import SiteFrame
+from fieldkit.core.errors import InputError
 from fieldkit.deliver.database import transaction
 from fieldkit.deliver.publish import require_whole
 from fieldkit.deliver.results import Results
@@ -34,10 +36,15 @@ def open_review(out: Path) -> tuple[Results, Review]:
 
 def described(out: Path, record: dict[str, Any]) -> Results:
     """The folder that a run's record describes, with no defects yet."""
-    crs = CRS.from_wkt(record["crs_wkt"]) if record["crs_wkt"] else None
-    frame = SiteFrame(crs, np.zeros(3), record["units"] == "metres")
-    surfaces = {entry["id"]: StoredSurface.described(out, entry) for entry in record["surfaces"]}
-    catalogue = Catalogue.model_validate(
-        {name: value for name, value in record["settings"].items() if name in Catalogue.model_fields}
-    )
+    try:
+        crs = CRS.from_wkt(record["crs_wkt"]) if record["crs_wkt"] else None
+        frame = SiteFrame(crs, np.zeros(3), record["units"] == "metres")
+        surfaces = {entry["id"]: StoredSurface.described(out, entry) for entry in record["surfaces"]}
+        catalogue = Catalogue.model_validate(
+            {name: value for name, value in record["settings"].items() if name in Catalogue.model_fields}
+        )
+    except (ArithmeticError, AttributeError, CRSError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{out / GEOPACKAGE}: its record of the run is damaged. Restore a copy, or choose another -o."
+        ) from error
     return Results(out, frame, surfaces, [], catalogue, record)
