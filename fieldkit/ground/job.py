@@ -16,7 +16,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing, scratch_beside
 from fieldkit.core.raster import write_cog
 from fieldkit.core.tiles import Box
-from fieldkit.ground.layout import TILE_POINTS, Layout, plan
+from fieldkit.ground.layout import MAX_CELLS, TILE_POINTS, Layout, plan
 from fieldkit.ground.metric import MetricCloud, read_metric
 from fieldkit.ground.objects import PointClass
 from fieldkit.ground.settings import GroundSettings
@@ -60,6 +60,11 @@ def filter_cloud(
             layout = plan(metric, cloud.count, settings, tile_points)
         except InputError as error:
             raise InputError(f"{source} cannot be filtered: {error}.") from error
+        if rasters and (cells := math.prod(layout.grid.shape)) > MAX_CELLS:
+            raise InputError(
+                f"{source}: its rasters would be {cells:,} cells, and the limit is {MAX_CELLS:,.0f}. "
+                "Cut it into parts, or raise --cloth-resolution."
+            )
         classes, boxes = _classify(metric, layout, settings, list(rasters), scratch, workers)
         write_classified(cloud, classes, stack.enter_context(replacing(output)))
         for kind, path in rasters.items():

@@ -18,7 +18,8 @@ TILE_POINTS = 2_000_000
 _TILE_CELLS = 2048  # a side
 _SMALLEST_TILE_M = 3.0
 _DTM_REACH_M = 15.0
-_MAX_CELLS = 4e9
+MAX_CELLS = 4e9
+_MAX_EXTENT_M = 100_000
 _MAX_REFINEMENT = 256
 _SAMPLE_POINTS = 100_000
 _FAR_FIELD = 0.08  # of the points
@@ -68,6 +69,11 @@ def plan(
         raise InputError(f"it has too few points ({len(some)}) to show any ground")
     fence = _fence(some)
     low, high = _extent(chunks, fence)
+    if (extent_m := (high - low)[:2].max()) > _MAX_EXTENT_M:
+        raise InputError(
+            f"it is {extent_m / 1000:,.0f} km across, and the limit is {_MAX_EXTENT_M // 1000} km. "
+            "Check its units, or cut it into parts"
+        )
     origin = np.array([low[0] - _OFF_LATTICE_M, high[1] + _OFF_LATTICE_M, low[2]])
     some = some[_within(fence, some)] - origin
     spacing = _spacing(chunks, fence, origin, some)
@@ -75,7 +81,7 @@ def plan(
     patch = min(_size_under(2.5 * spacing), coarse)
     pixel = settings.cloth_resolution_m or patch
     width, depth = high[0] - origin[0], origin[1] - low[1]
-    if pixel < patch and (width * depth / pixel**2 > _MAX_CELLS or coarse / pixel > _MAX_REFINEMENT):
+    if pixel < patch and (width * depth / pixel**2 > MAX_CELLS or coarse / pixel > _MAX_REFINEMENT):
         raise InputError(f"a cloth of {pixel:g} m is far too fine for it; {patch:g} m suits its points")
     grid = grid_over((0, -depth, width + _OFF_LATTICE_M, 0), pixel)
     tile_cells = _tile_cells(some, grid, patch, tile_points / stride)
