@@ -14,6 +14,7 @@ Status: TypeAlias = Literal["proposed", "accepted", "rejected"]
 Origin: TypeAlias = Literal["detected", "edited", "drawn"]
 
 UNCLASSIFIED = "unclassified"
+ON_ORNAMENT_FROM = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Defect:
     area_m2: float | None = None
     depth_mm: float | None = None  # of lost material, where the cloud shows a hollow
     volume_m3: float | None = None
+    ornament_share: float | None = None  # how much of it lies on ornament, where richness was mapped
     severity: str | None = None
     repair: str | None = None
     quantity: float | None = None  # of the repair, in ``unit``
@@ -54,6 +56,10 @@ class Defect:
     @property
     def is_line(self) -> bool:
         return self.layer.endswith("_cracks")
+
+    @property
+    def on_ornament(self) -> bool:
+        return (self.ornament_share or 0) >= ON_ORNAMENT_FROM
 
     @property
     def counted(self) -> bool:

@@ -20,6 +20,7 @@ DEFECT_COLUMNS: Columns = {
     "width_uncertainty_mm": "REAL", "width_bound_mm": "REAL", "width_band": "TEXT", "area_m2": "REAL",
     "depth_mm": "REAL", "volume_m3": "REAL", "repair": "TEXT", "quantity": "REAL", "unit": "TEXT",
     "confidence": "REAL", "views": "MEDIUMINT", "origin": "TEXT", "by_hand": "TEXT",
+    "ornament_share": "REAL",
 }  # fmt: skip
 # A person owns the first three. In the next, what they type takes the place of what was measured.
 JUDGED = ("class", "status", "note")

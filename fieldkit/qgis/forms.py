@@ -17,7 +17,7 @@ _TITLES = {
     "length_m": "Length (m)", "width_mm": "Width (mm)", "max_width_mm": "Greatest width (mm)",
     "width_uncertainty_mm": "Width ± (mm)", "width_bound_mm": "No wider than (mm)", "area_m2": "Area (m²)",
     "depth_mm": "Depth (mm)", "volume_m3": "Volume (m³)", "views": "Photos that agree",
-    "by_hand": "Typed by hand",
+    "by_hand": "Typed by hand", "ornament_share": "Share on ornament",
 }  # fmt: skip
 _ONLY_FOR = {
     "line": ("length_m", "width_mm", "max_width_mm", "width_uncertainty_mm", "width_bound_mm", "width_band"),

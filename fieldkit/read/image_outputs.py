@@ -9,6 +9,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio.errors import NotGeoreferencedWarning
+from rasterio.transform import Affine
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
@@ -52,6 +53,47 @@ def plan_outputs(source: Path, folder: Path) -> list[tuple[Path, Path]]:
             )
         pairs[stem] = path, output
     return list(pairs.values())
+
+
+def is_tiff(path: Path) -> bool:
+    return path.suffix.lower() in (".tif", ".tiff")
+
+
+def check_picture_output(output: Path, *others: Path) -> None:
+    """For a command whose output is one file. ``others`` are its inputs, and any other output."""
+    if not (is_tiff(output) or output.suffix.lower() == ".png") or output.is_dir():
+        raise InputError(f"{output} is not the name of a .tif or .png file. Give one.")
+    if blocked := next((path for path in output.parents if path.is_file()), None):
+        raise InputError(f"{output} cannot be written: {blocked} is a file, not a folder.")
+    for other in others:
+        same_file = output.exists() and other.exists() and _identity(output) == _identity(other)
+        if same_file or output.resolve() == other.resolve():
+            raise InputError(f"The output {output} would overwrite {other}. Choose another name.")
+
+
+def write_picture(
+    path: Path,
+    shape: tuple[int, int],
+    transform: Affine | None,
+    crs_wkt: str | None,
+    blocks: Iterable[tuple[Box, Array]],
+    *,
+    nodata: float | None = None,
+    categorical: bool = False,
+) -> None:
+    """Stream ``blocks`` into a TIFF or a PNG, as its name says. Only a TIFF keeps a position."""
+    if not is_tiff(path):
+        return _write_png(path, shape, blocks)
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return write_cog(
+            path,
+            shape,
+            transform or Affine.identity(),
+            crs_wkt,
+            blocks,
+            nodata=nodata,
+            categorical=categorical,
+        )
 
 
 def write_output(

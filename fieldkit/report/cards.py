@@ -18,6 +18,8 @@ _ORIGINS = {"detected": "Found by the detector", "edited": "Corrected by hand", 
 
 def defect_facts(register: Register, defect: Defect) -> Facts:
     facts = _sizes(defect, register.results.surfaces[str(defect.surface)].grid.pixel)
+    if defect.on_ornament:
+        facts.append(("On ornament", f"{wording.percent(defect.ornament_share or 0)} of it"))
     if defect.repair:
         unit = UNITS.get(str(defect.unit), "")
         amount = "" if defect.quantity is None or unit == "each" else f", {figure(defect.quantity)} {unit}"
@@ -44,6 +46,8 @@ def entry(register: Register, defect: Defect) -> Entry:
         "Severity": wording.severity_tag(defect).text,
         "Status": defect.status.capitalize(),
     }
+    if register.on_ornament:
+        facets["Lies on"] = "Ornament" if defect.on_ornament else "Plain fabric"
     own = [(name, str(value)) for name, value in defect.own.items() if value is not None]
     note = [("Note", defect.note)] if defect.note else []
     return Entry(_title(register, defect), facets, [*defect_facts(register, defect), *note, *own])
@@ -57,7 +61,8 @@ def cards_section(register: Register) -> Section:
         if everyone
         else f"The {len(notable)} most serious of {len(register.defects):,} defects"
     )
-    lead = Text(f"{which}, by severity, with accepted findings first. The numbers are those on the drawings.")
+    first = "accepted findings first" + ", then those on ornament" * bool(register.on_ornament)
+    lead = Text(f"{which}, by severity, with {first}. The numbers are those on the drawings.")
     return Section("Notable defects", [lead, *(_card(register, defect) for defect in notable)], new_page=True)
 
 
@@ -67,7 +72,7 @@ def schedule_section(register: Register) -> Section:
         [
             str(register.number(defect)),
             str(defect.surface),
-            register.class_title(defect),
+            register.class_title(defect) + "\non ornament" * defect.on_ornament,
             wording.size(defect),
             wording.width(defect),
             wording.severity_tag(defect),
@@ -140,11 +145,11 @@ def _card(register: Register, defect: Defect) -> Card:
         photo = Picture(jpeg(np.asarray(padded)), "Best photo" if defect.photo else "Orthophoto")
     except OSError:
         photo = Picture(jpeg(rgb), "Orthophoto")
-    status = wording.status_tag(defect.status)
+    tags = [wording.status_tag(defect.status), *[Tag("On ornament", "#7a3e9d")] * defect.on_ornament]
     severity = wording.severity_tag(defect)
     return Card(
         f"{_title(register, defect)}, {stored.id}",
-        [Tag(f"{severity.text} severity", severity.colour), status] if defect.severity else [status],
+        [Tag(f"{severity.text} severity", severity.colour), *tags] if defect.severity else tags,
         [photo, picture(marked, grid, "Marked on the orthophoto", register.scaled)],
         defect_facts(register, defect),
         shortened(defect.note, 1200),

@@ -27,6 +27,7 @@ class Register:
         self.on = {name: sorted(found.get(name, []), key=_left_edge) for name in results.surfaces}
         self.defects = [defect for here in self.on.values() for defect in here]
         self.uncounted = [defect for defect in results.defects if not defect.counted]
+        self.on_ornament = [defect for defect in self.defects if defect.on_ornament]
         self._numbers = {id(defect): number for number, defect in enumerate(self.defects, 1)}
 
     def number(self, defect: Defect) -> int:
@@ -40,15 +41,15 @@ class Register:
         repair = self.results.catalogue.repairs.get(code or "")
         return repair.title if repair else "Not in the profile" if code else "No repair code"
 
-    def rank(self, defect: Defect) -> tuple[int, bool, bool, bool, float, float]:
+    def rank(self, defect: Defect) -> tuple[float, ...]:
         """Sorts the most serious first."""
         assert defect.geometry_layer
         limits = self.results.catalogue.severity
         size = (defect.width_mm or 0) / limits.crack_width_mm[1] + (defect.area_m2 or 0) / limits.area_m2[1]
         superficial = defect.class_name in self.settings.condition_superficial
         urgency = _URGENCY.get(defect.severity or "", 2)
-        proposed = defect.status == "proposed"
-        return urgency, proposed, not defect.note, superficial, -size, -defect.geometry_layer.envelope.length
+        lesser = defect.status == "proposed", not defect.on_ornament, not defect.note, superficial
+        return urgency, *lesser, -size, -defect.geometry_layer.envelope.length
 
     def worst_first(self, defects: Iterable[Defect]) -> list[Defect]:
         return sorted(defects, key=self.rank)

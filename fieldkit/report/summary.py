@@ -94,6 +94,9 @@ def _findings(register: Register) -> Iterator[str]:
             f"The largest affected area is No. {register.number(largest)} on {largest.surface}: "
             f"{wording.size(largest)} of {register.class_title(largest).lower()} ({largest.status})."
         )
+    if ornate := register.on_ornament:
+        number = register.number(min(ornate, key=register.rank))
+        yield f"On ornament: {counted(len(ornate), 'defect')}. The most serious is No. {number}."
     if rejected := sum(defect.status == "rejected" for defect in register.uncounted):
         yield f"The surveyor rejected {counted(rejected, 'finding')}, which no figure or drawing includes."
     if adrift := len(register.uncounted) - rejected:

@@ -22,7 +22,7 @@ from fieldkit.report.wording import facing
 _COLUMNS = (
     "surface", "status", "severity", "length_m", "width_mm", "max_width_mm", "width_uncertainty_mm",
     "width_bound_mm", "width_band", "area_m2", "depth_mm", "volume_m3", "repair", "quantity", "unit",
-    "note", "flag", "origin", "confidence", "views", "photo",
+    "note", "flag", "origin", "confidence", "views", "photo", "ornament_share",
 )  # fmt: skip
 _SURFACE_HEAD = (
     "Surface", "Kind", "Faces", "Pixel\nmm", "Inspected\nm²", "Not inspected\nm²", "Defects",

@@ -15,6 +15,7 @@ from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.detect import Greys, Picture, drawn_width
 from fieldkit.read.images import ImageFile
 from fieldkit.review.entries import DOUBTED, STRANDED, Entry, covered_share, size
+from fieldkit.review.ornament import with_ornament
 
 _MIN_INSIDE = 0.9
 _TWICE_LINE, _TWICE_AREA = 0.5, 0.1  # the share of a defect that another must cover, to be the same damage
@@ -30,6 +31,7 @@ def remeasured(entries: Sequence[Entry], folder: Results) -> list[Entry]:
             width = width if width and _credible(width, surface.grid.pixel * folder.frame.scaled) else None
             entries[index] = replace(entries[index], width=width or entries[index].width, needs_width=False)
     defects = [_measured(entry, folder) for entry in track(entries, "Measuring defects", len(entries))]
+    defects = with_ornament(defects, folder)
     twins, done = _twins(defects, folder), []
     for entry, defect in zip(entries, defects, strict=True):
         flags = [*_flags(entry, defect, folder), *twins.get(defect.defect_id, ())]

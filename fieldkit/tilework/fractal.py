@@ -1,0 +1,69 @@
+"""Box counting, and fractal convolution: the box-counting dimension of every window of a picture."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.tiles import Box
+
+
+def box_dimension(figure: Array) -> float:
+    """Of the true pixels, wherever they lie in the picture: 1 for a line, 2 for an area, 0 for none."""
+    if np.count_nonzero(figure) < 2:
+        return 0.0
+    figure = figure[Box.around(figure).slices]
+    return window_dimension(np.pad(figure, [(0, max(figure.shape) - size) for size in figure.shape]))
+
+
+def window_dimension(window: Array) -> float:
+    """The slope of log(boxes that hold a true pixel) against log(boxes a side), in a square window."""
+    if not window.any():
+        return 0.0
+    sizes, weights = _ladder(len(window))
+    counts = []
+    for size in sizes:
+        starts = np.arange(0, len(window), size)
+        counts.append(np.count_nonzero(np.maximum.reduceat(np.maximum.reduceat(window, starts), starts, 1)))
+    return float(weights @ np.log(counts))
+
+
+def fractal_convolution(edges: Array, window_px: int) -> Array:
+    """The ``window_dimension`` round each pixel, which is at index ``window_px // 2`` of its window.
+
+    Beyond the picture the edges are mirrored. All windows are counted at once: a box is occupied where the
+    dilated edges are set, and a window's count is a sum of shifted copies of that.
+    """
+    before, (rows, columns) = window_px // 2, edges.shape
+    padded = np.pad((edges != 0).view(np.uint8), (before, window_px - 1 - before), "symmetric")
+    logs = np.log(np.arange(window_px**2 + 1).clip(min=1))
+    dimension = np.zeros(edges.shape, np.float32)
+    for size, weight in zip(*_ladder(window_px), strict=True):
+        count = np.zeros(edges.shape, np.min_scalar_type(window_px**2))
+        for (height, tops), (width, lefts) in product(_boxes(window_px, size), repeat=2):
+            occupied = cv2.dilate(padded, np.ones((height, width), np.uint8), anchor=(0, 0))
+            down = np.zeros((rows, padded.shape[1]), np.uint8)
+            for top in tops:
+                down += occupied[top : top + rows]
+            for left in lefts:
+                count += down[:, left : left + columns]
+        dimension += (weight * logs).astype(np.float32).take(count)
+    return dimension
+
+
+def _ladder(side: int) -> tuple[list[int], Array]:
+    """Box sizes that double from one pixel, and the weights that give the least-squares slope over them."""
+    sizes = [2**power for power in range(side.bit_length())]
+    scales = np.log(np.ceil(side / np.array(sizes)))
+    scales -= scales.mean()
+    return sizes, scales / (scales @ scales)
+
+
+def _boxes(side: int, size: int) -> Iterator[tuple[int, range]]:
+    """The length and the starts of the whole boxes along a window's side, and of the one cut short."""
+    whole = side - side % size
+    yield size, range(0, whole, size)
+    if whole < side:
+        yield side - whole, range(whole, whole + 1)

@@ -1,0 +1,96 @@
+"""The richness of a picture of any size, which is the fractal convolution of its Canny edges."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.settings import Settings
+from fieldkit.core.tasks import run_tasks
+from fieldkit.core.tiles import Box, tiles
+from fieldkit.read.image_outputs import is_tiff, write_picture
+from fieldkit.read.images import ImageFile
+from fieldkit.tilework.fractal import fractal_convolution
+
+REGION_WINDOWS = 9  # richness is judged over this many windows a side, in which one line counts for little
+
+_TILE_PX = 2048
+_BLUR_PX, _CANNY = 1.0, (50, 150)
+_EDGE_REACH_PX = 64  # how far outside a tile Canny follows a faint edge to a strong one
+_RIM_PX = 4  # edges this near a gap in the picture are the gap's
+_PNG_LEVELS = 127
+
+
+class RichnessSettings(Settings):
+    """See docs/richness.md."""
+
+    enabled: bool = False
+    window_px: int = Field(default=8, ge=4, le=64)
+    rich_from: float = Field(default=0.6, gt=0, lt=2)
+
+
+def edges_of(rgb: Array, valid: Array | None = None) -> Array:
+    grey = cv2.GaussianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (0, 0), _BLUR_PX)
+    edges = cv2.Canny(grey, *_CANNY)
+    if valid is not None and not valid.all():
+        edges *= cv2.erode(valid.view(np.uint8), np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
+    return edges > 0
+
+
+def richness_map(rgb: Array, window_px: int = 8, valid: Array | None = None) -> Array:
+    """Each pixel's box-counting dimension, from 0 where there is no edge to 2; NaN where not ``valid``."""
+    dimension = fractal_convolution(edges_of(rgb, valid), window_px)
+    return dimension if valid is None or valid.all() else np.where(valid, dimension, np.float32("nan"))
+
+
+def regional_mean(dimension: Array, side: int) -> Array:
+    """The mean of what is not NaN in a square of ``side`` round each pixel; NaN where little is."""
+    known = np.isfinite(dimension)
+    total, share = (cv2.blur(a, (side, side)) for a in (np.nan_to_num(dimension), known.astype(np.float32)))
+    return np.divide(total, share, out=np.full_like(total, np.nan), where=share > 0.1)
+
+
+def rich_regions(dimension: Array, settings: RichnessSettings) -> Array:
+    regional = regional_mean(dimension, REGION_WINDOWS * settings.window_px | 1)
+    return (regional >= settings.rich_from) & np.isfinite(dimension)
+
+
+def write_richness(target: Path, source: Path, window_px: int, *, workers: int | None = None) -> None:
+    """A TIFF holds the dimension itself. A PNG holds 1 + 127 times it, and 0 where there is no picture."""
+    with ImageFile(source) as image:
+        task = partial(_map_block, source=image, window_px=window_px, as_bytes=not is_tiff(target))
+        blocks = run_tasks(task, tiles(image.shape, _TILE_PX), "Mapping richness", workers)
+        write_picture(target, image.shape, image.transform, image.crs_wkt, blocks, nodata=math.nan)
+
+
+def write_rich_mask(
+    target: Path, source: Path, settings: RichnessSettings, *, workers: int | None = None
+) -> None:
+    """255 in rich regions, and 0 elsewhere."""
+    with ImageFile(source) as image:
+        task = partial(_mask_block, source=image, settings=settings)
+        blocks = run_tasks(task, tiles(image.shape, _TILE_PX), "Finding rich regions", workers)
+        write_picture(target, image.shape, image.transform, image.crs_wkt, blocks, categorical=True)
+
+
+def _dimension(box: Box, source: ImageFile, window_px: int) -> Array:
+    outer = box.grown(window_px + _EDGE_REACH_PX, source.shape)
+    rgb, valid = source.read(outer)
+    return richness_map(rgb, window_px, valid)[box.within(outer).slices]
+
+
+def _map_block(box: Box, source: ImageFile, window_px: int, as_bytes: bool) -> tuple[Box, Array]:
+    dimension = _dimension(box, source, window_px)
+    if as_bytes:
+        return box, np.nan_to_num(np.rint(1 + _PNG_LEVELS * dimension), copy=False).astype(np.uint8)
+    return box, dimension
+
+
+def _mask_block(box: Box, source: ImageFile, settings: RichnessSettings) -> tuple[Box, Array]:
+    outer = box.grown(REGION_WINDOWS * settings.window_px, source.shape)
+    rich = rich_regions(_dimension(outer, source, settings.window_px), settings)
+    return box, rich[box.within(outer).slices] * np.uint8(255)
