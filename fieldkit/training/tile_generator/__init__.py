@@ -1,0 +1,1 @@
+"""Training ProTilesGAN on the tiles of one wall."""

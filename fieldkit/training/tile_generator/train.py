@@ -1,0 +1,110 @@
+"""From a wall's tiles to an ONNX generator, in a run that can be stopped and taken up again."""
+
+import hashlib
+import logging
+import math
+import pickle
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fieldkit.core.errors import InputError
+from fieldkit.core.files import replacing
+from fieldkit.core.progress import step
+from fieldkit.tilework.generator import INPUT, LATENT, OUTPUT
+from fieldkit.training.common.files import check_output
+from fieldkit.training.common.learner import best_device, require_finite
+from fieldkit.training.common.onnx_file import exported, write_half
+from fieldkit.training.tile_generator.game import Game
+from fieldkit.training.tile_generator.networks import FIRST_SIDE_PX, Generator
+from fieldkit.training.tile_generator.sources import read_tiles, training_set
+
+log = logging.getLogger(__name__)
+
+SIDES_PX = (32, 64, 128, 256)
+_WIDTHS = (64, 48, 32, 16, 16, 16)  # of each level, on the smallest machine
+_CHECKPOINT_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Size:
+    side_px: int
+    breadth: int  # times the narrowest networks
+    batch: int
+
+    @classmethod
+    def fitting(cls, gpu_bytes: int, cores: int) -> "Size":
+        if gpu_bytes:
+            return cls(256, 4, 32) if gpu_bytes > 7e9 else cls(128, 2, 32)
+        return cls(64, 2, 16) if cores >= 8 else cls(64, 1, 8)
+
+    def widths(self, side_px: int) -> list[int]:
+        return [self.breadth * width for width in _WIDTHS[: int(math.log2(side_px / FIRST_SIDE_PX)) + 1]]
+
+
+class _InColour(nn.Module):
+    """The generator, giving RGB in 0..1."""
+
+    def __init__(self, generator: Generator, mean: Tensor, spread: float) -> None:
+        super().__init__()
+        self.generator, self.mean, self.spread = generator, nn.Parameter(mean.flatten()), spread
+
+    def forward(self, latent: Tensor) -> Tensor:
+        return self.generator(latent) * self.spread + self.mean[:, None, None]
+
+
+def train_tile_generator(
+    data: Path, output: Path, steps: int, side_px: int | None = None, mosaic_slice: bool = True, seed: int = 0
+) -> None:
+    """With no ``side_px``, the tiles are as large as the machine and the surviving tiles allow."""
+    if side_px not in (None, *SIDES_PX):
+        raise InputError(f"--size is {side_px}. Give one of: {', '.join(map(str, SIDES_PX))}.")
+    check_output(output)
+    tiles, device = read_tiles(data, seed), best_device()
+    gpu_bytes = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
+    size, typical_px = Size.fitting(gpu_bytes, torch.get_num_threads()), np.median([len(t) for t in tiles])
+    side_px = side_px or min(side for side in SIDES_PX if side >= min(typical_px, size.side_px))
+    squares = training_set(tiles, side_px, mosaic_slice, seed)
+    log.info("Learning %d px tiles from %d surviving ones.", side_px, len(tiles))
+
+    real = torch.from_numpy(squares).permute(0, 3, 1, 2) / 255
+    mean = real.mean(dim=(0, 2, 3), keepdim=True)
+    spread = float(real.sub_(mean).std()) + 1e-3
+    torch.manual_seed(seed)
+    game = Game(real.div_(spread), size.widths(side_px), size.batch, device)
+    checkpoint = output.with_suffix(".checkpoint")
+    _play(game, steps, checkpoint, f"{hashlib.sha256(squares.tobytes()).hexdigest()} {size} {steps} {seed}")
+    require_finite(game, "Try another --seed.")
+    network = _InColour(game.average, mean, spread)
+    write_half(exported(network, {INPUT: torch.zeros(1, LATENT)}, [OUTPUT], ()), output)
+    checkpoint.unlink(missing_ok=True)
+
+
+def _play(game: Game, steps: int, checkpoint: Path, recipe: str) -> None:
+    first, saved = _resume(game, checkpoint, recipe) if checkpoint.exists() else 0, time.monotonic()
+    with step("Training", steps - first) as advance:
+        for number in range(first, steps):
+            game.play(number, steps)
+            advance(1)
+            if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
+                with replacing(checkpoint) as draft:
+                    torch.save({"recipe": recipe, "done": number + 1, "game": game.state_dict()}, draft)
+                saved = time.monotonic()
+
+
+def _resume(game: Game, checkpoint: Path, recipe: str) -> int:
+    """The steps that were done."""
+    remedy = "Delete it to start again, or choose another -o."
+    try:
+        state = torch.load(checkpoint, "cpu", weights_only=True)
+        if state["recipe"] != recipe:
+            raise InputError(f"{checkpoint} is of a training with other tiles or options. {remedy}")
+        game.load_state_dict(state["game"])
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, OSError) as error:
+        raise InputError(f"{checkpoint} is damaged, or is not a checkpoint. {remedy}") from error
+    log.info("Going on from step %d, in %s.", state["done"], checkpoint)
+    return int(state["done"])

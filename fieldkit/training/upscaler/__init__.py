@@ -1,0 +1,1 @@
+"""Training the stage-wise super-resolution network."""

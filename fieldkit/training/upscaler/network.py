@@ -1,0 +1,62 @@
+"""Two stages of 2x, which add to a bicubic enlargement the detail that it lacks.
+
+No layer has a bias, and the stages see only local contrast. So a plain area stays exactly plain, and
+what is learned on bold art holds for faded art too.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, interpolate, relu
+
+from fieldkit.tilework.upscaler import FACTOR
+
+_CONTRAST = 8.0  # brings local contrast to about unit size
+
+
+def _convolution(inputs: int, outputs: int, side: int = 3) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, side, padding=side // 2, bias=False)
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = _convolution(width, width), _convolution(width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.second(relu(self.first(features), inplace=True))
+
+
+class _Stage(nn.Module):
+    """Early features and those of the residual blocks, in a learned convex blend, at twice the size.
+
+    Nearest-neighbour upsampling gives the next convolution the same weights at every pixel, where a
+    transposed convolution or a pixel shuffle would leave a checkerboard.
+    """
+
+    def __init__(self, inputs: int, side: int, width: int, blocks: int, outputs: int) -> None:
+        super().__init__()
+        self.early = _convolution(inputs, width, side)
+        self.blocks = nn.Sequential(*(_Residual(width) for _ in range(blocks)))
+        self.blend = nn.Parameter(torch.ones(1, width, 1, 1))
+        self.narrow = _convolution(width, outputs, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        early = self.early(features)
+        blended = early + self.blend.sigmoid() * (self.blocks(early) - early)
+        return interpolate(self.narrow(blended), scale_factor=2.0, mode="nearest")
+
+
+class StageWise(nn.Module):
+    """RGB in 0..1, to the same at ``FACTOR`` times the size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = _Stage(3, 5, width=48, blocks=3, outputs=32)
+        self.second = _Stage(32, 3, width=16, blocks=2, outputs=16)
+        self.detail = _convolution(16, 3)
+        nn.init.zeros_(self.detail.weight)
+
+    def forward(self, small: Tensor) -> Tensor:
+        contrast = small - avg_pool2d(small, 5, 1, 2, count_include_pad=False)
+        detail = self.detail(self.second(self.first(_CONTRAST * contrast))) / _CONTRAST
+        return interpolate(small, scale_factor=float(FACTOR), mode="bicubic") + detail
