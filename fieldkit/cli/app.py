@@ -18,20 +18,50 @@ from fieldkit.cli import (
     inspect,
     mark,
     report,
+    restore,
+    richness,
+    sample_tiles,
     segment,
     train_denoiser,
+    train_inpainter,
+    train_lora,
     train_segmenter,
+    train_tile_generator,
+    train_upscaler,
+    upscale,
 )
 from fieldkit.cli.console import ConsoleHandler, show_progress, stderr
 from fieldkit.core.errors import FieldkitError, InputError
 from fieldkit.core.progress import reporting_to
 
 train = typer.Typer(help="Fit a model to your own site.", no_args_is_help=True)
-for module in (train_segmenter, train_denoiser):
+for module in (
+    train_segmenter,
+    train_denoiser,
+    train_inpainter,
+    train_lora,
+    train_tile_generator,
+    train_upscaler,
+):
     train.add_typer(module.app)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (inspect, report, check, compare, mark, segment, ground, denoise, evaluate, doctor):
+for module in (
+    inspect,
+    report,
+    restore,
+    check,
+    compare,
+    mark,
+    segment,
+    ground,
+    denoise,
+    richness,
+    upscale,
+    sample_tiles,
+    evaluate,
+    doctor,
+):
     app.add_typer(module.app)
 app.add_typer(train, name="train")
 

@@ -1,9 +1,9 @@
-"""The last stage, which is also all of ``fieldkit report``: bringing an output folder up to date."""
+"""The last stage, and all of ``report`` and ``restore``: bringing an output folder up to date."""
 
 import json
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,12 @@ from fieldkit.deliver.storing import photo_entry
 from fieldkit.deliver.survey import Survey
 from fieldkit.pipeline.profile import Profile
 from fieldkit.pipeline.record import now_utc, restated
+from fieldkit.pipeline.restoration import Order, with_previews
 from fieldkit.qgis.projects import ELEVATIONS, SITE, write_projects
 from fieldkit.qgis.styles import write_styles
 from fieldkit.report import write_reports
+from fieldkit.restore import Request, Restoration
+from fieldkit.restore.previews import recorded
 from fieldkit.review.edits import read_review
 from fieldkit.review.entries import Review
 from fieldkit.review.folder import described
@@ -50,8 +53,8 @@ def prepare(draft: Draft, inputs: Iterable[Path]) -> History:
         history = History(folder.frame, info["photos"], list(map(Place.from_json, info["places"])), reviewed)
     else:  # SQLite would play the log of a deleted file into the new one
         draft.require_free([f"{GEOPACKAGE}-wal", f"{GEOPACKAGE}-journal"], {})
-    orthos = [path.relative_to(out).as_posix() for path in out.glob("surfaces/*/ortho.tif")]
-    draft.require_free([*_TOP_LEVEL, *orthos], earlier)
+    pictures = [*out.glob("surfaces/*/ortho.tif"), *out.glob("surfaces/*/restored.tif")]
+    draft.require_free([*_TOP_LEVEL, *(path.relative_to(out).as_posix() for path in pictures)], earlier)
     draft.require_closed(name for name in earlier if name.endswith((".tif", ".pdf", ".xlsx")))
     replaced = {(out / name).resolve() for name in earlier if name != GEOPACKAGE} | {out.resolve()}
     if clash := next((path for path in inputs if path.resolve() in replaced), None):
@@ -59,7 +62,9 @@ def prepare(draft: Draft, inputs: Iterable[Path]) -> History:
     return history
 
 
-def deliver(draft: Draft, survey: Survey, record: dict[str, Any], history: History) -> Results:
+def deliver(
+    draft: Draft, survey: Survey, record: dict[str, Any], history: History, workers: int | None = None
+) -> Results:
     """Merge a run with the folder's review, and put it in the place of the last."""
     out, now = draft.out, described(draft.folder, record)
     photos = [photo_entry(photo, survey, out) for photo in survey.photos]
@@ -77,7 +82,7 @@ def deliver(draft: Draft, survey: Survey, record: dict[str, Any], history: Histo
         earlier = before.record["files"] if before else listed_files(out)
         review = merge_run(database, before, now, findings, guess)
         info |= {"photos": photos, "places": [place.to_json() for place in places]}
-        results, kept = _write(database, draft, now, review, info, earlier)
+        results, kept = _write(database, draft, now, review, info, earlier, workers=workers)
         if not is_first:
             draft.swap(earlier, kept)
     if is_first:
@@ -90,6 +95,20 @@ def report(out: Path, profile: Profile | None = None) -> Results:
 
     ``profile`` replaces the classes, repairs, thresholds and report settings that the folder was made with.
     """
+    return _rebuild(out, profile, None)
+
+
+def restore(out: Path, request: Request, surfaces: Collection[str] = ()) -> dict[str, Restoration]:
+    """Make the previews of the ``surfaces`` named, or of all, from the defects as reviewed, and report."""
+    previews = _rebuild(out, None, Order(request, surfaces)).record["previews"]
+    made = {name: recorded(one) for name, one in previews.items() if name in surfaces or not surfaces}
+    for name, restoration in made.items():
+        if caution := restoration.caution():
+            log.warning("%s: %s", name, caution)
+    return made
+
+
+def _rebuild(out: Path, profile: Profile | None, order: Order | None) -> Results:
     if not (out / GEOPACKAGE).is_file():
         raise InputError(f"{out} has no {GEOPACKAGE}. Give a folder that fieldkit inspect wrote.")
     with drafting(out) as draft, transaction(out / GEOPACKAGE, write=True) as database:
@@ -98,7 +117,7 @@ def report(out: Path, profile: Profile | None = None) -> Results:
         folder, earlier = described(out, record), record["files"]
         review = read_review(database, folder)
         results, kept = _write(
-            database, draft, folder, _without_stale_crops(review, info["photos"], out), info, earlier
+            database, draft, folder, _without_stale_crops(review, info["photos"], out), info, earlier, order
         )
         draft.swap(earlier, kept)
     return results
@@ -115,7 +134,14 @@ def _without_stale_crops(review: Review, photos: list[dict[str, Any]], out: Path
 
 
 def _write(
-    database: Database, draft: Draft, folder: Results, review: Review, info: dict[str, Any], earlier: Files
+    database: Database,
+    draft: Draft,
+    folder: Results,
+    review: Review,
+    info: dict[str, Any],
+    earlier: Files,
+    order: Order | None = None,
+    workers: int | None = None,
 ) -> tuple[Results, Files]:
     """Fill the GeoPackage and the draft. Also returns those of the earlier files that must stay."""
     started, entries = time.monotonic(), remeasured(review.entries, folder)
@@ -130,6 +156,7 @@ def _write(
         )
     write_review(database, replace(review, entries=entries), folder.frame)
     results = replace(folder, defects=defects, record=folder.record | {"reported": now_utc()})
+    results, outdated = with_previews(results, draft, earlier, order, workers)
     digests = write_derived(database, results, info["photos"], info.get("digests", {}))
     write_styles(database, results.catalogue)
     write_projects(results, draft.folder)
@@ -138,11 +165,15 @@ def _write(
         write_reports(results, draft.folder)
     kept = _saved_projects(draft, earlier)
     if is_rebuild:
-        kept |= {name: None for name in earlier if name.endswith((".tif", ".laz"))}
+        kept |= {
+            name: None for name in earlier if name.endswith((".tif", ".laz")) or name.startswith("surfaces/")
+        }
+        kept = {name: sha256 for name, sha256 in kept.items() if name not in outdated}
         kept |= {defect.crop: None for defect in defects if defect.crop}
     files = draft.files() | kept | {GEOPACKAGE: None, RUN_FILE: None}
     results = replace(
         results,
+        surfaces=folder.surfaces,
         record=results.record | {"files": files, "report_seconds": round(time.monotonic() - started, 2)},
     )
     text = json.dumps(results.record, indent=2, allow_nan=False)

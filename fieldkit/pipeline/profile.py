@@ -13,7 +13,9 @@ from fieldkit.deliver.settings import Catalogue
 from fieldkit.detect.settings import DetectSettings
 from fieldkit.ground.settings import GroundSettings
 from fieldkit.report.settings import ReportSettings
+from fieldkit.restore import RestoreSettings
 from fieldkit.surfaces.settings import SurfaceSettings
+from fieldkit.tilework.richness import RichnessSettings
 
 DEFAULT = "facade"
 
@@ -23,6 +25,8 @@ class Profile(Catalogue):
     ground: GroundSettings = GroundSettings()
     surfaces: SurfaceSettings = SurfaceSettings()
     detect: DetectSettings = DetectSettings()
+    richness: RichnessSettings = RichnessSettings()
+    restore: RestoreSettings = RestoreSettings()
     report: ReportSettings = ReportSettings()
 
 

@@ -1,0 +1,7 @@
+"""Restoration previews: what a wall might look like repaired. See docs/restoration.md."""
+
+from fieldkit.restore.job import Outputs, Request, Restoration, restore_image
+from fieldkit.restore.method import Method
+from fieldkit.restore.settings import RestoreSettings
+
+__all__ = ["Method", "Outputs", "Request", "Restoration", "RestoreSettings", "restore_image"]

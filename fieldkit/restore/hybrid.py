@@ -1,0 +1,68 @@
+"""The 3M-Hybrid fill of one window: the network's answers from several tilings and scales, fused."""
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.tiles import Box, tiles
+from fieldkit.restore.boxes import distance_to, enclosing, fade, overlap, ramp
+from fieldkit.restore.inpainter import STRIDE_PX, Inpainter
+from fieldkit.restore.prefill import membrane, resize, shrink
+
+TILE_PX = 384
+SIGHT_PX = 96  # deeper in a hole than this, the network sees too little of the rim to beat the membrane
+_FADE_PX, _CONTEXT_PX = 12, 40
+_COARSE = ((4 / 5, 0.3), (3 / 5, 0.3))  # each scale, and its weight deep in a hole
+_SHALLOW_PX, _DEEP_PX = 4, 16  # from the rim: where the coarse scales begin to count, and count in full
+
+
+def fill_window(
+    inpainter: Inpainter, filled: Array, known: Array, wanted: Array, views: range, multi_scale: bool
+) -> Array:
+    """``filled`` (RGB in 0..1 under a membrane), with its ``wanted`` pixels restored."""
+    depth = distance_to(known)
+    wanted = wanted & (depth < SIGHT_PX)
+    fine = _from_all_views(inpainter, filled, known, wanted, views)
+    fused = fine[wanted]
+    if multi_scale and (deep := wanted & (depth > _SHALLOW_PX)).any():
+        growing = ramp(depth[wanted], _SHALLOW_PX, _DEEP_PX)[:, None]
+        for scale, weight in _COARSE:
+            coarse = _at_scale(inpainter, filled, known, deep, views[: -(-len(views) // 2)], scale)
+            fused += weight * growing * (coarse[wanted] - fine[wanted])
+    restored, trust = filled.copy(), ramp(depth[wanted], SIGHT_PX, SIGHT_PX / 2)[:, None]
+    restored[wanted] += trust * (fused - filled[wanted])
+    return restored
+
+
+def _at_scale(
+    inpainter: Inpainter, filled: Array, known: Array, wanted: Array, views: range, scale: float
+) -> Array:
+    size = max(round(known.shape[1] * scale), 1), max(round(known.shape[0] * scale), 1)
+    small, seen = shrink(filled, known, size, least_share=0.5)
+    asked = cv2.resize(wanted.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0
+    asked = cv2.dilate(asked.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    restored = _from_all_views(inpainter, membrane(small, seen), seen, asked, views)
+    return resize(restored, known.shape[::-1], cv2.INTER_LINEAR)
+
+
+def _from_all_views(inpainter: Inpainter, filled: Array, known: Array, wanted: Array, views: range) -> Array:
+    """Each view shifts the tiling and turns the tiles. Only what holds ``wanted`` pixels is run."""
+    total, weights = np.zeros_like(filled), np.zeros((*known.shape, 1), np.float32)
+    whole = Box(0, 0, *known.shape)
+    for view in views:
+        # The first view cuts least. The sixteen shifts that follow one another lie far apart.
+        down, across = (
+            TILE_PX * shift // 16 for shift in ((view - views[0]) * 7 % 16, (view - views[0]) * 11 % 16)
+        )
+        for shifted in tiles((known.shape[0] + down, known.shape[1] + across), TILE_PX):
+            tile = overlap(shifted.within(Box(down, across, 0, 0)), whole)
+            reach = tile.grown(_FADE_PX, known.shape)
+            if not wanted[tile.slices].any():
+                continue
+            part = enclosing(wanted, reach)
+            seen = part.grown(_CONTEXT_PX + view * 3 % STRIDE_PX, known.shape)
+            answer = inpainter.restore(filled[seen.slices], known[seen.slices], view * 5)
+            weight = fade(tile, part, _FADE_PX)
+            total[part.slices] += weight * answer[part.within(seen).slices]
+            weights[part.slices] += weight
+    return np.divide(total, weights, out=filled.copy(), where=weights > 0)

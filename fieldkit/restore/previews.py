@@ -1,0 +1,82 @@
+"""The previews of an output folder: making them from the reviewed defects, and knowing when one is stale."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import shapely
+from pydantic import TypeAdapter
+from shapely import Geometry
+
+from fieldkit.deliver.results import Defect
+from fieldkit.deliver.stored import StoredSurface
+from fieldkit.read.original import Original
+from fieldkit.restore.inpainter import Inpainter
+from fieldkit.restore.job import Outputs, Request, Restoration, restore_wall
+from fieldkit.restore.marks import outline_marks
+from fieldkit.restore.method import Wall
+
+_HAIRLINE_PX = 2  # the width given to a crack that has none
+
+
+def preview_files(folder: Path, surface_id: str) -> Outputs:
+    names = ("restored.tif", "invented.tif", "candidates.jpg", "sources.json")
+    return Outputs(*(folder / "surfaces" / surface_id / name for name in names))
+
+
+def preview_names(surface_id: str) -> list[str]:
+    """As ``run.json`` lists them."""
+    return [path.as_posix() for path in preview_files(Path(), surface_id).paths()]
+
+
+def to_fill(defects: Sequence[Defect], classes: Sequence[str]) -> list[Defect]:
+    return [defect for defect in defects if not classes or defect.class_name in classes]
+
+
+def is_current(preview: Mapping[str, Any], surface: StoredSurface, defects: Sequence[Defect]) -> bool:
+    """Whether a preview on record fills just those of the surface's ``defects`` that it would today."""
+    return bool(surface.raster("restored")) and preview["defects"] == _digest(defects, preview["classes"])
+
+
+def _digest(defects: Sequence[Defect], classes: Sequence[str]) -> str:
+    shapes = sorted(shapely.to_wkb(defect.geometry_layer) for defect in to_fill(defects, classes))
+    return hashlib.sha256(b"".join(shapes)).hexdigest()
+
+
+def write_preview(
+    outputs: Outputs,
+    surface: StoredSurface,
+    defects: Sequence[Defect],
+    request: Request,
+    inpainter: Inpainter,
+) -> dict[str, Any]:
+    """Fill those of the surface's ``defects`` that are asked for. Returns the entry for ``run.json``."""
+    classes = request.settings.classes
+    outlines = [(defect.class_name, area_px(defect, surface)) for defect in to_fill(defects, classes)]
+    spared = [area_px(defect, surface) for defect in defects if classes and defect.class_name not in classes]
+    with Original(surface.folder / "ortho.tif") as ortho:
+        marks = outline_marks([area for _, area in outlines])
+        wall = Wall(ortho, marks, outline_marks(spared), grow=True, outlines=outlines)
+        restoration = restore_wall(outputs, wall, request, inpainter)
+    return asdict(restoration) | {
+        "synthetic": True,
+        "details": dict(request.method.details),
+        "classes": list(classes),
+        "defects": _digest(defects, classes),
+    }
+
+
+def recorded(preview: Mapping[str, Any]) -> Restoration:
+    """From its entry in ``run.json``."""
+    return TypeAdapter(Restoration).validate_python(preview)
+
+
+def area_px(defect: Defect, surface: StoredSurface) -> Geometry:
+    """What it covers, in the orthophoto's pixel corners."""
+    shape = shapely.transform(defect.geometry_layer, lambda xy: surface.grid.to_colrow(xy) + 0.5)
+    if not defect.is_line:
+        return shape
+    width_px = (defect.width_mm or 0) / 1000 / surface.grid.pixel
+    return shape.buffer(max(width_px, _HAIRLINE_PX) / 2, quad_segs=2)

@@ -1,0 +1,116 @@
+"""Writing the restored copy of a picture, which keeps all else exactly, and the mask of what is invented."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from rasterio.enums import ColorInterp
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetWriter
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.errors import InputError
+from fieldkit.core.files import scratch_beside
+from fieldkit.core.raster import GDAL_CACHE_BYTES, window
+from fieldkit.core.tasks import run_tasks
+from fieldkit.core.tiles import Box, tiles
+from fieldkit.read.image_outputs import is_tiff
+from fieldkit.read.original import Original
+from fieldkit.restore.candidate import Candidate
+from fieldkit.restore.damage import BLOCK_PX
+
+_RESTORED = "SYNTHETIC: a restoration preview. fieldkit invented some of its pixels. Measure nothing on it."
+_INVENTED = "255 where the SYNTHETIC restoration preview beside this file was invented, and 0 elsewhere."
+
+
+def check_format(image: Original, output: Path) -> None:
+    """Refuse a PNG that could not keep what the picture has."""
+    if is_tiff(output):
+        return
+    if image.transform or image.control_points[0]:
+        raise InputError(f"{image.path} is georeferenced, which {output} could not keep. Write a .tif.")
+    if image.dtype not in (np.uint8, np.uint16) or image.has_own_mask or not _fits_png(image):
+        raise InputError(f"A PNG cannot hold the bands of {image.path} exactly. Write a .tif.")
+
+
+def _fits_png(image: Original) -> bool:
+    others = [meaning for band, meaning in enumerate(image.meanings) if band not in image.shown]
+    return image.is_jpeg or (others in ([], [ColorInterp.alpha]) and image.shown in ([0], [0, 1, 2]))
+
+
+def write_restored(path: Path, candidate: Candidate, workers: int) -> None:
+    image = candidate.wall.image
+    meanings = image.meanings[: len(image.shown)] if image.is_jpeg else image.meanings
+    blocks = tiles(image.shape, BLOCK_PX)
+    with _writing(path, image, _RESTORED, meanings, image.dtype, is_mask=False) as target:
+        for box, values in zip(
+            blocks, run_tasks(partial(_restored, candidate), blocks, "Writing", workers), strict=True
+        ):
+            target.write(np.moveaxis(values, 2, 0), window=window(box))
+            if image.has_own_mask:
+                target.write_mask(image.read(box)[1], window=window(box))
+
+
+def _restored(candidate: Candidate, box: Box) -> Array:
+    image = candidate.wall.image
+    values, (marked, rgb) = image.stored(box).copy(), candidate.read(box)
+    invented = image.white * (rgb if len(image.shown) == 3 else rgb.mean(axis=1, keepdims=True))
+    if image.dtype.kind != "f":
+        invented = np.rint(invented).clip(0, np.iinfo(image.dtype).max)
+        if image.nodata is not None:  # a fill must not read as a gap
+            invented[invented == image.nodata] += -1 if image.nodata else 1
+    for channel, band in enumerate(image.shown):
+        values[..., band][marked] = invented[:, channel]
+    return values
+
+
+def write_invented(path: Path, candidate: Candidate) -> None:
+    image, damage = candidate.wall.image, candidate.damage
+    with _writing(path, image, _INVENTED, (ColorInterp.gray,), np.dtype(np.uint8), is_mask=True) as target:
+        for box in damage.packed:
+            target.write(damage.marks(box) * np.uint8(255), 1, window=window(box))
+
+
+@contextmanager
+def _writing(
+    path: Path,
+    like: Original,
+    description: str,
+    meanings: tuple[ColorInterp, ...],
+    dtype: np.dtype,
+    is_mask: bool,
+) -> Iterator[DatasetWriter]:
+    """A raster in the place of ``like``. PNG and COG can only be copied into, so a plain TIFF comes first."""
+    colour = {} if is_mask else {"nodata": like.nodata, "source_icc_profile": like.colour_profile}
+    with (
+        scratch_beside(path) as scratch,
+        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, GDAL_PAM_ENABLED=False, GDAL_TIFF_INTERNAL_MASK=True),
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+    ):
+        with rasterio.open(
+            scratch / "staged.tif", "w", driver="GTiff", height=like.shape[0], width=like.shape[1],
+            count=len(meanings), dtype=dtype, crs=like.crs_wkt, transform=like.transform, tiled=True,
+            compress="zstd", zstd_level=1, bigtiff="yes",
+            photometric="RGB" if meanings[0] == ColorInterp.red and len(meanings) >= 3 else "MINISBLACK",
+            **{name: value for name, value in colour.items() if value is not None},
+        ) as target:  # fmt: skip
+            target.colorinterp = meanings
+            target.update_tags(TIFFTAG_IMAGEDESCRIPTION=description, SYNTHETIC="yes")
+            if like.control_points[0]:
+                target.gcps = like.control_points
+            yield target
+        if is_tiff(path):
+            rasterio.shutil.copy(
+                scratch / "staged.tif", path, driver="COG", compress="deflate", level=1, predictor="yes",
+                bigtiff="if_safer", num_threads="all_cpus",
+                overview_resampling="nearest" if is_mask else "average",
+            )  # fmt: skip
+        else:
+            rasterio.shutil.copy(
+                scratch / "staged.tif", path, driver="PNG", zlevel=1, description=description
+            )

@@ -1,0 +1,53 @@
+"""Opening a Stable Diffusion checkpoint."""
+
+from pathlib import Path
+
+import diffusers
+import torch
+import transformers
+from diffusers import StableDiffusionInpaintPipeline
+
+from fieldkit.core.errors import InputError
+
+SUGGESTED = "stable-diffusion-v1-5/stable-diffusion-inpainting"
+PROMPT = "an intact ancient mural painting, weathered pigment on plaster"
+_REMEDY = (
+    f"Give --checkpoint a Stable Diffusion 1 or 2 model: a hub name such as {SUGGESTED} while online, or a "
+    f"folder made by 'hf download {SUGGESTED} --local-dir FOLDER'."
+)
+
+
+def open_checkpoint(checkpoint: str | None) -> StableDiffusionInpaintPipeline:
+    """From a folder in the layout of diffusers, or by name from the hub, on the GPU if there is one."""
+    if not checkpoint:
+        raise InputError(f"No diffusion model comes with fieldkit. {_REMEDY}")
+    path = Path(checkpoint)
+    is_hub_name = (
+        not path.exists()
+        and checkpoint.count("/") == 1
+        and checkpoint[0].isalnum()
+        and not path.parent.is_dir()
+    )
+    if not (is_hub_name or (path / "model_index.json").is_file()):
+        raise InputError(f"{checkpoint} is not a folder with a model_index.json. {_REMEDY}")
+    for library in (diffusers, transformers):
+        library.logging.set_verbosity_error()
+        library.utils.logging.disable_progress_bar()
+    try:
+        # The checker would black out a tile for the nudes that murals often have.
+        pipeline = StableDiffusionInpaintPipeline.from_pretrained(
+            checkpoint, safety_checker=None, feature_extractor=None, requires_safety_checker=False
+        )
+    except Exception as error:  # those of diffusers, the hub and safetensors share no narrower base
+        raise InputError(
+            f"{checkpoint} cannot be loaded ({str(error).splitlines()[0]}). {_REMEDY}"
+        ) from error
+    if pipeline.unet.config.addition_embed_type:
+        raise InputError(f"{checkpoint} is a Stable Diffusion XL model. {_REMEDY}")
+    pipeline.set_progress_bar_config(disable=True)
+    return pipeline.to("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def tile_px(pipeline: StableDiffusionInpaintPipeline) -> int:
+    """The size that it was trained at."""
+    return int(pipeline.unet.config.sample_size * pipeline.vae_scale_factor)

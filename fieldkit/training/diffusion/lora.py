@@ -1,0 +1,103 @@
+"""Teaching a Stable Diffusion checkpoint the hand of one mural, as a low-rank adaptation."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from diffusers import DDPMScheduler, StableDiffusionInpaintPipeline
+from diffusers.utils import convert_state_dict_to_diffusers
+from peft import LoraConfig, get_peft_model_state_dict
+from torch import Tensor
+from torch.nn.functional import max_pool2d
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.errors import InputError
+from fieldkit.core.files import replacing
+from fieldkit.core.progress import track
+from fieldkit.restore.prefill import membrane
+from fieldkit.training.common.learner import require_finite
+from fieldkit.training.diffusion.checkpoint import PROMPT, open_checkpoint, tile_px
+from fieldkit.training.inpainter.damage import KINDS, damage_mask
+from fieldkit.training.inpainter.survivors import surviving_patches
+
+log = logging.getLogger(__name__)
+
+_BATCH, _RATE = 2, 1e-4
+_ATTENTION = ["to_q", "to_k", "to_v", "to_out.0"]
+
+
+def train_lora(
+    data: Sequence[Path],
+    output: Path,
+    checkpoint: str | None,
+    *,
+    mask: Path | None = None,
+    prompt: str = PROMPT,
+    crops: int = 30,
+    epochs: int = 15,
+    rank: int = 8,
+    seed: int = 0,
+) -> None:
+    """Learn from ``crops`` of the surviving wall. ``data`` and ``mask`` are as for ``train_inpainter``."""
+    if output.suffix != ".safetensors" or output.is_dir():
+        raise InputError(
+            f"{output} is not the name of a .safetensors file. Give one, such as -o hall.safetensors."
+        )
+    if checkpoint and output.resolve().is_relative_to(Path(checkpoint).resolve()):
+        raise InputError(
+            f"{output} lies inside the checkpoint, and could replace its weights. Choose another place."
+        )
+    pipeline = open_checkpoint(checkpoint)
+    patches = surviving_patches(data, mask, crops, tile_px(pipeline), (1,), seed)
+    output.parent.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
+    torch.manual_seed(seed)
+    random, unet = np.random.default_rng(seed), pipeline.unet.requires_grad_(False)
+    unet.add_adapter(
+        LoraConfig(r=rank, lora_alpha=rank, target_modules=_ATTENTION, init_lora_weights="gaussian")
+    )
+    unet.enable_gradient_checkpointing()
+    weights = [weight for weight in unet.train().parameters() if weight.requires_grad]
+    optimiser = torch.optim.AdamW(weights, _RATE)
+    with torch.no_grad():
+        words = pipeline.encode_prompt(prompt, pipeline.device, 1, do_classifier_free_guidance=False)[0]
+
+    order = np.concatenate([random.permutation(len(patches)) for _ in range(epochs)])
+    chosen = np.array_split(order, -(-len(order) // _BATCH))
+    log.info("Training on %d crops for %d steps, on the %s.", len(patches), len(chosen), pipeline.device.type)
+    for batch in track(chosen, "Training", len(chosen)):
+        _loss(pipeline, patches[batch], words, random).backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+    require_finite(unet, "Try another --seed.")
+    with replacing(output) as draft:
+        layers = convert_state_dict_to_diffusers(get_peft_model_state_dict(unet))
+        pipeline.save_lora_weights(draft.parent, layers, weight_name=draft.name)
+
+
+def _loss(
+    pipeline: StableDiffusionInpaintPipeline, patches: Array, words: Tensor, random: np.random.Generator
+) -> Tensor:
+    """The error in telling the noise that was added to the crops, but not where they are really damaged."""
+    sound, side, cell = patches[..., 3] > 0, patches.shape[1], pipeline.vae_scale_factor
+    filled = np.stack([membrane(patch[..., :3] / 127.5 - 1, patch[..., 3] > 0) for patch in patches])
+    drawn = [damage_mask(random.choice(list(KINDS)), (side, side), 0.2, side // 3, random) for _ in patches]
+    rgb = torch.from_numpy(filled).permute(0, 3, 1, 2).to(pipeline.device)
+    lost, holes = (torch.from_numpy(marks)[:, None].to(rgb) for marks in (~sound, ~sound | drawn))
+    with torch.no_grad():
+        latents, seen = (
+            pipeline.vae.encode(picture).latent_dist.sample() * pipeline.vae.config.scaling_factor
+            for picture in (rgb, rgb * (1 - holes))
+        )
+    schedule = DDPMScheduler.from_config(pipeline.scheduler.config)
+    noise = torch.randn_like(latents)
+    times = torch.randint(schedule.config.num_train_timesteps, (len(latents),), device=latents.device)
+    given = schedule.add_noise(latents, noise, times)
+    if pipeline.unet.config.in_channels > latents.shape[1]:  # a checkpoint made for inpainting
+        given = torch.cat([given, max_pool2d(holes, cell), seen], dim=1)
+    is_velocity = schedule.config.prediction_type == "v_prediction"
+    target = schedule.get_velocity(latents, noise, times) if is_velocity else noise
+    told = pipeline.unet(given, times, words.expand(len(latents), -1, -1)).sample
+    return ((told - target).square() * (1 - max_pool2d(lost, cell))).mean()

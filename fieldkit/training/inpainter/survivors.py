@@ -1,0 +1,105 @@
+"""Patches of the surviving wall to learn from: in pictures, folders of them, and output folders."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+from shapely import Geometry
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.errors import InputError
+from fieldkit.core.progress import track
+from fieldkit.core.tiles import Box
+from fieldkit.deliver.schema import GEOPACKAGE
+from fieldkit.read.images import ImageFile
+from fieldkit.read.original import Original
+from fieldkit.restore.marks import mask_marks, outline_marks
+from fieldkit.restore.method import Wall
+from fieldkit.restore.previews import area_px
+from fieldkit.review import read_results
+from fieldkit.training.common.files import training_photos
+
+_LEAST_SOUND = 0.7
+_PLAINEST = 2  # grey levels of spread: blank surrounds teach nothing
+_RIM_PX = 3
+_TRIES = 4
+
+
+@dataclass(frozen=True)
+class _Source:
+    picture: Path
+    mask: Path | None = None
+    defects_px: Sequence[Geometry] = ()
+
+    @contextmanager
+    def opened(self) -> Iterator[Wall]:
+        with ExitStack() as stack:
+            image = stack.enter_context(Original(self.picture))
+            if self.mask:
+                yield Wall(image, mask_marks(stack.enter_context(Original(self.mask)), image))
+            else:
+                yield Wall(image, outline_marks(self.defects_px))
+
+
+def surviving_patches(
+    data: Sequence[Path], mask: Path | None, count: int, side_px: int, scales: Sequence[float], seed: int
+) -> Array:
+    """At most ``count`` squares of 8-bit RGB, with a fourth band that is zero (as they are) on damage."""
+    if mask and not (len(data) == 1 and data[0].is_file()):
+        raise InputError(f"--mask {mask} goes with a single picture. Give that picture alone.")
+    sources = [source for path in data for source in _sources(path, mask)]
+    random, sides = np.random.default_rng(seed), []
+    for source in sources:
+        with ImageFile(source.picture) as image:
+            sides.append(np.sqrt(np.prod(image.shape, dtype=float)))
+    shares = np.bincount(
+        random.choice(len(sources), count, p=np.divide(sides, sum(sides))), minlength=len(sources)
+    )
+    patches: list[Array] = []
+    for source, share in track(zip(sources, shares, strict=True), "Cutting patches", len(sources)):
+        with source.opened() as wall:
+            tries = (_cut(wall, side_px, random.choice(scales), random) for _ in range(_TRIES * share))
+            patches += islice((patch for patch in tries if patch is not None), share)
+    if not patches:
+        raise InputError(
+            f"{data[0]} has no stretch of sound, patterned wall {side_px} px square to learn from. "
+            "Give a larger picture, or more of them."
+        )
+    return np.stack(patches)
+
+
+def _sources(path: Path, mask: Path | None) -> list[_Source]:
+    if not (path / GEOPACKAGE).is_file():
+        return [_Source(path, mask)] if path.is_file() else list(map(_Source, training_photos(path)))
+    results = read_results(path)
+    sources = [
+        _Source(
+            ortho,
+            None,
+            [area_px(d, surface).buffer(_RIM_PX) for d in results.defects if d.counted and d.surface == name],
+        )
+        for name, surface in results.surfaces.items()
+        if (ortho := surface.raster("ortho"))
+    ]
+    if not sources:
+        raise InputError(f"{path} has no orthophoto to learn from. Run inspect to the end first.")
+    return sources
+
+
+def _cut(wall: Wall, side_px: int, scale: float, random: np.random.Generator) -> Array | None:
+    side = min(round(side_px / scale), *wall.image.shape)
+    if side < side_px:
+        return None
+    top, left = random.integers(np.subtract(wall.image.shape, side) + 1).tolist()
+    box = Box(top, left, top + side, left + side)
+    rgb, valid = wall.image.read(box)
+    bands = np.dstack([rgb, (valid & ~wall.damage(box)) * np.uint8(255)])
+    patch = cv2.resize(bands, (side_px, side_px), interpolation=cv2.INTER_AREA)
+    sound = patch[..., 3] == 255
+    if sound.mean() < _LEAST_SOUND or patch[sound][:, :3].std(axis=0).mean() < _PLAINEST:
+        return None
+    return patch * sound[..., None]

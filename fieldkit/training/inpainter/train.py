@@ -1,0 +1,75 @@
+"""From the surviving parts of a mural to an ONNX inpainter."""
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fieldkit.core.progress import step
+from fieldkit.restore.inpainter import INPUT, OUTPUT, SHIPPED_MODEL
+from fieldkit.restore.prefill import network_input
+from fieldkit.training.common.files import check_output
+from fieldkit.training.common.learner import best_device, require_finite
+from fieldkit.training.common.onnx_file import exported, load_weights, write_half
+from fieldkit.training.inpainter.fit import Game, batches
+from fieldkit.training.inpainter.networks import Generator
+from fieldkit.training.inpainter.survivors import surviving_patches
+from fieldkit.training.inpainter.vit import PretrainedContext
+
+log = logging.getLogger(__name__)
+
+_PATCH_PX, _MOST_PATCHES = 128, 8000
+_FRESH_RATE, _TUNING_RATE = 2.5e-3, 4e-4
+_FRESH_SCALES, _TUNING_SCALES = (1, 1, 0.8, 0.6, 0.35), (1, 1, 0.8, 0.6)
+_FRESH_PAINTED = 0.3
+
+
+def train_inpainter(
+    data: Sequence[Path],
+    output: Path,
+    minutes: float,
+    steps: int | None = None,
+    *,
+    mask: Path | None = None,
+    start: Path | None = SHIPPED_MODEL,
+    vit: str | None = None,
+    seed: int = 0,
+) -> None:
+    """Train for ``minutes``, or for ``steps`` if given, from the weights of ``start`` or from scratch.
+
+    ``data`` are pictures, folders of them, or output folders. ``mask`` marks a single picture's damage.
+    """
+    check_output(output, start)
+    torch.manual_seed(seed)
+    generator, device = Generator(), best_device()
+    if start:
+        load_weights(generator, start, "'fieldkit train inpainter'")
+    if vit:
+        generator.vit = PretrainedContext(vit)
+    size = 32 if device.type == "cuda" else 4
+    count = min(size * steps, _MOST_PATCHES) if steps else _MOST_PATCHES
+    patches = surviving_patches(
+        data, mask, count, _PATCH_PX, _TUNING_SCALES if start else _FRESH_SCALES, seed
+    )
+
+    log.info("Training on %d patches, on the %s.", len(patches), "GPU" if device.type == "cuda" else "CPU")
+    game = Game(generator, _TUNING_RATE if start else _FRESH_RATE, device)
+    pairs = batches(patches, 0 if start else _FRESH_PAINTED, size, seed)
+    done, started = 0.0, time.monotonic()
+    with step("Training", 1000) as advance:
+        while done < 1:
+            game.play(*next(pairs), done)
+            before, done = done, game.steps / steps if steps else (time.monotonic() - started) / 60 / minutes
+            advance(int(1000 * min(done, 1)) - int(1000 * before))
+    log.info("Trained for %d steps.", game.steps)
+    require_finite(generator, "Try another --seed.")
+    write_inpainter(generator, output)
+
+
+def write_inpainter(generator: Generator, path: Path) -> None:
+    """The file takes one tile of any size whose sides are multiples of 16, from 48 px."""
+    example = network_input(np.zeros((64, 96, 3), np.float32), np.ones((64, 96), bool))
+    write_half(exported(generator, {INPUT: torch.from_numpy(example)[None]}, [OUTPUT], (2, 3)), path)
