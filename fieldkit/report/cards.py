@@ -1,18 +1,17 @@
-"""Single defects: their facts, their cards and the schedule. Also the restoration previews."""
+"""Single defects: their facts, their cards and the schedule."""
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from fieldkit.deliver.results import Defect
 from fieldkit.report import wording
-from fieldkit.report.document import Block, Card, Entry, Facts, Picture, Section, Table, Tag, Text
+from fieldkit.report.document import Card, Entry, Facts, Picture, Section, Table, Tag, Text
 from fieldkit.report.drawings import orthophoto
-from fieldkit.report.pictures import close_up, jpeg, outlined, picture, reduced, stamped
+from fieldkit.report.pictures import close_up, jpeg, outlined, picture
 from fieldkit.report.register import Register
 from fieldkit.report.wording import NONE, UNITS, counted, figure, shortened
 
 MOST_ROWS = 400
-_PREVIEW_PX = 1.2e6
 _ORIGINS = {"detected": "Found by the detector", "edited": "Corrected by hand", "drawn": "Drawn by hand"}
 
 
@@ -89,25 +88,6 @@ def schedule_section(register: Register) -> Section:
         )
     head = ["No.", "Surface", "Class", "Size", "Width", "Severity", "Status", "Identifier and note"]
     return Section("Schedule of defects", [Text(lead), Table(head, "rllrrllw", rows)])
-
-
-def previews_section(register: Register) -> Section | None:
-    cards: list[Block] = []
-    for stored in register.results.surfaces.values():
-        if stored.raster("restored"):
-            grid = reduced(stored.grid.bounds, stored.grid.pixel, _PREVIEW_PX)
-            after = stamped(orthophoto(stored, grid, "restored"), "SYNTHETIC")
-            pictures = [
-                picture(orthophoto(stored, grid), grid, "Before: as surveyed", register.scaled),
-                Picture(jpeg(after), "After: a synthetic preview, not a photograph"),
-            ]
-            cards.append(Card(wording.surface_title(stored), [Tag("Synthetic", "#9a5b00")], pictures))
-    caution = Text(
-        "Each picture on the right is synthetic. A program invented the repaired parts, to suggest how the "
-        "surface might look. It is no evidence of the original fabric, and nothing was measured on it.",
-        "caution",
-    )
-    return Section("Restoration previews", [caution, *cards], new_page=True) if cards else None
 
 
 def _title(register: Register, defect: Defect) -> str:

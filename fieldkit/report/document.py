@@ -61,6 +61,7 @@ class Card:
     facts: Facts = field(default_factory=list)
     note: str = ""
     number: int | None = None  # of its mark on the drawings
+    slider: bool = False  # on a screen, its two pictures lie one over the other
 
 
 @dataclass(frozen=True)

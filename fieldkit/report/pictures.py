@@ -95,8 +95,9 @@ def stamped(rgb: Array, words: str) -> Array:
     size = rgb.shape[1] / 900
     weight, margin = max(round(2 * size), 1), round(10 * size)
     (width, height), _ = cv2.getTextSize(words, cv2.FONT_HERSHEY_SIMPLEX, size, weight)
-    marked = cv2.rectangle(rgb.copy(), (0, 0), (width + 2 * margin, height + 2 * margin), (154, 91, 0), -1)
-    corner = margin, height + margin
+    left = rgb.shape[1] - width - 2 * margin  # on the right, which a slider leaves in view
+    marked = cv2.rectangle(rgb.copy(), (left, 0), (rgb.shape[1], height + 2 * margin), (154, 91, 0), -1)
+    corner = left + margin, height + margin
     return cv2.putText(
         marked, words, corner, cv2.FONT_HERSHEY_SIMPLEX, size, (255, 255, 255), weight, cv2.LINE_AA
     )

@@ -4,11 +4,12 @@ from datetime import date
 from pathlib import PureWindowsPath
 
 from fieldkit.deliver.results import Defect, Results
-from fieldkit.report.cards import cards_section, entry, previews_section, schedule_section
+from fieldkit.report.cards import cards_section, entry, schedule_section
 from fieldkit.report.document import Block, Document, Key, Section
 from fieldkit.report.drawings import Drafter, cover_picture
 from fieldkit.report.method import coordinates, method_section, unseen_section
 from fieldkit.report.overlay import Mark
+from fieldkit.report.previews import previews_section
 from fieldkit.report.quantities import quantities_section
 from fieldkit.report.register import Register
 from fieldkit.report.summary import review_state, summary_section
