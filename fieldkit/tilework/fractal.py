@@ -38,7 +38,7 @@ def fractal_convolution(edges: Array, window_px: int) -> Array:
     """
     before, (rows, columns) = window_px // 2, edges.shape
     padded = np.pad((edges != 0).view(np.uint8), (before, window_px - 1 - before), "symmetric")
-    logs = np.log(np.arange(window_px**2 + 1).clip(min=1))
+    logs = np.log(np.arange(max(window_px**2 + 1, 256)).clip(min=1))
     dimension = np.zeros(edges.shape, np.float32)
     for size, weight in zip(*_ladder(window_px), strict=True):
         count = np.zeros(edges.shape, np.min_scalar_type(window_px**2))
@@ -49,7 +49,8 @@ def fractal_convolution(edges: Array, window_px: int) -> Array:
                 down += occupied[top : top + rows]
             for left in lefts:
                 count += down[:, left : left + columns]
-        dimension += (weight * logs).astype(np.float32).take(count)
+        terms = (weight * logs).astype(np.float32)
+        dimension += cv2.LUT(count, terms) if count.dtype == np.uint8 else terms[count]  # the first is faster
     return dimension
 
 
