@@ -3,13 +3,15 @@
 python benchmarks/ablation.py      with FIELDKIT_DATA set; about three minutes on one core
 """
 
-import hashlib
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from detect_scores import MOSAICS, ROWS, Row, count, pictures
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.cache import Cache, caching
 from fieldkit.core.classes import Label
 from fieldkit.detect import Detector, DetectSettings, segment_image
 
@@ -17,20 +19,6 @@ SWITCHES = ("cloth", "denoise", "flatten", "cut_areas", "cut_cracks", "minimal_p
 # The two largest sets, and the mosaics, would treble the time.
 COLUMNS = [row for row in ROWS if row.source not in ("crackseg-walls", "cmp-facades", MOSAICS)]
 CLASSIC: dict[str, Any] = {"method": "classic"}
-
-
-class Remembering(Detector):
-    """Runs the network once for each picture, however many settings are tried on it."""
-
-    known: ClassVar[dict[bytes, dict[Label, Array]]] = {}
-
-    def scores(self, rgb: Array, seen: Array) -> dict[Label, Array]:
-        if self.settings.method == "classic" or self.settings.denoise or self.settings.flatten:
-            return super().scores(rgb, seen)
-        key = hashlib.sha256(rgb.tobytes()).digest()
-        if key not in self.known:
-            self.known[key] = super().scores(rgb, seen)
-        return self.known[key]
 
 
 def variants() -> Iterator[dict[str, Any]]:
@@ -55,11 +43,13 @@ def main() -> None:
         "|\n" + "|---" * (len(COLUMNS) + 1) + "|",
     )
     for changes in variants():
-        detector = Remembering(DetectSettings(**changes))
+        detector = Detector(DetectSettings(**changes))
         name = ", ".join(f"`{key} = {str(value).lower()}`" for key, value in changes.items()) or "none"
         cells = (scored(row, photos[row.source], detector) for row in COLUMNS)
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    # The network runs once for each picture, however many settings are tried on it.
+    with TemporaryDirectory() as folder, caching(Cache(Path(folder), Path(folder))):
+        main()

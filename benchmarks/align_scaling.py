@@ -54,7 +54,7 @@ def seconds(count: int) -> float:
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1, "blas"):
         fly(Path(scratch), count)
         started = time.process_time()
-        alignment = align_flight(read_flight(Path(scratch)), AlignSettings(), Path(scratch))
+        alignment = align_flight(read_flight(Path(scratch)), AlignSettings(), scratch=Path(scratch))
         spent = time.process_time() - started
     print(f"{len(alignment.cameras)} of {count} photos aligned in {spent:.0f} s of processor time")
     return spent

@@ -10,6 +10,7 @@ from fieldkit.align.alignment import Alignment
 from fieldkit.align.points import Cloud, thinned
 from fieldkit.align.stereo import View, depth_from_pair, pixel_rays
 from fieldkit.core.arrays import Array
+from fieldkit.core.cache import delegated, delegates
 from fieldkit.core.camera import STATION, Camera
 from fieldkit.core.tasks import run_tasks
 from fieldkit.read.photos import decode_photo
@@ -27,22 +28,12 @@ def dense_cloud(alignment: Alignment, stereo_px: int, workers: int | None = None
     # Depth is smooth at the scale of the matching block, so half the size holds all of it.
     coarse = [replace(camera, lens=camera.lens.reduced(stereo_px // 2)) for camera in cameras]
 
-    def view(camera: Camera) -> View:
-        grey = decode_photo(camera.path, stereo_px, grey=True)
-        power = np.log(110 / 255) / np.log(np.clip(np.median(grey), 20, 220) / 255)
-        levelled = cv2.LUT(grey, np.rint(255 * np.linspace(0, 1, 256) ** power).astype(np.uint8))
-        return View(replace(camera, lens=camera.lens.reduced(stereo_px)), levelled)
-
     def measure(index: int) -> tuple[Array, Array]:
         near, far = np.quantile(alignment.depths(index), (0.005, 0.99))
-        own, rays = view(cameras[index]), pixel_rays(coarse[index].lens)
-        depths = [
-            depth_from_pair(own, view(cameras[other]), rays, (0.75 * near, 1.3 * far))
-            for other in _partners(alignment, index, neighbours[index])
-        ]
-        return _combined(depths or [np.full(rays.shape[:2], np.nan, np.float32)])
+        partners = [cameras[other] for other in _partners(alignment, index, neighbours[index])]
+        return delegated(_depth_map, cameras[index], partners, (0.75 * near, 1.3 * far), stereo_px)
 
-    maps = list(run_tasks(measure, indices, "Measuring depth", workers))
+    maps = list(run_tasks(measure, indices, "Measuring depth", delegates(workers)))
 
     def confirm(index: int) -> Cloud:
         camera, (depth, votes) = coarse[index], maps[index]
@@ -61,6 +52,21 @@ def dense_cloud(alignment: Alignment, stereo_px: int, workers: int | None = None
 
     voxel = alignment.typical_depth / float(np.median([camera.lens.fx for camera in coarse]))
     return thinned(run_tasks(confirm, indices, "Merging depth", workers), voxel)
+
+
+def _depth_map(
+    camera: Camera, partners: list[Camera], depth_range: tuple[float, float], stereo_px: int
+) -> tuple[Array, Array]:
+    own, rays = _view(camera, stereo_px), pixel_rays(camera.lens.reduced(stereo_px // 2))
+    depths = [depth_from_pair(own, _view(other, stereo_px), rays, depth_range) for other in partners]
+    return _combined(depths or [np.full(rays.shape[:2], np.nan, np.float32)])
+
+
+def _view(camera: Camera, stereo_px: int) -> View:
+    grey = decode_photo(camera.path, stereo_px, grey=True)
+    power = np.log(110 / 255) / np.log(np.clip(np.median(grey), 20, 220) / 255)
+    levelled = cv2.LUT(grey, np.rint(255 * np.linspace(0, 1, 256) ** power).astype(np.uint8))
+    return View(replace(camera, lens=camera.lens.reduced(stereo_px)), levelled)
 
 
 def _neighbours(alignment: Alignment) -> list[list[int]]:

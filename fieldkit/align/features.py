@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from fieldkit.align.settings import AlignSettings
 from fieldkit.core.arrays import Array
-from fieldkit.core.tasks import run_tasks, worker_count
+from fieldkit.core.cache import delegated, delegates
+from fieldkit.core.tasks import run_tasks
 from fieldkit.read.flight import skip
 from fieldkit.read.photos import Photo, UnusablePhotoError, decode_photo
 
@@ -31,14 +33,12 @@ def read_features(
 ) -> tuple[list[Photo], list[Features]]:
     """The photos that can be decoded, and their features. The others are named, and added to ``notes``."""
 
-    def attempt(photo: Photo) -> Features | UnusablePhotoError:
-        try:
-            return find_features(photo, settings)
-        except UnusablePhotoError as reason:
-            return reason
+    def attempt(photo: Photo) -> Features | str:
+        size = photo.width, photo.height
+        return delegated(_features_or_fault, photo.path, size, settings.image_px, settings.features)
 
     kept, features = [], []
-    results = run_tasks(attempt, photos, "Reading photos", min(worker_count(workers), _MAX_WORKERS))
+    results = run_tasks(attempt, photos, "Reading photos", delegates(workers, _MAX_WORKERS))
     for photo, result in zip(photos, results, strict=True):
         if isinstance(result, Features):
             kept.append(photo)
@@ -48,9 +48,12 @@ def read_features(
     return kept, features
 
 
-def find_features(photo: Photo, settings: AlignSettings) -> Features:
-    grey = decode_photo(photo.path, settings.image_px, grey=True)
-    sift = cv2.SIFT.create(3 * settings.features, contrastThreshold=0.012, enable_precise_upscale=True)
+def _features_or_fault(path: Path, full_size: tuple[int, int], image_px: int, count: int) -> Features | str:
+    try:
+        grey = decode_photo(path, image_px, grey=True)
+    except UnusablePhotoError as reason:
+        return str(reason)
+    sift = cv2.SIFT.create(3 * count, contrastThreshold=0.012, enable_precise_upscale=True)
     keypoints, descriptors = sift.detectAndCompute(grey, None)
     if not keypoints:
         return Features(np.empty((0, 2)), np.empty((0, 128), np.uint8))
@@ -59,10 +62,10 @@ def find_features(photo: Photo, settings: AlignSettings) -> Features:
     cell = row * _CELLS // grey.shape[0] * _CELLS + column * _CELLS // grey.shape[1]
     order = np.lexsort((angle, row, column, -response, cell))
     rank = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
-    kept = order[np.argsort(rank, kind="stable")[: settings.features]]
+    kept = order[np.argsort(rank, kind="stable")[:count]]
     kept = kept[np.argsort(-size[kept], kind="stable")]
     root = np.sqrt(descriptors[kept] / np.maximum(descriptors[kept].sum(1, keepdims=True), 1))
-    scale = photo.width / grey.shape[1], photo.height / grey.shape[0]
+    scale = np.divide(full_size, grey.shape[::-1])
     pixels = (np.column_stack([column, row])[kept] + 0.5) * scale
     return Features(pixels, np.minimum(root * 512 + 0.5, 255).astype(np.uint8))
 

@@ -14,6 +14,7 @@ from fieldkit.align.settings import AlignSettings
 from fieldkit.align.targets import nearest_to_rays
 from fieldkit.align.upright import up_hint
 from fieldkit.core.arrays import Array
+from fieldkit.core.cache import delegated, delegates
 from fieldkit.core.camera import Camera
 from fieldkit.core.errors import InputError
 from fieldkit.core.tasks import run_tasks
@@ -65,7 +66,7 @@ def _tie_points(
     """Points, the two cameras that see each, and its reprojection error."""
 
     def triangulate(pair: tuple[int, int]) -> Array:
-        matches = match(features[pair[0]], features[pair[1]])
+        matches = delegated(match, features[pair[0]], features[pair[1]])
         if not len(matches):
             return np.empty((0, 6))
         both = [
@@ -82,5 +83,6 @@ def _tie_points(
 
     centres, forward = np.array([c.centre for c in cameras]), np.array([c.rotation[2] for c in cameras])
     pairs = choose_pairs(features, centres, forward, neighbours, workers) if len(cameras) > 1 else []
-    rows = np.concatenate([np.empty((0, 6)), *run_tasks(triangulate, pairs, "Matching photos", workers)])
+    found = run_tasks(triangulate, pairs, "Matching photos", delegates(workers))
+    rows = np.concatenate([np.empty((0, 6)), *found])
     return rows[:, :3], rows[:, 3:5].astype(int), rows[:, 5]

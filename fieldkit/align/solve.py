@@ -1,6 +1,7 @@
 """Structure from motion with pycolmap: from matched photos to cameras in a frame of their own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import pycolmap
 
 from fieldkit.align.block import SEED, Block, colmap_camera, is_factory_calibrated
 from fieldkit.align.features import Features, match
+from fieldkit.core.cache import delegated, delegates, remembered
+from fieldkit.core.files import scratch_beside
 from fieldkit.core.progress import step
 from fieldkit.core.tasks import run_tasks
 from fieldkit.read.flight import MIN_PHOTOS
@@ -16,6 +19,7 @@ from fieldkit.read.photos import Photo
 pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
 
 _MIN_MATCHES = 20
+_MODEL_FILES = ("cameras.bin", "frames.bin", "images.bin", "points3D.bin", "rigs.bin")
 _GUESSED_FOCAL = 1.0  # times the longer side, for photos that state none
 
 
@@ -28,6 +32,26 @@ def solve_blocks(
     workers: int | None,
 ) -> list[Block]:
     """The blocks of photos that hold together, largest first."""
+    unplaced = [replace(photo, position=None) for photo in photos]  # new positions change no match
+    blocks = []
+    for files in remembered(_models, unplaced, features, pairs, matched_px, scratch=scratch, workers=workers):
+        with scratch_beside(scratch / "model") as folder:
+            for name in _MODEL_FILES:
+                (folder / name).write_bytes(files[name])
+            blocks.append(Block(pycolmap.Reconstruction(folder), photos, _coarseness(photos, matched_px)))
+    return sorted((b for b in blocks if len(b.solved) >= MIN_PHOTOS), key=lambda block: -len(block.solved))
+
+
+def _models(
+    photos: Sequence[Photo],
+    features: Sequence[Features],
+    pairs: Sequence[tuple[int, int]],
+    matched_px: int,
+    *,
+    scratch: Path,
+    workers: int | None,
+) -> list[dict[str, bytes]]:
+    """Each as the files that COLMAP keeps it in."""
     database_path = scratch / "matches.db"
     database_path.unlink(missing_ok=True)
     with pycolmap.Database.open(database_path) as database:
@@ -39,12 +63,13 @@ def solve_blocks(
             options.ransac.random_seed = SEED
             options.ransac.max_error = 4 * _coarseness([photos[i], photos[j]], matched_px)
             options.ransac.max_num_trials = 2000
-            found = match(features[i], features[j])
+            found = delegated(match, features[i], features[j])
             return pycolmap.estimate_two_view_geometry(
                 lenses[i], features[i].pixels, lenses[j], features[j].pixels, found, options
             )
 
-        for (i, j), geometry in zip(pairs, run_tasks(verify, pairs, "Matching photos", workers), strict=True):
+        geometries = run_tasks(verify, pairs, "Matching photos", delegates(workers))
+        for (i, j), geometry in zip(pairs, geometries, strict=True):
             database.write_two_view_geometry(i + 1, j + 1, geometry)
     with step("Solving cameras", len(photos)) as advance:
         models = pycolmap.incremental_mapping(
@@ -55,8 +80,7 @@ def solve_blocks(
             initial_image_pair_callback=lambda: advance(2),
             next_image_callback=lambda: advance(1),
         )
-    blocks = [Block(model, photos, _coarseness(photos, matched_px)) for model in models.values()]
-    return sorted((b for b in blocks if len(b.solved) >= MIN_PHOTOS), key=lambda block: -len(block.solved))
+    return [{name: (scratch / str(number) / name).read_bytes() for name in _MODEL_FILES} for number in models]
 
 
 def _coarseness(photos: Sequence[Photo], matched_px: int) -> float:

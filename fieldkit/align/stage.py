@@ -20,6 +20,7 @@ from fieldkit.align.settings import AlignSettings
 from fieldkit.align.similarity import Similarity
 from fieldkit.align.solve import solve_blocks
 from fieldkit.align.targets import control_frame
+from fieldkit.core.cache import remembered
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
 from fieldkit.read.control import Control, read_control
@@ -35,10 +36,11 @@ _MOST = 0.9
 def align_flight(
     flight: Flight,
     settings: AlignSettings,
-    scratch: Path,
     crs: CRS | None = None,
-    workers: int | None = None,
     poses: Poses | None = None,
+    *,
+    scratch: Path,
+    workers: int | None = None,
 ) -> Alignment:
     """Solve the cameras or take them from ``poses``, and place them by control or by positions."""
     control, check_points = _read_points(flight, crs)
@@ -122,7 +124,7 @@ def _blocks(
     workers: int | None,
 ) -> list[Block]:
     forward = np.array([photo.gimbal_forward or (np.nan,) * 3 for photo in photos])
-    pairs = choose_pairs(features, fixes.xyz_local, forward, settings.neighbours, workers)
+    pairs = remembered(choose_pairs, features, fixes.xyz_local, forward, settings.neighbours, workers=workers)
     blocks = solve_blocks(photos, features, pairs, settings.image_px, scratch, workers)
     if len(blocks) == 1 and len(blocks[0].solved) >= _MOST * len(photos):
         return blocks
@@ -131,7 +133,9 @@ def _blocks(
         photos, settings.model_copy(update={"features": 2 * settings.features}), {}, workers
     )[1]
     forward[np.isnan(fixes.sigma_m[:, 0])] = np.nan  # without RTK, a wrong compass may be the cause
-    pairs = choose_pairs(features, fixes.xyz_local, forward, 2 * settings.neighbours, workers)
+    pairs = remembered(
+        choose_pairs, features, fixes.xyz_local, forward, 2 * settings.neighbours, workers=workers
+    )
     again = solve_blocks(photos, features, pairs, settings.image_px, scratch, workers)
     return max(blocks, again, key=lambda found: len(found[0].solved) if found else 0)
 

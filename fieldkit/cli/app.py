@@ -34,6 +34,8 @@ from fieldkit.cli.console import ConsoleHandler, show_progress, stderr
 from fieldkit.core.errors import FieldkitError, InputError
 from fieldkit.core.progress import reporting_to
 
+_CTRL_C = 130  # the status that typer gives it
+
 train = typer.Typer(help="Fit a model to your own site.", no_args_is_help=True)
 for module in (
     train_segmenter,
@@ -97,3 +99,9 @@ def main() -> None:
     except (FieldkitError, OSError) as error:
         stderr.print(f"Error: {error}", style="red")
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemExit as ending:
+        if ending.code != _CTRL_C:
+            raise
+        resumes = sys.argv[1:2] in (["inspect"], ["demo"])
+        stderr.print("Stopped." + " Run the same command to carry on." * resumes, style="red")
+        sys.exit(1)

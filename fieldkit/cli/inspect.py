@@ -13,7 +13,7 @@ from fieldkit.core.stages import Stage
 app = typer.Typer()
 
 Out = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The folder for the results.")]
-ProfileName = Annotated[str, typer.Option(help="facade, ground, quick, or a TOML file.")]
+ProfileName = Annotated[str, typer.Option(help="facade, ground, mural, tiles, quick, or a TOML file.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="one a core")]
 
 
@@ -66,8 +66,11 @@ def inspect(
     model: Annotated[Path | None, typer.Option(help="Your own ONNX segmenter.")] = None,
     until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = "deliver",
     workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Share the work with a Dask cluster.")
+    ] = None,
 ) -> None:
-    """Make orthophotos and a GeoPackage of measured defects."""
+    """Make orthophotos and a GeoPackage of measured defects. Run it again to carry on after a stop."""
     from fieldkit import pipeline
 
     options = pipeline.Options(
@@ -89,6 +92,7 @@ def inspect(
         model=model,
         until=until,
         workers=workers,
+        scheduler=scheduler,
     )
     print_summary(pipeline.inspect(source, out, options))
 

@@ -13,7 +13,7 @@ _reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 
 
 @contextmanager
-def reporting_to(reporter: Reporter) -> Iterator[None]:
+def reporting_to(reporter: Reporter | None) -> Iterator[None]:
     """Send the steps that start inside the block to ``reporter``."""
     token = _reporter.set(reporter)
     try:

@@ -1,7 +1,10 @@
 """Georeferenced rasters: their grid, and writing them as Cloud Optimized GeoTIFFs."""
 
 import math
-from collections.abc import Iterable, Sequence
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -10,10 +13,13 @@ import cv2
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import RasterioError
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.errors import FieldkitError
 from fieldkit.core.files import replacing
 from fieldkit.core.tiles import Box
 
@@ -118,7 +124,7 @@ def write_cog(
     bands = np.atleast_3d(first[1]).shape[2]
     colour = {"photometric": "RGB"} if bands in (3, 4) and not band_names else {}
     colour |= {"alpha": "yes"} if colour and bands == 4 else {}
-    with replacing(path) as draft, rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
+    with replacing(path) as draft, _written_whole(draft), rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
         # The COG driver can only copy, so the blocks go through a quickly written tiled file.
         staged = draft.with_name("staged.tif")
         with rasterio.open(
@@ -135,6 +141,21 @@ def write_cog(
             bigtiff="if_safer", num_threads="all_cpus",
             overview_resampling="nearest" if categorical else "average",
         )  # fmt: skip
+
+
+@contextmanager
+def _written_whole(path: Path) -> Iterator[None]:
+    """GDAL may close a file on a full disk without a word. A COG's last block is the last thing written."""
+    try:
+        yield
+        with warnings.catch_warnings(action="ignore"), rasterio.open(path) as written:
+            written.read(window=Window(written.width - 1, written.height - 1, 1, 1))
+    except (CPLE_BaseError, RasterioError) as error:
+        free_mb = shutil.disk_usage(path.parent).free / 1e6
+        raise FieldkitError(
+            f"{path.name} could not be written ({error}). Its disk has {free_mb:,.0f} MB free: if that is "
+            "the cause, make room and run the same command."
+        ) from error
 
 
 def write_grid(

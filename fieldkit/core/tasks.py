@@ -6,19 +6,25 @@ import platform
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
-from fieldkit.core.progress import step
+import psutil
+
+from fieldkit.core.progress import reporting_to, step
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_SHARED_BYTES = 2 * 2**30  # for the system, and for what the workers have in common
+_BYTES_A_WORKER = 600 * 2**20
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def worker_count(workers: int | None) -> int:
-    """The number asked for, or else one for each core."""
-    return workers or os.cpu_count() or 1
+    """The number asked for, or else one for each core that the memory can feed."""
+    fed = (psutil.virtual_memory().total - _SHARED_BYTES) // _BYTES_A_WORKER
+    return workers or max(min(os.cpu_count() or 1, fed), 1)
 
 
 def run_tasks(
@@ -31,14 +37,23 @@ def run_tasks(
     """
     count = worker_count(workers)
     pending: deque[Future[R]] = deque()
-    with step(description, len(items)) as advance, ThreadPoolExecutor(count) as executor:
-        for item in items:
-            pending.append(executor.submit(task, item))
-            if len(pending) > 2 * count:
+    executor = ThreadPoolExecutor(count)
+    try:
+        with step(description, len(items)) as advance:
+            for item in items:
+                pending.append(executor.submit(copy_context().run, _unreported, task, item))
+                if len(pending) > 2 * count:
+                    yield pending.popleft().result()
+                    advance(1)
+            while pending:
                 yield pending.popleft().result()
                 advance(1)
-        while pending:
-            yield pending.popleft().result()
-            advance(1)
+    finally:
+        executor.shutdown(cancel_futures=True)
     if _GLIBC:
         _GLIBC.malloc_trim(0)  # or what the threads freed stays ours, and each stage adds to the last
+
+
+def _unreported(task: Callable[[T], R], item: T) -> R:
+    with reporting_to(None):
+        return task(item)

@@ -29,6 +29,7 @@ Files: TypeAlias = Mapping[str, str | None]  # by name: the SHA-256 of those tha
 CROPS = "crops"
 _WORK = ".partial"
 _MOVES = "moves.json"
+_FULL_BYTES = 20e6
 _NEVER_EDITED = (".tif", ".laz", ".jpg", ".gpkg", ".json")
 
 
@@ -113,6 +114,14 @@ def drafting(out: Path) -> Iterator[Draft]:
         draft.folder.mkdir()
         try:
             yield draft
+        except Exception as error:
+            # Each library reports a full disk in its own way.
+            is_ours = isinstance(error, FieldkitError) and not isinstance(error.__cause__, sqlite3.Error)
+            if not is_ours and shutil.disk_usage(out).free < _FULL_BYTES:
+                raise FieldkitError(
+                    f"The disk of {out} is full. Nothing was changed. Make room, and run the same command."
+                ) from error
+            raise
         finally:
             _settle(out)
             lock.close()

@@ -1,5 +1,7 @@
 """From a piece of image to a score for each class at each pixel."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -10,7 +12,7 @@ from fieldkit.core.classes import DEFECTS, Label
 from fieldkit.core.errors import InputError
 from fieldkit.detect.classic import crack_scores
 from fieldkit.detect.network import SHIPPED_MODEL, Network
-from fieldkit.detect.settings import DetectSettings
+from fieldkit.detect.settings import DetectSettings, Method
 from fieldkit.enhance.denoiser import Denoiser
 
 CERTAIN = 255  # scores are kept as 8-bit values
@@ -19,41 +21,64 @@ _RIM_PX = 3  # next to the unseen, pixels are mixed with it and have nothing to 
 _FOLIAGE_GAP_PX = 21
 
 
-class Detector:
-    """The chosen method, ready to run. Threads may share one."""
+@dataclass(frozen=True)
+class Scorer:
+    """The network, or the classic method. No setting that applies afterwards changes its scores."""
 
-    def __init__(self, settings: DetectSettings, model: Path | None = None) -> None:
-        self.settings = settings
-        self._network = None
-        self.model_hashes: dict[str, str] = {}
-        """The sha256 of each model in use, by its role."""
-        if settings.method == "network":
-            self._network = Network(model or SHIPPED_MODEL)
-            self.model_hashes["segmenter"] = self._network.sha256
-        elif model is not None:
-            raise InputError(f"{model}: the classic method uses no model. Leave out one or the other.")
-        self.denoiser = Denoiser() if settings.denoise else None
-        if self.denoiser:
-            self.model_hashes["denoiser"] = self.denoiser.sha256
+    method: Method
+    cloth: bool
+    model: Path | None
 
-    def joint_share(self, rgb: Array) -> float:
-        """How much of a picture is mortar. The classic method knows of none."""
-        return float(self._network.probabilities(rgb)[Label.JOINT].mean()) if self._network else 0.0
+    @cached_property
+    def network(self) -> Network | None:
+        return Network(self.model or SHIPPED_MODEL) if self.method == "network" else None
 
     def scores(self, rgb: Array, seen: Array) -> dict[Label, Array]:
         """An 8-bit plane for each class of which there is any sign, and zero where nothing was ``seen``."""
         whole = seen.all()
         if not whole:
             rgb = _fill_unseen(rgb, seen)
-        if self._network is None:
-            planes = {Label.CRACK: cv2.convertScaleAbs(crack_scores(rgb, self.settings.cloth), alpha=CERTAIN)}
+        if self.network is None:
+            planes = {Label.CRACK: cv2.convertScaleAbs(crack_scores(rgb, self.cloth), alpha=CERTAIN)}
         else:
-            planes = _spare_foliage(_against_rivals(self._network.probabilities(rgb)))
+            planes = _spare_foliage(_against_rivals(self.network.probabilities(rgb)))
         if not whole:
             inside = cv2.erode(seen.astype(np.uint8), np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
             planes = {label: plane * inside for label, plane in planes.items()}
         floor = _NEGLIGIBLE * CERTAIN
         return {label: cv2.threshold(p, floor, 0, cv2.THRESH_TOZERO)[1] for label, p in planes.items()}
+
+
+@dataclass(frozen=True)
+class Detector:
+    """The chosen method, ready to run. Threads may share one."""
+
+    settings: DetectSettings
+    model: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.scorer.network is None and self.model is not None:
+            raise InputError(f"{self.model}: the classic method uses no model. Leave out one or the other.")
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        method = self.settings.method
+        return Scorer(method, self.settings.cloth and method == "classic", self.model)
+
+    @cached_property
+    def denoiser(self) -> Denoiser | None:
+        return Denoiser() if self.settings.denoise else None
+
+    @property
+    def model_hashes(self) -> dict[str, str]:
+        """The sha256 of each model in use, by its role."""
+        models = {"segmenter": self.scorer.network, "denoiser": self.denoiser}
+        return {role: model.sha256 for role, model in models.items() if isinstance(model, Network | Denoiser)}
+
+    def joint_share(self, rgb: Array) -> float:
+        """How much of a picture is mortar. The classic method knows of none."""
+        network = self.scorer.network
+        return float(network.probabilities(rgb)[Label.JOINT].mean()) if network else 0.0
 
 
 def _against_rivals(probabilities: Array) -> dict[Label, Array]:

@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.cache import delegated, delegates
 from fieldkit.core.classes import Label
-from fieldkit.core.tasks import run_tasks, worker_count
+from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
-from fieldkit.detect.detector import Detector
+from fieldkit.detect.detector import Detector, Scorer
 from fieldkit.detect.network import STRIDE_PX
 from fieldkit.detect.picture import Picture, blocks_under
 from fieldkit.detect.settings import DetectSettings
@@ -97,7 +98,7 @@ def gather(
 ) -> Evidence:
     """Run the detector over ``picture``."""
     levels = _levels(gsd_m, picture.shape, detector.settings)
-    at_once = min(worker_count(workers), MAX_TILES_AT_ONCE)
+    at_once = delegates(workers, MAX_TILES_AT_ONCE)
     for level in levels:
         scaled = picture if level.factor == 1 else picture.shrunk(level.factor)
         if detector.denoiser or detector.settings.flatten:
@@ -125,7 +126,7 @@ def _score_tile(
     left, top, width, height = cv2.boundingRect(wanted.astype(np.uint8))
     crop = Box(top // STRIDE_PX * STRIDE_PX, left // STRIDE_PX * STRIDE_PX, top + height, left + width)
     crop = crop.grown(_MARGIN_PX, box.shape)
-    planes = detector.scores(rgb[crop.slices], seen[crop.slices])
+    planes = delegated(Scorer.scores, detector.scorer, rgb[crop.slices], seen[crop.slices])
     if level.factor > 1:
         planes = _from_overview(planes, level.has_cracks)
     placed = Box(box.top + crop.top, box.left + crop.left, box.top + crop.bottom, box.left + crop.right)

@@ -1,16 +1,18 @@
 """Drawing any box of a surface: as the orthophoto, or as one photo saw it."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.cache import delegated, delegates
 from fieldkit.core.camera import STATION, Camera
+from fieldkit.core.files import require_room
 from fieldkit.core.findings import Patch
 from fieldkit.core.masks import grow
 from fieldkit.core.raster import Grid, resample, write_cog
@@ -18,23 +20,15 @@ from fieldkit.core.surface import Surface
 from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
 from fieldkit.ortho.exposure import Exposure
+from fieldkit.ortho.photo_cache import PHOTOS
 from fieldkit.ortho.seams import NONE
 from fieldkit.ortho.views import Choice, rate
-from fieldkit.read.photos import decode_photo
 from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.sight import Sight
 
-Pixels: TypeAlias = Callable[[Path], Array]
-
 _TILE_PX = 1024
-_CACHE_BYTES = 500 * 2**20
+_DISK_BYTES_A_PIXEL = 8  # the tiles, the staged file and the finished one, while all three exist
 _PROBES = 16  # a side, by which the photos of a box are ranked
-
-
-def photo_cache(cameras: Sequence[Camera]) -> Pixels:
-    """Decodes photos, and keeps as many as fit in a fixed share of memory."""
-    largest = max(3 * camera.lens.width * camera.lens.height for camera in cameras)
-    return lru_cache(max(_CACHE_BYTES // largest, 4))(decode_photo)
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,6 @@ class Canvas:
     choice: Choice
     sight: Sight
     exposures: Sequence[Exposure]
-    pixels: Pixels
 
     @property
     def well_drawn(self) -> Array:
@@ -58,12 +51,6 @@ class Canvas:
     @cached_property
     def _outline(self) -> Array:
         return cv2.GaussianBlur(self.relief.extent.astype(np.float32), (0, 0), 1)
-
-    def write(self, path: Path, crs_wkt: str, workers: int | None) -> None:
-        grid = self.surface.grid
-        boxes = tiles(grid.shape, _TILE_PX)
-        drawn = run_tasks(self.draw, boxes, f"Drawing {self.surface.id}", workers)
-        write_cog(path, grid.shape, grid.transform, crs_wkt, zip(boxes, drawn, strict=True))
 
     def draw(self, box: Box) -> Array:
         """RGBA. Each pixel comes from one photo, but for a pixel or two along a seam."""
@@ -134,13 +121,27 @@ class Canvas:
     def _sample(self, camera: Camera, column: Array, row: Array, wanted: Array) -> Array:
         if not wanted.any():
             return np.zeros((*wanted.shape, 3), np.uint8)
-        photo = self.pixels(camera.path)
+        photo = PHOTOS[camera.path]
         left, top = (max(int(axis[wanted].min()) - 8, 0) for axis in (column, row))
         photo = photo[top : int(row[wanted].max()) + 9, left : int(column[wanted].max()) + 9]
         # A photo much finer than the orthophoto would alias, and break a hairline into dots.
         if (fineness := _fineness(column, row, wanted)) > 1.4:
             photo = cv2.GaussianBlur(photo, (0, 0), 0.4 * np.sqrt(fineness**2 - 1))
         return cv2.remap(photo, column - left, row - top, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
+def write_ortho(path: Path, canvas: Canvas, crs_wkt: str, *, workers: int | None) -> None:
+    surface, grid, choice = canvas.surface, canvas.surface.grid, canvas.choice
+    drawn_px = np.mean(choice.photo != NONE) * math.prod(grid.shape)
+    require_room(path, _DISK_BYTES_A_PIXEL * drawn_px, f"drawing {surface.id}")
+
+    def tile(box: Box) -> tuple[Box, Array]:
+        if (choice.photo[_cells_under(grid.part(box), choice.grid).slices] == NONE).all():
+            return box, np.zeros((*box.shape, 4), np.uint8)
+        return box, delegated(Canvas.draw, canvas, box)
+
+    drawn = run_tasks(tile, tiles(grid.shape, _TILE_PX), f"Drawing {surface.id}", delegates(workers))
+    write_cog(path, grid.shape, grid.transform, crs_wkt, drawn)
 
 
 def _fineness(column: Array, row: Array, wanted: Array) -> float:

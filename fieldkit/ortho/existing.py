@@ -13,6 +13,7 @@ from rasterio.transform import Affine
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import NO_SCALE, WGS84, SiteFrame, choose_crs, reproject_xy
 from fieldkit.core.errors import InputError
+from fieldkit.core.files import require_room
 from fieldkit.core.raster import Grid, write_cog
 from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Surface
@@ -86,6 +87,7 @@ def write_adopted(image: ImageFile, adopted: Adopted, path: Path, workers: int |
             covered[box.top // factor :, box.left // factor :][: len(cells), : cells.shape[1]] = cells
             yield box, rgba
 
+    require_room(path, image.path.stat().st_size / 2, f"copying {image.path.name}")
     write_cog(path, grid.shape, grid.transform, crs_wkt, blocks())
     if not covered.any():
         raise InputError(f"{image.path} is empty: every pixel is transparent or marked as no data.")

@@ -11,8 +11,8 @@ from fieldkit.align.points import Surfels
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens
 from fieldkit.core.tasks import run_tasks
+from fieldkit.ortho.photo_cache import PHOTOS
 from fieldkit.ortho.sharpness import blur_px
-from fieldkit.read.photos import decode_photo
 from fieldkit.surfaces.sight import Sight
 
 _THUMBNAIL_PX = 256
@@ -51,7 +51,7 @@ def solve_exposures(sight: Sight, surfels: Surfels, workers: int | None = None) 
 
     def observe(index: int) -> tuple[Exposure, Array]:
         camera = cameras[index]
-        rgb, small = decode_photo(camera.path), camera.lens.reduced(_THUMBNAIL_PX)
+        rgb, small = PHOTOS[camera.path], camera.lens.reduced(_THUMBNAIL_PX)
         thumbnail = cv2.GaussianBlur(
             cv2.resize(rgb, (small.width, small.height), interpolation=cv2.INTER_AREA), (0, 0), 1
         )

@@ -16,7 +16,7 @@ from fieldkit.surfaces.relief import Relief
 _BRIDGE_PX = 4
 
 
-def paint(surface: Surface, relief: Relief, cloud: Cloud, path: Path, crs_wkt: str) -> Array:
+def paint(path: Path, surface: Surface, relief: Relief, cloud: Cloud, crs_wkt: str) -> Array:
     """Write the mean colour of the points on the relief. Returns the cells that are fit to inspect."""
     assert cloud.rgb is not None
     grid, uvw = surface.grid, surface.shape.to_uvw(cloud.xyz_local)

@@ -8,14 +8,16 @@ import numpy as np
 
 from fieldkit.align.alignment import Accuracy
 from fieldkit.align.given import cloud_alone
-from fieldkit.align.points import local_spacing, surfels_of
+from fieldkit.align.points import Cloud, Surfels, local_spacing, surfels_of
+from fieldkit.core.cache import remembered, remembered_files
+from fieldkit.core.camera import Camera
 from fieldkit.core.errors import InputError
 from fieldkit.deliver.survey import Survey
 from fieldkit.ortho.painted import paint
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.search import searched
 from fieldkit.pipeline.terrain import run_ground, run_surfaces
-from fieldkit.surfaces.sight import DiscOccluder, Sight, fronts, onlookers
+from fieldkit.surfaces.sight import DiscOccluder, Fronts, Sight, fronts, onlookers
 from fieldkit.surfaces.site import Site
 
 log = logging.getLogger(__name__)
@@ -26,7 +28,7 @@ _BRIDGE_SURFELS = 20
 def survey_cloud(path: Path, job: Job) -> Survey:
     options = job.options
     with job.journal.timing("read"):
-        frame, cloud = cloud_alone(path, job.crs)
+        frame, cloud = remembered(cloud_alone, path, job.crs)
     if options.metres_per_unit and frame.crs:
         raise InputError(f"{path} is on a map, which gives its scale. Leave out --scale.")
     placed_by = f"the coordinates of {path.name}, of no stated accuracy"
@@ -43,17 +45,24 @@ def survey_cloud(path: Path, job: Job) -> Survey:
     if not options.reaches("surfaces"):
         return survey
     with job.journal.timing("surfaces"):
-        surfels = surfels_of(cloud, 2 * float(np.median(local_spacing(cloud, cloud.xyz_local[::100]))))
-        sight = Sight(onlookers(surfels), DiscOccluder(surfels))
-        seen = fronts(sight, surfels, options.workers)
-        # A pixel is as fine as the points are close.
-        seen = replace(seen, pixel=local_spacing(cloud, surfels.xyz_local))
+        surfels, cameras, seen = remembered(_looked_at, cloud, workers=options.workers)
+    sight = Sight(cameras, DiscOccluder(surfels))
     site, surveyed = Site(frame, cloud, surfels, ground, sight, seen, _BRIDGE_SURFELS * surfels.spacing), []
     for one in run_surfaces(site, path, job):
         if options.reaches("ortho"):
             with job.journal.timing("ortho"):
                 ortho = job.raster(one.surface, "ortho")
-                covered = paint(one.surface, one.relief, cloud, ortho, one.surface.crs_wkt(frame))
+                covered = remembered_files(
+                    paint, [ortho], one.surface, one.relief, cloud, one.surface.crs_wkt(frame)
+                )
             one = replace(one, inspected=one.inspected & covered)
         surveyed.append(searched(one, True, None, job))
     return replace(survey, surfaces=surveyed)
+
+
+def _looked_at(cloud: Cloud, *, workers: int | None) -> tuple[Surfels, list[Camera], Fronts]:
+    surfels = surfels_of(cloud, 2 * float(np.median(local_spacing(cloud, cloud.xyz_local[::100]))))
+    cameras = onlookers(surfels)
+    seen = fronts(Sight(cameras, DiscOccluder(surfels)), surfels, workers)
+    # A pixel is as fine as the points are close.
+    return surfels, cameras, replace(seen, pixel=local_spacing(cloud, surfels.xyz_local))

@@ -1,16 +1,31 @@
 """The demo: a rendered flight, inspected like any other."""
 
+import shutil
 from pathlib import Path
 
-from fieldkit.core.errors import InputError
+from fieldkit.core.cache import Cache
+from fieldkit.core.files import SCRATCH
+from fieldkit.deliver.publish import drafting
 from fieldkit.pipeline.job import Options
 from fieldkit.pipeline.run import Inspection, inspect
 from fieldkit.synth.site import load_scene, render_flight
+from fieldkit.synth.site.scene import Scene
+
+_RECEIPT = "flight/.rendered"
 
 
 def run_demo(out: Path, workers: int | None = None) -> Inspection:
     """Render the sample temple into ``out/flight``, and inspect that folder into ``out``."""
-    if out.is_file():
-        raise InputError(f"{out} is a file. Give a folder with -o.")
-    render_flight(load_scene(), out / "flight", workers)
-    return inspect(out / "flight", out, Options(workers=workers))
+    flight, scene = out / "flight", load_scene()
+    with drafting(out) as draft:
+        for left_by_a_kill in out.glob(f"{SCRATCH}*"):
+            shutil.rmtree(left_by_a_kill)
+        cache, receipt = Cache(out, draft.folder), out / _RECEIPT
+        if not receipt.is_file() or receipt.read_bytes() != _state(cache, scene, flight):
+            render_flight(scene, flight, workers)
+            receipt.write_bytes(_state(cache, scene, flight))
+    return inspect(flight, out, Options(workers=workers))
+
+
+def _state(cache: Cache, scene: Scene, flight: Path) -> bytes:
+    return cache.key(scene, sorted(flight.glob("[!.]*"))).encode()

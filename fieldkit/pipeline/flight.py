@@ -9,21 +9,22 @@ import numpy as np
 from fieldkit.align.alignment import Alignment
 from fieldkit.align.control import checked
 from fieldkit.align.stage import align_flight, rescaled
+from fieldkit.core.cache import remembered, remembered_files
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import scratch_beside
 from fieldkit.core.progress import step
 from fieldkit.core.raster import write_grid
 from fieldkit.deliver.survey import PhotoRecord, Survey, SurveyedSurface
-from fieldkit.ortho.canvas import Canvas, photo_cache
+from fieldkit.ortho.canvas import Canvas, write_ortho
 from fieldkit.ortho.exposure import solve_exposures
+from fieldkit.ortho.photo_cache import PHOTOS
 from fieldkit.ortho.views import QUALITY_BANDS, choose_views
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.search import searched
 from fieldkit.pipeline.shape import site_shape
 from fieldkit.pipeline.terrain import run_ground, run_surfaces
 from fieldkit.read.flight import Flight
-from fieldkit.read.geoid import with_geoid
-from fieldkit.read.poses import read_poses
+from fieldkit.read.poses import Poses
 from fieldkit.surfaces.mesh import load_mesh, mesh_of
 from fieldkit.surfaces.sight import DiscOccluder, Sight, fronts
 from fieldkit.surfaces.site import Site
@@ -34,14 +35,17 @@ _DOUBTFUL_PERCENT = 2
 _BRIDGE = 0.3  # of the distance from camera to site
 
 
-def survey_flight(flight: Flight, job: Job) -> Survey:
+def survey_flight(flight: Flight, poses: Poses | None, job: Job) -> Survey:
     """Run the stages as far as the options say, writing rasters and the cloud into the job's draft."""
     options = job.options
     with job.journal.timing("align"):
-        flight = flight if options.geoid is None else with_geoid(flight, options.geoid)
-        poses = read_poses(flight.poses, flight.photos, job.crs) if flight.poses else None
         with scratch_beside(job.draft / "align") as scratch:
-            alignment = align_flight(flight, options.profile.align, scratch, job.crs, options.workers, poses)
+            # Neither the cloud nor the size at which depth is measured plays any part in this.
+            settings = options.profile.align.model_copy(update={"stereo_px": 0})
+            alignment = remembered(
+                align_flight, replace(flight, cloud=None), settings, job.crs, poses,
+                scratch=scratch, workers=options.workers,
+            )  # fmt: skip
         alignment = _scaled(alignment, flight, job)
         job.scope.require_near(alignment.frame)
         if not options.reaches("ground"):
@@ -55,12 +59,16 @@ def survey_flight(flight: Flight, job: Job) -> Survey:
         return _survey(alignment, [])
     with job.journal.timing("surfaces"):
         sight = Sight(alignment.cameras, DiscOccluder(shape.surfels))
-        seen, bridge = fronts(sight, shape.surfels, options.workers), _BRIDGE * alignment.typical_depth
+        seen = remembered(fronts, sight, shape.surfels, workers=options.workers)
+    bridge = _BRIDGE * alignment.typical_depth
     site = Site(alignment.frame, shape.cloud, shape.surfels, ground, sight, seen, bridge, shape.dsm)
     surfaces = run_surfaces(site, flight.folder, job)
     if not options.reaches("ortho"):
         return _survey(alignment, [searched(surface, site.frame.scaled, None, job) for surface in surfaces])
-    return _survey(alignment, _draw_and_search(surfaces, site, _with_mesh(site, job), job))
+    try:
+        return _survey(alignment, _draw_and_search(surfaces, site, _with_mesh(site, job), job))
+    finally:
+        PHOTOS.clear()
 
 
 def _scaled(alignment: Alignment, flight: Flight, job: Job) -> Alignment:
@@ -86,7 +94,7 @@ def _with_mesh(site: Site, job: Job) -> Sight:
     with job.journal.timing("surfaces"), step("Preparing the mesh"):
         if isinstance(mesh, Path):
             return Sight(sight.cameras, load_mesh(mesh, site.frame, site.surfels))
-        return Sight(sight.cameras, mesh_of(site.cloud, site.surfels, site.fronts.normal))
+        return Sight(sight.cameras, remembered(mesh_of, site.cloud, site.surfels, site.fronts.normal))
 
 
 def _draw_and_search(
@@ -94,13 +102,13 @@ def _draw_and_search(
 ) -> list[SurveyedSurface]:
     workers, surveyed = job.options.workers, []
     with job.journal.timing("ortho"):
-        exposures, pixels = solve_exposures(sight, site.surfels, workers), photo_cache(sight.cameras)
+        exposures = remembered(solve_exposures, sight, site.surfels, workers=workers)
     for one in surfaces:
         surface, crs_wkt = one.surface, one.surface.crs_wkt(site.frame)
         with job.journal.timing("ortho"):
-            choice = choose_views(surface, one.relief, sight, exposures, workers)
-            canvas = Canvas(surface, one.relief, choice, sight, exposures, pixels)
-            canvas.write(job.raster(surface, "ortho"), crs_wkt, workers)
+            choice = remembered(choose_views, surface, one.relief, sight, exposures, workers=workers)
+            canvas = Canvas(surface, one.relief, choice, sight, exposures)
+            remembered_files(write_ortho, [job.raster(surface, "ortho")], canvas, crs_wkt, workers=workers)
             write_grid(job.raster(surface, "quality"), choice.grid, crs_wkt, choice.quality, QUALITY_BANDS)
         drawn = replace(one, inspected=one.inspected & canvas.well_drawn)
         surveyed.append(searched(drawn, site.frame.scaled, canvas, job))

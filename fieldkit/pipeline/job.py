@@ -41,6 +41,7 @@ class Options:
     model: Path | None = None
     until: Stage = "deliver"
     workers: int | None = None
+    scheduler: str | None = None
 
     def reaches(self, stage: Stage) -> bool:
         return get_args(Stage).index(stage) <= get_args(Stage).index(self.until)

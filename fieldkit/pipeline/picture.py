@@ -4,17 +4,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from fieldkit.align.alignment import Accuracy
+from fieldkit.core.cache import remembered_files
 from fieldkit.deliver.survey import Survey, SurveyedSurface
-from fieldkit.ortho.existing import adopt, write_adopted
+from fieldkit.ortho.existing import Adopted, adopt, write_adopted
 from fieldkit.pipeline.job import Job
+from fieldkit.pipeline.resume import with_sidecars
 from fieldkit.pipeline.search import searched
 from fieldkit.read.images import ImageFile
+from fieldkit.surfaces.relief import Relief
 
 
 def survey_picture(path: Path, job: Job) -> Survey:
-    with job.journal.timing("ortho"), ImageFile(path) as image:
-        adopted = adopt(image, job.options.gsd_mm, job.crs)
-        relief = write_adopted(image, adopted, job.raster(adopted.surface, "ortho"), job.options.workers)
+    with job.journal.timing("ortho"):
+        with ImageFile(path) as image:
+            adopted = adopt(image, job.options.gsd_mm, job.crs)
+        ortho = job.raster(adopted.surface, "ortho")
+        relief = remembered_files(
+            _copied, [ortho], path, with_sidecars(path), adopted, workers=job.options.workers
+        )
     frame = adopted.frame
     [(surface, relief)] = job.scope.applied([(adopted.surface, relief)], frame)
     surveyed = searched(SurveyedSurface(surface, relief, relief.own, []), frame.scaled, None, job)
@@ -24,3 +31,10 @@ def survey_picture(path: Path, job: Job) -> Survey:
     else:
         accuracy = Accuracy("no position" + ("" if frame.scaled else " and no scale"), "arbitrary")
     return Survey(frame, accuracy, [replace(surveyed, findings=findings)])
+
+
+def _copied(
+    ortho: Path, path: Path, _sidecars: list[Path], adopted: Adopted, *, workers: int | None
+) -> Relief:
+    with ImageFile(path) as image:
+        return write_adopted(image, adopted, ortho, workers)

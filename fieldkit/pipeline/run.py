@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import TypeAlias
 
+from pyproj import CRS
 from threadpoolctl import threadpool_limits
 
 from fieldkit.core.crs import parse_crs
@@ -18,9 +19,12 @@ from fieldkit.pipeline.flight import survey_flight
 from fieldkit.pipeline.job import Job, Journal, Options
 from fieldkit.pipeline.picture import survey_picture
 from fieldkit.pipeline.record import run_record
+from fieldkit.pipeline.resume import Request, Resumption
 from fieldkit.read.cloud import CLOUD_SUFFIXES
 from fieldkit.read.flight import Flight, read_flight
+from fieldkit.read.geoid import with_geoid
 from fieldkit.read.images import SUFFIXES
+from fieldkit.read.poses import Poses, read_poses
 from fieldkit.read.vectors import read_drawings
 from fieldkit.surfaces.mesh import open3d
 from fieldkit.surfaces.scope import Scope
@@ -40,22 +44,28 @@ def inspect(source: Path, out: Path, options: Options | None = None) -> Inspecti
     journal.inputs |= {name: path for name, path in vars(options).items() if isinstance(path, Path)}
     # The stages run their own threads, and threads inside BLAS would only fight them.
     with journal.listening(), threadpool_limits(1, "blas"):
-        flight = _read_flight(source, options, journal) if source.is_dir() else None
+        flight, poses = _read_flight(source, options, crs, journal) if source.is_dir() else (None, None)
         with drafting(out) as draft:
+            resumption = Resumption(Request(source, options, scope, flight, poses), draft, journal)
+            if results := resumption.unchanged():
+                return results
             history = prepare(draft, filter(None, journal.inputs.values()))
             if history.reviewed and not options.reaches("ortho"):
                 raise InputError(
                     f"{out} holds a review, which --until {options.until} would leave with no orthophotos. "
                     "Choose another -o."
                 )
-            job = Job(options, crs, scope, detector, journal, draft.folder, history)
-            if flight:
-                survey = survey_flight(flight, job)
-            else:
-                survey = (survey_picture if source.suffix.lower() in SUFFIXES else survey_cloud)(source, job)
-            with journal.timing("deliver"):
-                surfaces = [store_surface(surveyed, survey, draft.folder) for surveyed in survey.surfaces]
-            return deliver(draft, survey, run_record(survey, surfaces, flight, job), history)
+            with resumption.carrying_on():
+                job = Job(options, crs, scope, detector, journal, draft.folder, history)
+                if flight:
+                    survey = survey_flight(flight, poses, job)
+                else:
+                    is_picture = source.suffix.lower() in SUFFIXES
+                    survey = (survey_picture if is_picture else survey_cloud)(source, job)
+                with journal.timing("deliver"):
+                    surfaces = [store_surface(one, survey, draft.folder) for one in survey.surfaces]
+                record = run_record(survey, surfaces, flight, job)
+                return deliver(draft, survey, record, history, options.workers)
 
 
 def _check_call(source: Path, options: Options) -> None:
@@ -93,7 +103,9 @@ def _read_scope(options: Options) -> Scope:
     return Scope(area, exclude, walls, frozenset(name.lower() for name in options.drop))
 
 
-def _read_flight(folder: Path, options: Options, journal: Journal) -> Flight:
+def _read_flight(
+    folder: Path, options: Options, crs: CRS | None, journal: Journal
+) -> tuple[Flight, Poses | None]:
     with journal.timing("read"):
         flight = read_flight(
             folder,
@@ -103,5 +115,7 @@ def _read_flight(folder: Path, options: Options, journal: Journal) -> Flight:
             poses=options.poses,
             check_points=options.check_points,
         )
+        flight = flight if options.geoid is None else with_geoid(flight, options.geoid)
+        poses = read_poses(flight.poses, flight.photos, crs) if flight.poses else None
     journal.inputs |= flight.companions
-    return flight
+    return flight, poses

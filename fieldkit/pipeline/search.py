@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.cache import remembered, remembered_files
 from fieldkit.core.findings import Patch
 from fieldkit.core.raster import resample
 from fieldkit.core.tiles import Box
@@ -16,6 +17,7 @@ from fieldkit.detect import find_defects
 from fieldkit.detect.hollows import lost_bricks
 from fieldkit.ortho.canvas import Canvas
 from fieldkit.pipeline.job import Job
+from fieldkit.tilework.richness import write_richness
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,10 @@ def searched(drawn: SurveyedSurface, scaled: bool, canvas: Canvas | None, job: J
     """The surface with its findings; or, where no search is made, with none of it counted as inspected."""
     surface, settings = drawn.surface, job.options.profile.detect
     gsd_m = surface.grid.pixel if scaled else None
+    if (richness := job.options.profile.richness).enabled and job.options.reaches("ortho"):
+        with job.journal.timing("ortho"):
+            target, ortho = job.raster(surface, "richness"), job.raster(surface, "ortho")
+            remembered_files(write_richness, [target], ortho, richness.window_px, workers=job.options.workers)
     if not job.options.reaches("detect"):
         return _unsearched(drawn, f"the run stopped after {job.options.until}")
     if settings.too_coarse(gsd_m):
@@ -47,8 +53,14 @@ def searched(drawn: SurveyedSurface, scaled: bool, canvas: Canvas | None, job: J
         return _unsearched(drawn, "no photo sees it squarely and closely enough")
     with job.journal.timing("detect"):
         ortho, witnesses = job.raster(surface, "ortho"), _Witnesses(drawn, canvas)
-        findings = find_defects(
-            ortho, job.detector, gsd_m, witnesses, job.options.workers, f"Searching {surface.id}"
+        findings = remembered(
+            find_defects,
+            ortho,
+            job.detector,
+            gsd_m,
+            witnesses,
+            workers=job.options.workers,
+            description=f"Searching {surface.id}",
         )
         if drawn.form and scaled:
             gaps = drawn.form.gaps(drawn.relief.w, drawn.inspected)

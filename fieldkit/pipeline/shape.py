@@ -13,6 +13,7 @@ from fieldkit.align.given import MIN_POINTS, CloudMismatchError, cloud_near, dsm
 from fieldkit.align.points import Cloud, Surfels, surfels_of, thinned
 from fieldkit.align.register import registered
 from fieldkit.core.arrays import Array
+from fieldkit.core.cache import remembered
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
 from fieldkit.core.raster import Grid
@@ -38,9 +39,16 @@ class Shape:
 
 def site_shape(flight: Flight, poses: Poses | None, alignment: Alignment, options: Options) -> Shape:
     own = poses if options.cloud == "auto" else None
+    stereo_px, workers = options.profile.align.stereo_px, options.workers
     try:
         if path := flight.cloud or (own and own.cloud):
-            return _on_cloud(path, flight, alignment, options)
+            if not (alignment.frame.crs or flight.poses or flight.gcp):
+                raise CloudMismatchError(
+                    f"{path}: the photos have no position, so they cannot be tied to this cloud."
+                )
+            # Poses, control and a geoid say where the cameras are; the cloud is only checked against them.
+            movable = not (flight.poses or flight.gcp or options.geoid is not None)
+            return remembered(_on_cloud, path, alignment, movable, stereo_px, workers=workers)
         if own and own.dsm:
             grid, heights, cloud = dsm_near(own.dsm, alignment)
             log.info("Using %s (--cloud none switches it off).", own.dsm)
@@ -49,26 +57,22 @@ def site_shape(flight: Flight, poses: Poses | None, alignment: Alignment, option
         if options.cloud != "auto":
             raise
         log.warning("%s Depth is measured from the photos instead.", mismatch)
-    cloud = dense_cloud(alignment, options.profile.align.stereo_px, options.workers)
+    cloud = remembered(dense_cloud, alignment, stereo_px, workers=workers)
     if len(cloud) < MIN_POINTS:
         raise InputError(
             f"{flight.folder}: the photos give no depth. Fly again, moving sideways between shots."
         )
-    return Shape(alignment, cloud, surfels_of(cloud, _SURFEL_PX * alignment.typical_pixel), None)
+    return Shape(alignment, cloud, remembered(surfels_of, cloud, _SURFEL_PX * alignment.typical_pixel), None)
 
 
-def _on_cloud(path: Path, flight: Flight, alignment: Alignment, options: Options) -> Shape:
-    if not (alignment.frame.crs or flight.poses or flight.gcp):
-        raise CloudMismatchError(
-            f"{path}: the photos have no position, so they cannot be tied to this cloud."
-        )
+def _on_cloud(
+    path: Path, alignment: Alignment, movable: bool, stereo_px: int, *, workers: int | None
+) -> Shape:
     voxel = _SURFEL_PX * alignment.typical_pixel
     with step("Fitting the cameras to the cloud"):
         cloud = cloud_near(path, alignment)
         surfels = surfels_of(cloud, voxel)
-        # Poses, control and a geoid say where the cameras are; the cloud is only checked against them.
-        fixed = flight.poses or flight.gcp or options.geoid is not None
-        alignment = registered(alignment, surfels, path, movable=not fixed)
+        alignment = registered(alignment, surfels, path, movable=movable)
     sample = alignment.cameras[:: len(alignment.cameras) // 8 + 1]
     in_view = [(camera.lens.margin_px(*camera.project(cloud.xyz_local)) > 0).sum() for camera in sample]
     tree, gap = KDTree(surfels.xyz_local, balanced_tree=False), _GAP_SURFELS * surfels.spacing
@@ -78,7 +82,7 @@ def _on_cloud(path: Path, flight: Flight, alignment: Alignment, options: Options
     ):
         lack = "is sparse" if sparse else "covers only part of the site"
         log.info("%s %s, so depth is also measured from the photos.", path.name, lack)
-        dense = dense_cloud(alignment, options.profile.align.stereo_px, options.workers)
+        dense = dense_cloud(alignment, stereo_px, workers)
         if not sparse:
             dense = dense.part(tree.query(dense.xyz_local, distance_upper_bound=gap)[0] > gap)
         cloud = thinned([dense] if sparse and cloud.rgb is None else [dense, cloud], alignment.typical_pixel)

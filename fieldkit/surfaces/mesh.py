@@ -1,5 +1,7 @@
 """Occlusion by casting rays at a mesh, for carved and curved work that discs cover too coarsely."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +27,19 @@ def open3d() -> Any:
     return open3d
 
 
+@dataclass(frozen=True)
 class MeshOccluder:
     """Stands in for the surfels in ``Sight``."""
 
-    def __init__(self, vertices_local: Array, triangles: Array, slack: float) -> None:
-        self.slack = slack
-        self._scene = open3d().t.geometry.RaycastingScene()
-        self._scene.add_triangles(vertices_local.astype(np.float32), triangles.astype(np.uint32))
+    vertices_local: Array
+    triangles: Array
+    slack: float
+
+    @cached_property
+    def _scene(self) -> Any:
+        scene = open3d().t.geometry.RaycastingScene()
+        scene.add_triangles(self.vertices_local.astype(np.float32), self.triangles.astype(np.uint32))
+        return scene
 
     def depth_buffer(self, camera: Camera) -> Array:
         lens = camera.lens.reduced(_BUFFER_PX)

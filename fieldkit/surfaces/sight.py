@@ -1,8 +1,8 @@
 """What each camera can see of the site, and what the site hides from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -35,20 +35,26 @@ class Sighting:
 
 
 class Occluder(Protocol):
-    slack: float  # how far behind it a point may lie and still count as seen
+    @property
+    def slack(self) -> float:
+        """How far behind it a point may lie and still count as seen."""
+        ...
 
     def depth_buffer(self, camera: Camera) -> Array:
         """The depth of the first thing behind each pixel of a reduced photo; infinite where there is none."""
         ...
 
 
+@dataclass(frozen=True)
 class Sight:
     """Occlusion tests, with one depth buffer a camera, drawn when first needed."""
 
-    def __init__(self, cameras: Sequence[Camera], occluder: Occluder) -> None:
-        self.cameras = cameras
-        self._slack = occluder.slack
-        self._buffer = lru_cache(_BUFFERS_KEPT)(occluder.depth_buffer)
+    cameras: Sequence[Camera]
+    occluder: Occluder
+
+    @cached_property
+    def _buffer(self) -> Callable[[Camera], Array]:
+        return lru_cache(_BUFFERS_KEPT)(self.occluder.depth_buffer)
 
     def look(self, index: int, xyz_local: Array) -> Sighting:
         camera = self.cameras[index]
@@ -61,7 +67,7 @@ class Sight:
             np.clip((row + 0.5) * scale, 0, buffer.shape[0] - 1).astype(np.intp),
             np.clip((column + 0.5) * scale, 0, buffer.shape[1] - 1).astype(np.intp),
         ]
-        slack = self._slack + 3 * depth / (camera.lens.fx * scale)
+        slack = self.occluder.slack + 3 * depth / (camera.lens.fx * scale)
         offset = camera.centre.astype(np.float32) - xyz_local
         towards = offset / np.sqrt(np.einsum("...i,...i", offset, offset))[..., None]
         clear, through = framed & (first > depth - slack), np.isfinite(first) & (first > depth + 5 * slack)
@@ -78,13 +84,16 @@ class Sight:
         return (through >= 2) & (through >= _THROUGH_SHARE * looking)
 
 
+@dataclass(frozen=True)
 class DiscOccluder:
-    def __init__(self, surfels: Surfels) -> None:
-        self.slack = 1.5 * surfels.spacing
-        self._surfels = surfels
+    surfels: Surfels
+
+    @cached_property
+    def slack(self) -> float:
+        return 1.5 * self.surfels.spacing
 
     def depth_buffer(self, camera: Camera) -> Array:
-        surfels, lens = self._surfels, camera.lens.reduced(_BUFFER_PX)
+        surfels, lens = self.surfels, camera.lens.reduced(_BUFFER_PX)
         xyz_camera = camera.to_camera(surfels.xyz_local)
         column, row = lens.project(xyz_camera)
         near = np.flatnonzero(lens.margin_px(column, row) > -_MAX_DISC_PX)

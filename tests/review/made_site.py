@@ -79,7 +79,7 @@ class Run:
 
     def into(self, out):
         source = out.with_name("site.laz")
-        source.touch()
+        source.write_text(repr(self), encoding="utf-8")  # another site is another input
         options = pipeline.Options(profile=pipeline.load_profile(self.profile), until=self.until, workers=1)
         with (
             patch("fieldkit.pipeline.run.survey_cloud", self._survey),

@@ -2,37 +2,17 @@
 
 import hashlib
 import os
-import shutil
 from importlib.util import find_spec
 
 import laspy
 import numpy as np
 import pytest
-from PIL import Image
+from survey.cards import ORBIT, TRUTH, card, facing
 from survey.results import centres, record, rows, sheet_of, sheets
 
 from fieldkit.pipeline import Options, inspect, load_profile
-from fieldkit.synth.site import load_scene, truth
 
-TRUTH = truth(load_scene())
 QUICK = load_profile("quick")
-ORBIT = TRUTH.cameras[:16]
-
-
-def facing(side, count):
-    """The names of the photos that face one wall most squarely."""
-    [wall] = [wall for wall in TRUTH.walls if wall.name == side]
-    return sorted(c.name for c in sorted(ORBIT, key=lambda c: c.rotation[2] @ wall.normal_site)[:count])
-
-
-def card(demo, folder, names, tags=True):
-    folder.mkdir(parents=True)
-    for name in names:
-        if tags:
-            shutil.copy(demo / "flight" / name, folder)
-        else:
-            Image.fromarray(np.asarray(Image.open(demo / "flight" / name))).save(folder / name, quality=92)
-    return folder
 
 
 def fingerprint(folder):
@@ -51,7 +31,7 @@ def test_photos_that_do_not_overlap_say_how_to_fly(tmp_path, fieldkit, demo):
     done = fieldkit("inspect", flight, "-o", tmp_path / "out", "--profile", "quick")
     assert done.returncode == 2
     assert "do not overlap enough to be matched. Fly again" in done.stderr
-    assert not (tmp_path / "out").exists()
+    assert not list((tmp_path / "out").glob("[!.]*"))
 
 
 def test_a_messy_card_is_inspected_its_bad_photos_named_and_nothing_on_it_changed(

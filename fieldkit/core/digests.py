@@ -1,0 +1,69 @@
+"""Naming values and files by their content."""
+
+import hashlib
+import json
+from dataclasses import is_dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from fieldkit.core.packing import is_plain, parts, raw_bytes
+
+# Those whose releases may change a result.
+_LIBRARIES = ("numpy", "scipy", "pycolmap", "onnxruntime", "pillow", "pyproj", "rasterio", "shapely")
+
+
+@cache
+def build_digest() -> str:
+    """Of fieldkit's own code and models, and its libraries' versions. A step's result depends on them all."""
+    package, total = Path(__file__).parents[1], hashlib.sha256()
+    files = sorted(path.relative_to(package).as_posix() for path in package.rglob("*"))
+    for name in files:
+        if name.endswith((".py", ".onnx", ".html", ".js", ".css", ".typ")):
+            total.update((package / name).read_bytes())
+    total.update(" ".join(map(version, _LIBRARIES)).encode())
+    return total.hexdigest()
+
+
+class Digests:
+    """The digests of one run. No file is read twice, and no dataclass hashed twice: they must be frozen."""
+
+    def __init__(self) -> None:
+        self.paths: dict[str, Path] = {}
+        """Every path met so far, by ``name_of``."""
+        self._files: dict[tuple[Path, int, int], str] = {}
+        self._alive: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._known: dict[int, str] = {}
+
+    def of(self, value: Any) -> str:
+        """A file counts by its name and content, wherever it lies. A folder counts for nothing."""
+        if self._alive.get(id(value), self) is value:
+            return self._known[id(value)]
+        if isinstance(value, np.ndarray):
+            total = hashlib.sha256(f"{value.dtype.str}{value.shape}".encode())
+            total.update(raw_bytes(value))
+            return total.hexdigest()
+        kind, items = ("plain", [value]) if is_plain(value) else parts(value, self.name_of)
+        text = json.dumps([kind, *(item if is_plain(item) else [self.of(item)] for item in items)])
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        if is_dataclass(value):
+            self._known[id(value)] = digest
+            self._alive[id(value)] = value
+        return digest
+
+    def of_file(self, path: Path) -> str:
+        status = path.stat()
+        stamp = path, status.st_size, status.st_mtime_ns
+        if stamp not in self._files:
+            with path.open("rb") as file:
+                self._files[stamp] = hashlib.file_digest(file, "sha256").hexdigest()
+        return self._files[stamp]
+
+    def name_of(self, path: Path) -> str:
+        name = f"{path.name} {self.of_file(path)}" if path.is_file() else ""
+        self.paths[name] = path
+        return name

@@ -1,0 +1,136 @@
+"""What passes between steps, taken apart to be hashed, stored or sent, and put together again.
+
+It is not pickled, because run folders pass from hand to hand, and loading a pickle runs what it says.
+"""
+
+import json
+import zipfile
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from datetime import date, datetime
+from enum import Enum
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+import shapely
+from pydantic import BaseModel
+from pyproj import CRS
+
+from fieldkit.core.arrays import Array
+
+PathName: TypeAlias = Callable[[Path], str]
+
+_PLAIN = (type(None), bool, int, float, str)
+_TREE = "tree.json"
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    "list": lambda *items: list(items),
+    "tuple": lambda *items: items,
+    "frozenset": lambda *items: frozenset(items),
+    "dict": lambda *items: dict(zip(items[::2], items[1::2], strict=True)),
+    "bytes": np.ndarray.tobytes,
+    "scalar": lambda kind, number: np.dtype(kind).type(number),
+    "geometry": shapely.from_wkb,
+    "crs": CRS,
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+}
+
+
+def is_plain(value: object) -> bool:
+    return type(value) in _PLAIN
+
+
+def raw_bytes(array: Array) -> memoryview:
+    return np.ascontiguousarray(array).ravel().view(np.uint8).data
+
+
+def parts(value: Any, name_of: PathName) -> tuple[str, list[Any]]:
+    """The kind of a value that is neither plain nor an array, and what it is made of."""
+    kind = type(value)
+    own = f"{kind.__module__}:{kind.__qualname__}"
+    match value:
+        case Enum():
+            return own, [value.value]
+        case BaseModel():
+            return own, [dict(value)]
+        case _ if is_dataclass(value):
+            return own, [{field.name: getattr(value, field.name) for field in fields(value) if field.init}]
+        case _ if kind in (list, tuple):
+            return kind.__name__, list(value)
+        case frozenset():
+            return "frozenset", sorted(value)
+        case dict():
+            return "dict", [part for item in value.items() for part in item]
+        case bytes():
+            return "bytes", [np.frombuffer(value, np.uint8)]
+        case np.generic():
+            return "scalar", [value.dtype.str, value.item()]
+        case Path():
+            return "path", [name_of(value)]
+        case shapely.Geometry():
+            return "geometry", [value.wkb_hex]
+        case CRS():
+            return "crs", [value.srs]
+        case date():
+            return kind.__name__, [value.isoformat()]
+    raise TypeError(f"A {kind.__name__} cannot pass between steps.")
+
+
+def pack(value: Any, file: IO[bytes], name_of: PathName) -> None:
+    """Write a zip of one JSON tree and its arrays."""
+    arrays: dict[int, Array] = {}
+
+    def tree(node: Any) -> Any:
+        if is_plain(node):
+            return node
+        if isinstance(node, np.ndarray):
+            arrays[id(node)] = node
+            return ["array", id(node), node.dtype.str, node.shape]
+        kind, items = parts(node, name_of)
+        return [kind, *map(tree, items)]
+
+    text = json.dumps(tree(value))
+    with zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+        archive.writestr(_TREE, text)
+        for number, array in arrays.items():
+            # Masks and scores shrink a hundredfold. Pictures and floats would only take time.
+            is_sparse = array.dtype == bool or (array.dtype == np.uint8 and array.ndim == 2)
+            archive.compression = zipfile.ZIP_DEFLATED if is_sparse else zipfile.ZIP_STORED
+            archive.writestr(str(number), raw_bytes(array))
+
+
+def unpack(file: IO[bytes], path_of: Callable[[str], Path]) -> Any:
+    """The inverse of ``pack``. The zip's checksums expose a file that a power cut has spoiled."""
+    arrays: dict[int, Array] = {}
+
+    def value(node: Any) -> Any:
+        if not isinstance(node, list):
+            return node
+        kind, *items = node
+        if kind == "array":
+            number, dtype, shape = items
+            if number not in arrays:  # not by np.load, whose parser threads cannot share in Python 3.11
+                arrays[number] = np.frombuffer(archive.read(str(number)), dtype).reshape(shape).copy()
+            return arrays[number]
+        build = path_of if kind == "path" else _BUILDERS.get(kind) or _own_builder(kind)
+        return build(*map(value, items))
+
+    with zipfile.ZipFile(file) as archive:
+        return value(json.loads(archive.read(_TREE)))
+
+
+def _own_builder(kind: str) -> Callable[..., Any]:
+    module, _, name = kind.partition(":")
+    found = None
+    if module.startswith("fieldkit.") and "__" not in module:
+        found = getattr(import_module(module), name, None)
+    if isinstance(found, type) and found.__module__ == module:
+        if issubclass(found, Enum):
+            return found
+        if issubclass(found, BaseModel):
+            return lambda values: found.model_construct(**values)
+        if is_dataclass(found):
+            return lambda values: found(**values)
+    raise ValueError(f"{kind} is not one of fieldkit's values.")

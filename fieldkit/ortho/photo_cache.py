@@ -1,0 +1,43 @@
+"""Decoded photos, kept for the next tile or surface that needs them."""
+
+import threading
+from collections import OrderedDict, defaultdict
+from pathlib import Path
+
+import psutil
+
+from fieldkit.core.arrays import Array
+from fieldkit.read.photos import decode_photo
+
+_MEMORY_SHARE = 0.1
+_MOST_BYTES = 1200 * 2**20
+
+
+class PhotoCache:
+    """Holds the latest used, within a share of the machine's memory. Threads never decode one twice."""
+
+    def __init__(self) -> None:
+        self._budget = min(_MEMORY_SHARE * psutil.virtual_memory().total, _MOST_BYTES)
+        self._held: OrderedDict[tuple[Path, int], Array] = OrderedDict()
+        self._lock = threading.Lock()
+        self._decoding: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+    def __getitem__(self, path: Path) -> Array:
+        key = path, path.stat().st_mtime_ns  # a cluster's worker outlives the files of one run
+        with self._decoding[path]:
+            with self._lock:
+                rgb = self._held.get(key)
+            rgb = decode_photo(path) if rgb is None else rgb
+            with self._lock:
+                self._held[key] = rgb
+                self._held.move_to_end(key)
+                while len(self._held) > 1 and sum(one.nbytes for one in self._held.values()) > self._budget:
+                    self._held.popitem(last=False)
+        return rgb
+
+    def clear(self) -> None:
+        with self._lock:
+            self._held.clear()
+
+
+PHOTOS = PhotoCache()
