@@ -14,6 +14,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
+from rasterio._err import CPLE_BaseError  # what a failed copy raises; it has no public name
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -135,7 +136,7 @@ class ImageFile:
         try:
             with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, **strict):
                 yield
-        except (RasterioError, OSError, SyntaxError, ValueError, struct.error) as error:
+        except (RasterioError, CPLE_BaseError, OSError, SyntaxError, ValueError, struct.error) as error:
             raise InputError(
                 f"{self.path} is cut off, damaged, or not a JPEG, PNG or TIFF image. Copy or export it again."
             ) from error

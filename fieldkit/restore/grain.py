@@ -9,14 +9,14 @@ from fieldkit.core.masks import touching
 from fieldkit.restore.boxes import distance_to, half_width, ramp
 from fieldkit.restore.prefill import membrane
 
-PATCH_PX = 40
+PATCH_PX = 48
 _REACH_PX = 110  # from a wide part of a hole, over which its narrow arms get grain too
-_TRIES, _REFINEMENTS = 700, 150
-_GUIDE_WEIGHT = 1.0  # of the smooth fill, against the pixels that are settled
-_ENERGY_WEIGHT = 6.0  # without it smooth patches would win, since they never disagree much
-_RECOLOURING = 0.7  # the share of a patch's difference in mean colour that is forgiven
+_TRIES, _REFINEMENTS = 500, 120
+_GUIDE_WEIGHT = 0.25  # of the smooth fill, against the pixels that are settled
+_ENERGY_WEIGHT = 3.0  # without it smooth patches would win, since they never disagree much
+_RECOLOURING = 0.4  # the share of a patch's difference in mean colour that is made good
 _SEAM_PX = 4.0
-_TONE_PX = 20  # above this scale the colours stay those of the smooth fill
+_TONE_PX = 36  # above this scale the colours stay those of the smooth fill
 
 
 def needing_grain(holes: Array, from_px: int) -> Array:
@@ -35,20 +35,21 @@ def with_grain(
     usable = intact >= 0.97 * intact.max()
     donor_energy = _energy(donor, sound)
     energy = _energy(smooth, known) if known.any() else np.full(known.shape, np.median(donor_energy[sound]))
-    canvas, depth = smooth.copy(), distance_to(~targets)
+    canvas, depth = smooth.copy(), distance_to(known) * targets
     _quilt(
         canvas, energy.astype(np.float32), targets, _corners(depth, side), side,
         donor, cv2.GaussianBlur(donor, None, 3), donor_energy, usable, random,
     )  # fmt: skip
-    tone = _broad(smooth - canvas, _TONE_PX)
-    canvas += tone * ramp(depth, 0, _TONE_PX / 2)[..., None]
+    share = np.maximum(_broad(targets.astype(np.float32), _TONE_PX), 1e-6)
+    canvas += _broad(smooth - canvas, _TONE_PX) * (ramp(depth, 0, _TONE_PX) / share)[..., None]
     # Seams and a poor choice of patches both lose contrast, so measure what is there, and make it up.
     gain = (energy / np.maximum(_energy(canvas, targets), 1e-4)).clip(0.7, 1.5)
     canvas += (gain[..., None] - 1) * (canvas - cv2.GaussianBlur(canvas, None, 3))
-    return np.where(targets[..., None], canvas, smooth)
+    # At the very rim the network knows best how the wall goes on.
+    return smooth + ramp(depth, 0, _SEAM_PX - 1)[..., None] * (canvas - smooth)
 
 
-def fine_detail(rgb: Array) -> Array:
+def _fine_detail(rgb: Array) -> Array:
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     return grey - cv2.GaussianBlur(grey, None, 1.5)
 
@@ -56,7 +57,7 @@ def fine_detail(rgb: Array) -> Array:
 def _energy(rgb: Array, where: Array) -> Array:
     """The RMS of the fine detail near each pixel, measured ``where`` true and spread over the rest."""
     weight = where.astype(np.float32)
-    total, share = (_broad(part, 12) for part in (fine_detail(rgb) ** 2 * weight, weight))
+    total, share = (_broad(part, 12) for part in (_fine_detail(rgb) ** 2 * weight, weight))
     size = -(-where.shape[1] // 4), -(-where.shape[0] // 4)
     total, share = (cv2.resize(part, size, interpolation=cv2.INTER_AREA) for part in (total, share))
     power = membrane((total / np.maximum(share, 1e-6))[..., None], share >= 0.4 * share.max())
@@ -72,7 +73,7 @@ def _broad(values: Array, sigma_px: int) -> Array:
 
 def _corners(depth: Array, side: int) -> Array:
     """Of overlapping patches that cover the holes, from the rim inwards, so that patterns carry on."""
-    step = max(side // 2, 1)
+    step = max(side // 3, 1)
     deepest = cv2.dilate(depth, np.ones((step + 1, step + 1), np.uint8))
     rows, columns = (np.unique(np.r_[0:size:step, size - 1]) for size in depth.shape)
     centres = np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=2)[deepest[np.ix_(rows, columns)] > 0]
@@ -127,7 +128,7 @@ def _quilt(
 def _misfit(
     here: Array, claims: Array, donor: Array, blurred: Array, top: int, left: int, tint: Array
 ) -> float:
-    """The mean squared difference, after the change of colour that is written to ``tint``."""
+    """The mean squared difference, in part forgiving the mean one, which is written to ``tint``."""
     squares, weights, red, green, blue = 0.0, 0.0, 0.0, 0.0, 0.0
     for row in range(0, len(claims), 2):
         for column in range(row // 2 % 3, len(claims), 3):
@@ -155,6 +156,6 @@ def _lay(here: Array, claims: Array, patch: Array, tint: Array) -> None:
             away = np.hypot(row - middle, column - middle)
             share = min(max(0.5 + (claims[row, column] - away) / (2 * _SEAM_PX), 0), 1)
             for band in range(3):
-                laid = patch[row, column, band] + tint[band]
+                laid = patch[row, column, band] + _RECOLOURING * tint[band]
                 here[row, column, band] += share * (laid - here[row, column, band])
             claims[row, column] = min(claims[row, column], away)

@@ -13,7 +13,7 @@ TILE_PX = 384
 SIGHT_PX = 96  # deeper in a hole than this, the network sees too little of the rim to beat the membrane
 _FADE_PX, _CONTEXT_PX = 12, 40
 _COARSE = ((4 / 5, 0.3), (3 / 5, 0.3))  # each scale, and its weight deep in a hole
-_SHALLOW_PX, _DEEP_PX = 4, 16  # from the rim: where the coarse scales begin to count, and count in full
+_SHALLOW_PX, _DEEP_PX = 3, 10  # from the rim: where the coarse scales begin to count, and count in full
 
 
 def fill_window(

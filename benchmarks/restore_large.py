@@ -1,0 +1,78 @@
+"""Time, memory and seams of `fieldkit restore` on a 15,000 x 4,600 mural with 5% damage (not Windows).
+
+python benchmarks/restore_large.py      with FIELDKIT_DATA set. The mural is patched from real mosaics.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import cycle
+from pathlib import Path
+
+import cv2
+import numpy as np
+from restore import held_out, telea
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.tiles import tiles
+from fieldkit.restore.damage import BLOCK_PX
+from fieldkit.training.inpainter.damage import KINDS, damage_mask
+
+SHAPE = (4600, 15_000)
+PLATE_PX = 700  # no divisor of a block, so that the mural's own joins fall anywhere
+
+
+def write_mural(folder: Path) -> None:
+    """A fifth of the damage is of each small kind, strewn everywhere, and a fifth is holes up to 600 px."""
+    mural, random = np.zeros((*SHAPE, 3), np.uint8), np.random.default_rng(0)
+    for box, plate in zip(tiles(SHAPE, PLATE_PX), cycle(held_out("getty-mosaics"))):
+        top, left = np.subtract(plate.shape[:2], PLATE_PX) // 2
+        mural[box.slices] = plate[top : top + box.shape[0], left : left + box.shape[1]]
+    mask = damage_mask("jelly", SHAPE, 0.01, 600, random)
+    for kind in KINDS:
+        mask |= damage_mask(kind, SHAPE, 0.01, 60, random)
+    cv2.imwrite(folder / "mural.tif", mural, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+    cv2.imwrite(folder / "mask.png", mask * np.uint8(255))
+
+
+def seams(rgb: Array, mask: Array) -> str:
+    """The mean step between filled neighbours at each place in a block, over its mean at all places."""
+    grey, found = cv2.cvtColor(rgb, cv2.COLOR_BGR2GRAY), []
+    for values, filled in ((grey, mask), (grey.T.copy(), mask.T.copy())):
+        both, place = filled[1:] & filled[:-1], np.arange(1, len(values)) % BLOCK_PX
+        steps = (cv2.absdiff(values[1:], values[:-1]) * both).sum(axis=1)
+        found.append((np.bincount(place, steps), np.bincount(place, both.sum(axis=1))))
+    total, count = np.sum(found, axis=0)
+    ratio = total / count / (total.sum() / count.sum())
+    return f"{ratio[0]:.2f} on the borders of blocks, and {ratio.min():.2f} to {ratio.max():.2f} anywhere"
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        # Apart, because a child's peak memory starts from its parent's.
+        (maker := multiprocessing.Process(target=write_mural, args=(folder,))).start()
+        maker.join()
+        call = ["restore", "mural.tif", "--mask", "mask.png", "-o", "out.tif", "--workers", "2"]
+        started = time.perf_counter()
+        _, status, used = os.wait4(
+            subprocess.Popen([sys.executable, "-m", "fieldkit", *call], cwd=folder).pid, 0
+        )
+        spent_s, cpu_s = time.perf_counter() - started, used.ru_utime + used.ru_stime
+        assert status == 0
+        mural, restored = (cv2.imread(folder / name) for name in ("mural.tif", "out.tif"))
+        mask = cv2.imread(folder / "mask.png", cv2.IMREAD_GRAYSCALE) > 0
+    assert not (cv2.absdiff(mural, restored) * ~mask[..., None]).any()
+    peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"{mask.mean():.1%} damaged: {spent_s:.0f} s, {cpu_s:.0f} CPU-s, peak {peak / 1e9:.2f} GB")
+    print(f"Steps in the fill: {seams(restored, mask)}\nIn the undamaged mural: {seams(mural, mask)}")
+    started = time.process_time()
+    telea(mural, mask)
+    print(f"That is {cpu_s / (time.process_time() - started):.1f} times the CPU time of Telea, with no files")
+
+
+if __name__ == "__main__":
+    main()
