@@ -18,7 +18,7 @@ def no_network(event, _arguments):
 
 class NoExtras:
     def find_spec(self, name, *_):
-        if name in ("torch", "onnx", "open3d"):
+        if name in ("torch", "onnx", "open3d", "diffusers", "ultralytics", "distributed"):
             raise ModuleNotFoundError(name, name=name)
 
 sys.addaudithook(no_network)

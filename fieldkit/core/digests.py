@@ -10,11 +10,12 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+import onnxruntime
 
 from fieldkit.core.packing import is_plain, parts, raw_bytes
 
-# Those whose releases may change a result.
-_LIBRARIES = ("numpy", "scipy", "pycolmap", "onnxruntime", "pillow", "pyproj", "rasterio", "shapely")
+# Those whose releases may change a result. So may ONNX Runtime's, which comes under several names.
+_LIBRARIES = ("numpy", "scipy", "pycolmap", "pillow", "pyproj", "rasterio", "shapely")
 
 
 @cache
@@ -25,7 +26,7 @@ def build_digest() -> str:
     for name in files:
         if name.endswith((".py", ".onnx", ".html", ".js", ".css", ".typ")):
             total.update((package / name).read_bytes())
-    total.update(" ".join(map(version, _LIBRARIES)).encode())
+    total.update(" ".join([*map(version, _LIBRARIES), onnxruntime.__version__]).encode())
     return total.hexdigest()
 
 

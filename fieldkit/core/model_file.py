@@ -1,11 +1,24 @@
 """An ONNX file, and a session that runs it."""
 
 import hashlib
+import threading
 from pathlib import Path
+from typing import Any
 
 import onnxruntime
 
 from fieldkit.core.errors import InputError
+
+_GPUS = ("CUDAExecutionProvider", "DmlExecutionProvider")
+_ON_GPU = threading.Lock()
+
+
+class _GpuSession(onnxruntime.InferenceSession):
+    """Calls take turns: DirectML fails if two overlap, even from two sessions."""
+
+    def run(self, *arguments: Any) -> Any:
+        with _ON_GPU:
+            return super().run(*arguments)
 
 
 def read_model(path: Path, remedy: str) -> tuple[bytes, str]:
@@ -16,10 +29,17 @@ def read_model(path: Path, remedy: str) -> tuple[bytes, str]:
     return content, hashlib.sha256(content).hexdigest()
 
 
+def gpu_providers() -> list[str]:
+    """Empty unless a GPU build of ONNX Runtime has been installed in place of the plain one."""
+    return [name for name in _GPUS if name in onnxruntime.get_available_providers()]
+
+
 def open_session(content: bytes) -> onnxruntime.InferenceSession:
     """One thread runs each call, and any number of threads may call at once."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it would hold a plan, and its memory, for each size of tile
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    gpus = gpu_providers()
+    session = _GpuSession if gpus else onnxruntime.InferenceSession
+    return session(content, options, [*gpus, "CPUExecutionProvider"])
