@@ -27,6 +27,7 @@ from fieldkit.cli import (
     train_lora,
     train_segmenter,
     train_tile_generator,
+    train_tiles,
     train_upscaler,
     upscale,
 )
@@ -43,6 +44,7 @@ for module in (
     train_inpainter,
     train_lora,
     train_tile_generator,
+    train_tiles,
     train_upscaler,
 ):
     train.add_typer(module.app)

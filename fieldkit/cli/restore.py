@@ -35,7 +35,7 @@ def restore(
         list[str] | None, _option(_FOLDER, "Only this one. May be repeated.", metavar="ID")
     ] = None,
     method: Annotated[
-        Literal["hybrid", "diffusion"], typer.Option(case_sensitive=False, help="How to fill.")
+        Literal["hybrid", "diffusion", "tiles"], typer.Option(case_sensitive=False, help="How to fill.")
     ] = "hybrid",
     model: Annotated[Path | None, typer.Option(help="An ONNX inpainter in place of the shipped one.")] = None,
     profile: Annotated[str | None, typer.Option(help="A name or a file, for its restore section.")] = None,
@@ -46,6 +46,9 @@ def restore(
         int, _option(_CHOOSING, "Make this many, draw a contact sheet, keep the best.")
     ] = 1,
     pick: Annotated[int | None, _option(_CHOOSING, "Keep the candidate with this number.")] = None,
+    generator: Annotated[
+        Path | None, _option("Tiles", "A model made by 'fieldkit train tile-generator'.")
+    ] = None,
     checkpoint: Annotated[str | None, _option(_DIFFUSION, "A hub name or a folder.")] = None,
     lora: Annotated[Path | None, _option(_DIFFUSION, "A file made by 'fieldkit train lora'.")] = None,
     prompt: Annotated[str | None, _option(_DIFFUSION, "What the wall shows.")] = None,
@@ -59,13 +62,17 @@ def restore(
 ) -> None:
     """Preview a wall repaired: fill a run's defects, or a mask on any picture. The result is synthetic."""
     from fieldkit import pipeline
+    from fieldkit.pipeline.restoration import tile_settings
     from fieldkit.restore import Outputs, Request, RestoreSettings, restore_image
+    from fieldkit.restore.tiles import tile_method
 
     if not source.exists():
         raise InputError(f"{source}: no such file or folder.")
     sampling = {"prompt": prompt, "steps": steps, "strength": strength, "guidance": guidance}
     if method != "diffusion":
         _refuse("--method diffusion", checkpoint=checkpoint, lora=lora, **sampling)
+    if method != "tiles":
+        _refuse("--method tiles", generator=generator)
     if source.is_dir():
         _refuse(f"one picture, and {source} is a folder", output=output, mask=mask)
         settings = pipeline.restore_settings(source)
@@ -79,6 +86,13 @@ def restore(
         settings = settings.model_copy(update={"classes": tuple(classes.lower().replace(",", " ").split())})
     request = Request(settings, candidates=candidates, pick=pick, workers=workers)
     chosen = _diffusion(checkpoint, lora, sampling) if method == "diffusion" else request.method
+    if method == "tiles":
+        tiles = (
+            tile_settings(source)
+            if source.is_dir() and not profile
+            else pipeline.load_profile(profile or "tiles").tiles
+        )
+        chosen = tile_method(tiles, generator, workers)
     request = replace(request, method=replace(chosen, model=model))
 
     if output:

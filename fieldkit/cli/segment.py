@@ -2,6 +2,7 @@
 
 import math
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from fieldkit.core.errors import InputError
 
 if TYPE_CHECKING:
     from fieldkit.detect import DetectSettings
+    from fieldkit.detect.segment import Amendment
 
 app = typer.Typer()
 
@@ -48,8 +50,18 @@ def segment(
     from fieldkit.detect import Detector, segment_files
 
     detector = Detector(detect_settings(profile, method), model)
-    written = segment_files(source, output, detector, gsd_m, workers)
+    written = segment_files(
+        source, output, detector, gsd_m, workers, _tile_search(profile) if profile else None
+    )
     stdout.print(f"Wrote {written[0]}" if len(written) == 1 else f"Wrote {len(written)} masks to {output}")
+
+
+def _tile_search(profile: str) -> "Amendment | None":
+    from fieldkit.pipeline.profile import load_profile
+    from fieldkit.tilework.findings import amended
+
+    settings = load_profile(profile).tiles
+    return partial(amended, settings=settings) if settings.enabled else None
 
 
 def in_metres(gsd_mm: float | None) -> float | None:

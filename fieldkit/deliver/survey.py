@@ -20,6 +20,7 @@ class SurveyedSurface:
     findings: list[Finding]
     form: WallForm | None = None
     note: str | None = None  # why it was not searched for defects
+    standing_tiles: int = 0
 
 
 @dataclass(frozen=True)

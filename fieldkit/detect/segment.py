@@ -2,7 +2,9 @@
 
 import logging
 import math
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from pyproj import CRS
@@ -14,13 +16,15 @@ from fieldkit.core.tasks import run_tasks, worker_count
 from fieldkit.detect.areas import ungeoreferenced
 from fieldkit.detect.detector import Detector
 from fieldkit.detect.evidence import MAX_TILES_AT_ONCE
-from fieldkit.detect.find import detect
+from fieldkit.detect.find import Detection, detect
 from fieldkit.detect.masks import draw_masks
 from fieldkit.detect.picture import Picture
 from fieldkit.read.image_outputs import plan_outputs, write_output
 from fieldkit.read.images import ImageFile
 
 log = logging.getLogger(__name__)
+
+Amendment: TypeAlias = Callable[[Picture, Detection, int | None], Detection]  # the last is the workers
 
 _EARTH_RADIUS_M = 6_371_000
 
@@ -41,7 +45,12 @@ def segment_image(
 
 
 def segment_files(
-    source: Path, folder: Path, detector: Detector, gsd_m: float | None = None, workers: int | None = None
+    source: Path,
+    folder: Path,
+    detector: Detector,
+    gsd_m: float | None = None,
+    workers: int | None = None,
+    amend: Amendment | None = None,
 ) -> list[Path]:
     """Write a mask into ``folder`` for an image, or for each in a folder: all of them, or none.
 
@@ -52,7 +61,7 @@ def segment_files(
     with scratch_beside(outputs[0]) as scratch, ungeoreferenced():
 
         def write(pair: tuple[Path, Path], threads: int | None = 1) -> Path:
-            return _segment_file(pair[0], scratch / pair[1].name, detector, gsd_m, threads)
+            return _segment_file(pair[0], scratch / pair[1].name, detector, gsd_m, threads, amend)
 
         if len(pairs) == 1:
             drafts = [write(pairs[0], workers)]
@@ -65,7 +74,12 @@ def segment_files(
 
 
 def _segment_file(
-    path: Path, output: Path, detector: Detector, gsd_m: float | None, workers: int | None
+    path: Path,
+    output: Path,
+    detector: Detector,
+    gsd_m: float | None,
+    workers: int | None,
+    amend: Amendment | None,
 ) -> Path:
     with ImageFile(path) as image:
         gsd_m = gsd_m or _own_gsd_m(image)
@@ -76,6 +90,8 @@ def _segment_file(
             )  # fmt: skip
         picture = Picture(image.shape, image.read)
         detection = detect(picture, detector, gsd_m, workers)
+        if amend and not detector.settings.too_coarse(gsd_m):
+            detection = amend(picture, detection, workers)
         write_output(output, image, draw_masks(picture, detection, detector.settings), categorical=True)
     return output
 

@@ -16,6 +16,7 @@ from fieldkit.report.settings import ReportSettings
 from fieldkit.restore import RestoreSettings
 from fieldkit.surfaces.settings import SurfaceSettings
 from fieldkit.tilework.richness import RichnessSettings
+from fieldkit.tilework.settings import TileSettings
 
 DEFAULT = "facade"
 
@@ -25,6 +26,7 @@ class Profile(Catalogue):
     ground: GroundSettings = GroundSettings()
     surfaces: SurfaceSettings = SurfaceSettings()
     detect: DetectSettings = DetectSettings()
+    tiles: TileSettings = TileSettings()
     richness: RichnessSettings = RichnessSettings()
     restore: RestoreSettings = RestoreSettings()
     report: ReportSettings = ReportSettings()

@@ -13,6 +13,7 @@ from fieldkit.deliver.survey import Survey
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.profile import Profile
 from fieldkit.read.flight import Flight
+from fieldkit.tilework.network import TileNetwork
 
 
 def run_record(
@@ -21,6 +22,7 @@ def run_record(
     frame, options, journal = survey.frame, job.options, job.journal
     asked = {name: getattr(options, name) for name in ("crs", "gsd_mm", "metres_per_unit", "drop", "until")}
     asked["geoid"] = None if options.geoid is None else str(options.geoid)
+    tiles = options.profile.tiles
     days = [photo.taken.date().isoformat() for photo in flight.photos if photo.taken] if flight else []
     return {
         "format_version": FORMAT_VERSION,
@@ -30,7 +32,8 @@ def run_record(
         "inputs": {name: str(path.resolve()) for name, path in journal.inputs.items() if path},
         "photos": [{"name": photo.name, "used": photo.used, "note": photo.note} for photo in survey.photos],
         "settings": asked | options.profile.model_dump(mode="json"),
-        "models": job.detector.model_hashes,
+        "models": job.detector.model_hashes
+        | ({"tiles": TileNetwork(tiles.model).sha256} if tiles.enabled else {}),
         "crs": frame.crs and (":".join(frame.crs.to_authority(min_confidence=100) or ()) or frame.crs.name),
         "crs_wkt": frame.crs.to_wkt() if frame.crs else None,
         "units": "metres" if frame.scaled else "arbitrary",
@@ -40,6 +43,9 @@ def run_record(
             "rejected": [{"point": one.point, "photo": one.photo} for one in survey.rejected],
         },
         "surfaces": [surface.attributes for surface in surfaces],
+        "standing_tiles": {
+            one.surface.id: one.standing_tiles for one in survey.surfaces if one.standing_tiles
+        },
         "stage_seconds": journal.seconds,
         "warnings": journal.warnings,
     }

@@ -10,10 +10,12 @@ from fieldkit.core.errors import InputError
 from fieldkit.deliver.publish import Draft, Files
 from fieldkit.deliver.results import UNCLASSIFIED, Results
 from fieldkit.pipeline.profile import load_profile
-from fieldkit.restore import Request, RestoreSettings
+from fieldkit.restore import Method, Request, RestoreSettings
 from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.previews import is_current, preview_files, preview_names, to_fill, write_preview
+from fieldkit.restore.tiles import tile_method
 from fieldkit.review.folder import open_review
+from fieldkit.tilework.settings import TileSettings
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,21 @@ class Order:
 def restore_settings(out: Path) -> RestoreSettings:
     """Those that an output folder was made with."""
     return _settings_of(open_review(out)[0].record)
+
+
+def tile_settings(out: Path) -> TileSettings:
+    """Those that an output folder was made with."""
+    return _tiles_of(open_review(out)[0].record)
+
+
+def _tiles_of(record: dict[str, Any]) -> TileSettings:
+    """With the shipped detector, if the run's own is not on this machine."""
+    settings = TileSettings.model_validate(record["settings"].get("tiles", {}))
+    return (
+        settings
+        if settings.model and settings.model.is_file()
+        else settings.model_copy(update={"model": None})
+    )
 
 
 def _settings_of(record: dict[str, Any]) -> RestoreSettings:
@@ -50,14 +67,16 @@ def with_previews(
     previews = {name: one for name, one in before.items() if is_current(one, surfaces[name], on_each[name])}
     requests = dict.fromkeys(_ordered(order, results), order.request) if order else {}
     settings = _settings_of(results.record)
+    tiles = _tiles_of(results.record)
+    usual = tile_method(tiles, workers=workers) if tiles.enabled else Method()
     by_default = settings.previews and results.record["settings"]["until"] == "deliver"
     for name in [name for name in surfaces if name not in previews and name not in requests]:
         old = before.get(name)
-        if old and (old["method"] != "hybrid" or old["candidate"] != 1):
+        if old and (old["method"] != usual.name or old["candidate"] != 1):
             log.warning("The defects of %s have changed, so the preview that you chose is out of date.", name)
         chosen = settings.model_copy(update={"classes": tuple(old["classes"])}) if old else settings
         if (old or by_default) and surfaces[name].raster("ortho") and to_fill(on_each[name], chosen.classes):
-            requests[name] = Request(chosen, workers=workers)
+            requests[name] = Request(chosen, usual, workers=workers)
 
     changed = requests.keys() | (before.keys() - previews.keys())
     draft.require_free((file for name in requests for file in preview_names(name)), earlier)

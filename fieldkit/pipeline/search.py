@@ -17,7 +17,9 @@ from fieldkit.detect import find_defects
 from fieldkit.detect.hollows import lost_bricks
 from fieldkit.ortho.canvas import Canvas
 from fieldkit.pipeline.job import Job
+from fieldkit.tilework.findings import with_lost_tiles
 from fieldkit.tilework.richness import write_richness
+from fieldkit.tilework.search import find_panels
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +68,10 @@ def searched(drawn: SurveyedSurface, scaled: bool, canvas: Canvas | None, job: J
             gaps = drawn.form.gaps(drawn.relief.w, drawn.inspected)
             gaps_px = [shapely.transform(gap, surface.grid.to_colrow) for gap in gaps]
             findings += lost_bricks(ortho, gaps_px, findings, job.detector)
+        if (tiles := job.options.profile.tiles).enabled:
+            panels = remembered(find_panels, ortho, tiles, witnesses, workers=job.options.workers)
+            findings = with_lost_tiles(findings, panels, surface.grid.shape)
+            drawn = replace(drawn, standing_tiles=sum(panel.standing for panel in panels))
     return replace(drawn, findings=findings)
 
 

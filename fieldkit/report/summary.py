@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+import shapely
+
+from fieldkit.core.classes import Label
 from fieldkit.report import wording
 from fieldkit.report.condition import MEANINGS
 from fieldkit.report.document import Block, Bullets, Headlines, Section, Table, Tag, Text
@@ -70,6 +74,7 @@ def _findings(register: Register) -> Iterator[str]:
         yield f"Found: {'; '.join(f'{title.lower()} ({len(group):,})' for title, group in classes)}."
     elif register.searched:
         yield "No defect is recorded on the inspected parts. Finer or hidden damage may still exist."
+    yield from _tile_counts(register)
     worst = 1
     for confirmed, words in (
         (True, "The worst suggested condition is"),
@@ -101,6 +106,20 @@ def _findings(register: Register) -> Iterator[str]:
         yield f"The surveyor rejected {counted(rejected, 'finding')}, which no figure or drawing includes."
     if adrift := len(register.uncounted) - rejected:
         yield f"Not counted, for lying on no surface: {counted(adrift, 'finding')}, to be checked."
+
+
+def _tile_counts(register: Register) -> Iterator[str]:
+    for name, standing in register.results.record.get("standing_tiles", {}).items():
+        lost = [defect for defect in register.on[name] if defect.class_name == Label.MISSING_TILE.key]
+        words = f"Tiles on {name}: {len(lost):,} missing, and about {standing:,} in place"
+        if lost and register.scaled:
+            sides_m = [
+                np.diff(shapely.get_coordinates(shapely.oriented_envelope(d.geometry_layer))[:3], axis=0)
+                for d in lost
+            ]
+            short_mm, long_mm = 1000 * np.median(np.sort(np.linalg.norm(sides_m, axis=2)), axis=0)
+            words += f". A missing one is typically {long_mm:,.0f} x {short_mm:,.0f} mm"
+        yield f"{words}."
 
 
 def _coverage(register: Register) -> Iterator[str]:

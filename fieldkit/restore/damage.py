@@ -121,7 +121,7 @@ def _look(wall: Wall, inlays: Sequence[Inlay], cell_px: int, block: Box) -> tupl
     if not (marked.any() or laid.any()):
         return np.zeros(block.shape, bool), np.zeros((0, 0, 5))
     rgb, valid = wall.image.read(outer)
-    marked = (rim.without_rim(rgb, valid, marked) if wall.grow else marked) | laid
+    marked = (rim.without_rim(rgb, valid, marked & ~laid) if wall.grow else marked) | laid
     rgb, valid, marked = (part[block.within(outer).slices] for part in (rgb, valid, marked & valid))
     size = -(-block.shape[1] // cell_px), -(-block.shape[0] // cell_px)
     colour, known = shrink(rgb, valid & ~marked, size, least_share=1e-6)

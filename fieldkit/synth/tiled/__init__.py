@@ -1,0 +1,1 @@
+"""Synthetic tiled walls with tiles lost, for training."""

@@ -1,0 +1,157 @@
+"""What a tile shows. A face is float32 (rows, columns, 4): RGB albedo, and relief in pixels."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.synth.walls.canvas import tinted
+from fieldkit.synth.walls.materials import colour
+from fieldkit.synth.walls.noise import Rng, blur, log_uniform
+from fieldkit.synth.walls.photos import Stock, recoloured
+
+Shape: TypeAlias = tuple[int, int]
+Maker: TypeAlias = Callable[[], Array]
+Style: TypeAlias = tuple[Maker, Array]  # what makes each new motif, and the colour of an undecorated tile
+
+
+def plain(shape: Shape, rgb: Array) -> Array:
+    return _flat(np.full((*shape, 3), rgb, np.float32))
+
+
+def art(rng: Rng, shape: Shape, stock: Stock, least_px: float = 30) -> Array:
+    """8-bit RGB: a piece of a real picture that has something on it, or else a drawn pattern."""
+    for _ in range(6 if stock.things else 0):
+        rgb = stock.things[rng.integers(len(stock.things))].rgb
+        room = min(rgb.shape[0] / shape[0], rgb.shape[1] / shape[1])
+        zoom = min(log_uniform(rng, least_px, max(420, least_px)) / max(shape), room)
+        rows, columns = (max(int(side * zoom), 2) for side in shape)
+        top, left = rng.integers(len(rgb) - rows + 1), rng.integers(rgb.shape[1] - columns + 1)
+        step = max(int(zoom / 2), 1)
+        piece = rgb[top : top + rows : step, left : left + columns : step]
+        piece = cv2.resize(piece, shape[::-1], interpolation=cv2.INTER_AREA if zoom > 1 else cv2.INTER_CUBIC)
+        if cv2.meanStdDev(cv2.resize(piece, (12, 12), interpolation=cv2.INTER_AREA))[1].max() > 7:
+            return piece
+    return _drawing(rng, shape, [colour(rng, "glaze", "lime", "ochre") for _ in range(4)])
+
+
+def pictures(rng: Rng, shape: Shape, stock: Stock) -> Style:
+    """Art as it is, at times mirrored into a rosette, or in a painted border."""
+    ground, seed = colour(rng, "lime", "lime", "glaze"), rng.integers(2**32)
+    folds, border = rng.choice(3, p=[0.75, 0.1, 0.15]), rng.uniform(0.03, 0.12) * (rng.random() < 0.2)
+    edging = colour(rng, "lime", "glaze", "dark", "ochre")
+
+    def make() -> Array:
+        face = _flat(recoloured(np.random.default_rng(seed), _mirrored(art(rng, shape, stock), folds), 0.4))
+        face[_to_edge(shape) < border * min(shape), :3] = edging
+        return face
+
+    return make, ground
+
+
+def painted(rng: Rng, shape: Shape, stock: Stock) -> Style:
+    """Art in one colour on a pale glaze, as on Delft tiles and azulejos."""
+    ground, ink = colour(rng, "lime"), colour(rng, "glaze") * rng.uniform(0.5, 1)
+    folds, vignette = rng.integers(3), rng.random() < 0.4
+
+    def make() -> Array:
+        cover = np.clip(_tones(_mirrored(art(rng, shape, stock), folds)) * 0.5 + 0.4, 0, 1)
+        if vignette:
+            cover *= np.clip(_to_edge(shape) / min(shape) * 10 - 1.2, 0, 1)
+        return _flat(tinted(cover, ink) + tinted(1 - cover, ground))
+
+    return make, ground
+
+
+def geometric(rng: Rng, shape: Shape, _stock: Stock) -> Style:
+    """Discs, stars, bars and corner pieces in a few flat colours."""
+    palette = [colour(rng, "lime", "glaze", "ochre", "brick", "paint")]
+    palette += [colour(rng, "glaze", "glaze", "lime", "dark", "ochre") for _ in range(3)]
+    varied = rng.random() < 0.5
+
+    def make() -> Array:
+        colours = [colour(rng, "glaze", "ochre", "brick", "lime"), *palette[1:]] if varied else palette
+        return _flat(_drawing(rng, shape, colours) / np.float32(255))
+
+    return make, palette[0]
+
+
+def carved(rng: Rng, shape: Shape, stock: Stock) -> Style:
+    """Art as a relief in clay or stone, often inside a raised frame."""
+    clay = colour(rng, "brick", "brick", "brick", "ochre", "stone")
+    depth_px, dirt = min(shape) * log_uniform(rng, 0.005, 0.05), rng.uniform(0.06, 0.3)
+    frame, folds = rng.uniform(0.04, 0.14) * (rng.random() < 0.6), rng.choice(3, p=[0.7, 0.2, 0.1])
+    tint = rng.uniform(0, 0.5) * (rng.random() < 0.4)
+
+    def make() -> Array:
+        piece = _mirrored(art(rng, shape, stock), folds)
+        tones = _tones(piece)
+        tones[_to_edge(shape) < frame * min(shape)] = 0.8
+        albedo = tinted(1 + dirt * tones, clay) * (1 - tint) + piece * np.float32(tint / 255)
+        return np.dstack([albedo, blur(tones, min(shape) / 50) * depth_px])
+
+    return make, clay
+
+
+def glazed(rng: Rng, shape: Shape, _stock: Stock) -> Style:
+    """No decoration: tiles differ only in their colour."""
+    return lambda: plain(shape, colour(rng, "glaze", "lime", "paint", "ochre")), colour(rng, "lime", "glaze")
+
+
+def seamless(rng: Rng, shape: Shape, stock: Stock) -> Array:
+    """A face that runs on into its copies, as one bay of a repeating facade does."""
+    laps = [side // 4 for side in shape]
+    piece = recoloured(rng, art(rng, (shape[0] + laps[0], shape[1] + laps[1]), stock))
+    for lap in laps:
+        fade = np.linspace(0, 1, lap, dtype=np.float32)[:, None, None]
+        piece[:lap] = piece[:lap] * fade + piece[-lap:] * (1 - fade)
+        piece = piece[:-lap].swapaxes(0, 1)
+    return _flat(np.roll(piece, rng.integers(shape), (0, 1)))
+
+
+def _flat(albedo: Array) -> Array:
+    return np.dstack([albedo, np.zeros(albedo.shape[:2], np.float32)])
+
+
+def _tones(rgb: Array) -> Array:
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return np.clip((grey - grey.mean()) / (grey.std() + 3), -2, 2)
+
+
+def _to_edge(shape: Shape) -> Array:
+    down, across = (np.minimum(np.arange(side), np.arange(side)[::-1]) + 0.5 for side in shape)
+    return np.minimum.outer(down, across).astype(np.float32)
+
+
+def _mirrored(rgb: Array, folds: int) -> Array:
+    for view in (rgb.swapaxes(0, 1), rgb)[:folds]:
+        half = len(view) // 2
+        view[-half:] = view[:half][::-1]
+    return rgb
+
+
+def _drawing(rng: Rng, shape: Shape, colours: list[Array]) -> Array:
+    ground, size = colours[0], np.array(shape[::-1])
+    rgb = np.full((*shape, 3), ground * 255, np.uint8)
+    for reach in np.sort(rng.uniform(0.1, 0.5, rng.integers(1, 5)))[::-1] + 0.04:
+        ink = colours[rng.integers(1, len(colours))]
+        ink = (ink + 0.4) % 1 if np.abs(ink - ground).max() < 0.15 else ink
+        corners = int(rng.choice([3, 4, 4, 6, 8, 16, 40, 40]))
+        angles = (np.arange(corners) + rng.choice([0, 0.5])) * 2 * np.pi / corners
+        radii = reach * np.where(np.arange(corners) % 2, rng.choice([1, 1, 0.4]) if corners < 40 else 1, 1)
+        outline = np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None]
+        places = [
+            [(0.5, 0.5)], [(0.5, 0.5)], [(0.5, 0.5)], [(0, 0), (0, 1), (1, 0), (1, 1)], [(0, 0), (1, 1)],
+            [(0.27, 0.5), (0.73, 0.5)], rng.uniform(0.2, 0.8, (2, 2)),
+        ][rng.integers(7)]  # fmt: skip
+        if rng.random() < 0.2:
+            outline = outline * rng.permutation([3, 0.3])
+        for place in places:
+            points = [((outline + place) * size).astype(np.int32)]
+            if corners % 3 == 1 and reach > 0.4:
+                cv2.polylines(rgb, points, True, (ink * 255).tolist(), max(min(shape) // 14, 1), cv2.LINE_AA)
+            else:
+                cv2.fillPoly(rgb, points, (ink * 255).tolist(), cv2.LINE_AA)
+    return rgb

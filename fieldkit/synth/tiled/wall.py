@@ -1,0 +1,203 @@
+"""A whole tiled wall: its bond and repeat, its losses, what hangs on it, and the light."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.classes import Label
+from fieldkit.synth.tiled import faces
+from fieldkit.synth.tiled.beds import bed_colour, beds
+from fieldkit.synth.walls import clutter, cracks, growth, masonry, materials
+from fieldkit.synth.walls.canvas import Canvas, light, tinted
+from fieldkit.synth.walls.materials import colour
+from fieldkit.synth.walls.noise import Rng, axes, blur, log_uniform, ramp, smooth
+from fieldkit.synth.walls.photos import Stock, recoloured
+
+_STYLES = {
+    faces.pictures: 0.42,
+    faces.carved: 0.22,
+    faces.geometric: 0.15,
+    faces.painted: 0.08,
+    faces.glazed: 0.13,
+}
+_CLUTTER = {clutter.shadow: 0.12, clutter.cables: 0.05, clutter.fixture: 0.05, clutter.opening: 0.06}
+
+
+@dataclass(frozen=True)
+class TiledWall:
+    rgb: Array
+    boxes: Array  # left, top, right, bottom of each tile's place, to the middle of its joints
+    lost: Array  # boolean, for each box
+
+
+def tiled_wall(rng: Rng, size: int, pitch: faces.Shape, stock: Stock) -> TiledWall:
+    """A square picture of level courses, in which a tile and its joint take ``pitch`` rows and columns."""
+    joint = 0 if rng.random() < 0.04 else max(round(min(pitch) * log_uniform(rng, 0.01, 0.17)), 1)
+    shape = (pitch[0] - joint, pitch[1] - joint)
+    style = list(_STYLES)[rng.choice(len(_STYLES), p=list(_STYLES.values()))]
+    make, ground = style(rng, shape, stock)
+    mortar = colour(rng, "lime", "lime", "cement", "cement", "stone", "dark", "dark", "rust")
+    places, corners = _courses(rng, size, pitch, rng.choice([0, 0, 0, 0, 0.5, 0.5, 1 / 3]))
+    face_at = _repeat(rng, make, faces.plain(shape, ground))
+    if style is faces.pictures and rng.random() < 0.25:  # one picture, cut up
+        whole = recoloured(rng, faces.art(rng, (size + 2 * pitch[0], size + 2 * pitch[1]), stock, 200))
+        laid = [
+            np.pad(whole[y:, x:][: shape[0], : shape[1]], ((0, 0), (0, 0), (0, 1)))
+            for y, x in corners + pitch
+        ]
+    else:
+        laid = [face_at(*place) for place in places.tolist()]
+
+    sheet = faces.plain((size, size), mortar)
+    sheet[..., 3] = -log_uniform(rng, 0.1, 2) * (rng.random() < 0.5)
+    bevel, spread, askew = _bevel(rng, shape), log_uniform(rng, 0.005, 0.1), joint // 3 * (rng.random() < 0.3)
+    for face, corner in zip(laid, corners + joint // 2, strict=True):
+        tone = np.append(np.exp(rng.normal(0, spread) + rng.normal(0, spread / 5, 3)), 1).astype(np.float32)
+        _paste(sheet, face * (bevel * tone), corner + rng.integers(-askew, askew + 1, 2))
+    lost = _losses(rng, places)
+    _strip(rng, sheet, corners[lost], pitch, joint, mortar, laid, stock)
+    return _finish(rng, sheet, corners, pitch, lost, stock)
+
+
+def repeating_wall(rng: Rng, size: int, pitch: faces.Shape, stock: Stock) -> TiledWall:
+    """A pattern with no joints. Nothing says where its cells end, so only the lost ones have boxes."""
+    places, corners = _courses(rng, size, pitch, rng.choice([0, 0, 0.5]))
+    face, sheet = faces.seamless(rng, pitch, stock), np.zeros((size, size, 4), np.float32)
+    for corner in corners:
+        _paste(sheet, face, corner)
+    lost = _losses(rng, places) & (rng.random(len(places)) < 0.6)
+    _strip(rng, sheet, corners[lost], pitch, rng.integers(3), face[..., :3].mean((0, 1)), [face], stock)
+    return _finish(rng, sheet, corners[lost], pitch, lost[lost], stock)
+
+
+def coursed_wall(rng: Rng, size: int, pitch: faces.Shape, stock: Stock) -> TiledWall:
+    """Brick or ashlar, as regular as tiles and with odd units among it, but with no tile to find."""
+    joint = max(round(min(pitch) * log_uniform(rng, 0.03, 0.2)), 1)
+    base, spread = colour(rng, "brick", "brick", "stone"), log_uniform(rng, 0.03, 0.25)
+    sheet = faces.plain((size, size), colour(rng, "lime", "cement", "stone", "dark"))
+    unit = faces.plain((pitch[0] - joint, pitch[1] - joint), base)
+    corners = _courses(rng, size, pitch, 0.5)[1]
+    for corner in corners:
+        tone = np.exp(rng.normal(0, spread) + rng.normal(0, spread / 4, 4)).astype(np.float32)
+        _paste(sheet, unit * tone, corner)
+    sheet[..., :3] *= materials.grain(rng, size, stock)[..., None]
+    return _finish(rng, sheet, corners[:0], pitch, np.zeros(0, bool), stock)
+
+
+def _courses(rng: Rng, size: int, pitch: faces.Shape, shift: float) -> tuple[Array, Array]:
+    """The row and column of each tile that shows, and of its top left pixel."""
+    places = np.argwhere(np.ones((size // pitch[0] + 2, size // pitch[1] + 3)))
+    corners = places * pitch - rng.integers(pitch)
+    corners[:, 1] -= (places[:, 0] * shift % 1 * pitch[1]).astype(int)
+    shows = ((corners < size) & (corners + pitch > 0)).all(1)
+    return places[shows], corners[shows]
+
+
+def _repeat(rng: Rng, make: faces.Maker, undecorated: Array) -> Callable[[int, int], Array]:
+    """The face at each row and column: in a repeat, at random from a few, or every one different."""
+    kind, count = rng.random(), int(rng.integers(2, 7))
+    if kind < 0.15:
+        table = np.zeros((1, 1), int)
+    elif kind < 0.3:
+        table = np.add.outer(range(count % 3 + 2), range(count % 3 + 2)) % (count % 3 + 2)
+    elif kind < 0.55:
+        table = rng.integers(count, size=rng.integers(1, 4, 2))
+    else:
+        table = rng.integers(count if kind < 0.72 else 40, size=(24, 24))
+    has_plain, turned = table.any() and rng.random() < 0.2, rng.random() < 0.15
+    motif = cache(lambda number: undecorated if has_plain and number % 12 == 1 else make())
+
+    def face_at(row: int, column: int) -> Array:
+        face = motif(table[row % len(table), column % table.shape[1]])
+        return face[:: (-1) ** row, :: (-1) ** column] if turned else face
+
+    return face_at
+
+
+def _bevel(rng: Rng, shape: faces.Shape) -> Array:
+    """A gain for a face: its edges are worn dark, or lit from one side."""
+    gain, band = np.ones((*shape, 4), np.float32), max(round(min(shape) * log_uniform(rng, 0.015, 0.09)), 1)
+    if rng.random() < 0.45:
+        dark, bright = rng.uniform(0.55, 0.9), rng.uniform(0.7, 1.35)
+        gain[:band, :, :3] = gain[:, :band, :3] = bright
+        gain[-band:, :, :3] = gain[:, -band:, :3] = dark
+    return blur(gain, band * rng.uniform(0.1, 0.8))
+
+
+def _losses(rng: Rng, places: Array) -> Array:
+    """Single tiles, and at times a run or a patch of them."""
+    lost = rng.random(len(places)) < rng.uniform(0.02, 0.2) * (rng.random() < 0.88)
+    if lost.any() and rng.random() < 0.5:
+        offsets = places - places[rng.integers(len(places))]
+        patch = ((offsets >= 0) & (offsets < rng.integers(1, 5, 2))).all(1)
+        lost |= patch & (rng.random(len(places)) < 0.9)
+    return lost
+
+
+def _strip(
+    rng: Rng, sheet: Array, corners: Array, pitch: faces.Shape, joint: int, mortar: Array, laid: list[Array],
+    stock: Stock,
+) -> None:  # fmt: skip
+    """Lay a bed at each corner. The joints round it stay, or go with the tile."""
+    joint = joint if rng.random() < 0.65 else 0
+    shape, sample = (pitch[0] - joint, pitch[1] - joint), np.stack(laid[:: len(laid) // 12 + 1])[..., :3]
+    colours, has_plain = sample.mean((1, 2)), sample.std((1, 2)).max(1).min() < 0.02
+
+    def any_bed() -> faces.Maker:
+        rgb = bed_colour(rng, mortar, colours.mean(0))
+        # Among plain tiles, a bed that lies flush in a colour like theirs could not be told from one.
+        is_like = has_plain and np.abs(colours - rgb).max(1).min() < 0.25
+        return beds(rng, shape, stock, rgb, sunk=is_like or rng.random() < 0.55)
+
+    kinds = [any_bed() for _ in range(rng.choice([1, 1, 4]))]
+    for corner in corners:
+        _paste(sheet, kinds[rng.integers(len(kinds))](), corner + joint // 2)
+
+
+def _paste(sheet: Array, face: Array, corner: Array) -> None:
+    top, left = corner.tolist()
+    target = sheet[max(top, 0) : max(top + len(face), 0), max(left, 0) : max(left + face.shape[1], 0)]
+    target[:] = face[max(-top, 0) :, max(-left, 0) :][: len(target), : target.shape[1]]
+
+
+def _finish(
+    rng: Rng, sheet: Array, corners: Array, pitch: faces.Shape, lost: Array, stock: Stock
+) -> TiledWall:
+    size = len(sheet)
+    # Whatever is laid over the tiles brings its own label, which shows the boxes that it hides.
+    canvas = Canvas(sheet[..., :3].copy(), sheet[..., 3].copy(), np.full((size, size), Label.JOINT, np.uint8))
+    if len(corners) and rng.random() < 0.4:
+        _surround(rng, canvas, corners, pitch, stock)
+    for add in (materials.weather, growth.stain, cracks.crack):
+        if rng.random() < (0.3 if add is materials.weather else 0.07):
+            add(rng, canvas)
+    for hang, chance in _CLUTTER.items():
+        if rng.random() < chance:
+            hang(rng, canvas, stock)
+    canvas.shade(np.exp(smooth(rng, size, size * rng.uniform(0.4, 2)) * rng.uniform(0, 0.2)))
+    if rng.random() < 0.12:  # where an orthophoto has no data
+        blank = axes(size, rng.integers(4) * np.pi / 2 + rng.normal(0, 0.1))[0] - size * rng.uniform(0.1, 0.4)
+        canvas.cover(ramp(blank), Canvas.flat(np.zeros_like(canvas.albedo)), 0)
+    shown = cv2.blur((canvas.labels > 0).astype(np.float32), pitch[::-1])
+    seen = shown[tuple(np.clip(corners + np.array(pitch) // 2, 0, size - 1).T)] > 0.55
+    boxes = np.hstack([corners[:, ::-1], (corners + pitch)[:, ::-1]]).astype(np.float32)
+    return TiledWall(light(rng, canvas), boxes[seen], lost[seen])
+
+
+def _surround(rng: Rng, canvas: Canvas, corners: Array, pitch: faces.Shape, stock: Stock) -> None:
+    """End the tiles along one to four sides, at plaster, brick or a flat ground."""
+    size, kind = canvas.size, rng.random()
+    outside = np.zeros((size, size), np.float32)
+    for axis, view in enumerate((outside, outside.T)):
+        first, last = (corners[np.abs(corners[:, axis] - size * at).argmin(), axis] for at in (0.17, 0.83))
+        view[: max(first, 0)] = np.maximum(view[: max(first, 0)], rng.random() < 0.6)
+        view[last:] = np.maximum(view[last:], rng.random() < 0.6)
+    if kind < 0.45:
+        wall = Canvas.flat(tinted(np.ones_like(outside), colour(rng, "lime", "cement", "dark", "stone")))
+    else:
+        wall = (materials.plaster if kind < 0.85 else masonry.brick)(rng, size, stock)
+    canvas.cover(outside, wall, rng.uniform(-1, 1), Label.BACKGROUND)

@@ -1,0 +1,245 @@
+"""Blank cells in a pattern that repeats without joints, such as the bays of a facade.
+
+Nothing says where such cells begin, so the blank itself does: a plain, four-sided patch of about one
+repeat, where the repeat has something else.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress, product
+
+import cv2
+import numpy as np
+import shapely
+from scipy import fft, ndimage
+
+from fieldkit.core.arrays import Array
+from fieldkit.tilework.lattice import Lattice
+from fieldkit.tilework.panel import Panel, State
+from fieldkit.tilework.periods import vertex
+from fieldkit.tilework.views import CORNERS, cell_frame, frame_of, mapped, viewed
+
+_POOLED_PX = 384
+_LEAST_REPEAT_PX = 9  # of the pooled picture
+_LEAST_ECHO = 0.2
+_CELL_PX = 24  # at which blanks are looked for
+_AREAS = (0.25, 6.5)  # in repeats
+_MATCH_PX, _SLACK_PX = 32, 6  # the side of a cell as its partners are matched, and how far they may slide
+_LEAST_MATCH = 0.3
+_LEAST_EVIDENCE = 0.3
+_SKY = 225  # no bed is as bright
+_REACH = 2  # repeats to each side, among which a blank's partners lie
+
+
+def repeat_steps(rgb: Array, seen: Array) -> Array | None:
+    """The two shortest steps at which the picture recurs, as columns in pixels: one across, one down."""
+    zoom = min(_POOLED_PX / max(seen.shape), 1)
+    grey = cv2.resize(
+        cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA
+    )
+    weight = cv2.resize(seen.astype(np.float32), grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    detail = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1) - cv2.blur(
+        grey.astype(np.float32), (31, 31)
+    )
+    detail = np.tanh(detail / (2 * np.abs(detail).mean() + 1)) * weight  # so that a blank does not dominate
+    rows, columns = grey.shape
+    size = [fft.next_fast_len(side * 3 // 2 + 2, real=True) for side in grey.shape]
+    echo, overlap = (
+        np.roll(fft.irfft2(np.abs(fft.rfft2(one, size)) ** 2, size), (rows // 2, columns // 2), (0, 1))[
+            :rows, :columns
+        ]
+        for one in (detail, weight)
+    )
+    echo = echo / np.maximum(overlap, 0.2 * overlap.max() + 1)
+    echo /= echo[rows // 2, columns // 2] + 1e-9
+    row, column = np.nonzero(
+        (echo == ndimage.maximum_filter(echo, 7))[1:-1, 1:-1] & (echo > _LEAST_ECHO)[1:-1, 1:-1]
+    )
+    row, column, around = row + 1, column + 1, np.array([[-1], [0], [1]])
+    lags = np.column_stack(
+        [column + vertex(echo[row, column + around]), row + vertex(echo[row + around, column])]
+    )
+    lags -= (columns // 2, rows // 2)
+    # Stripes recur at any step along them. A true repeat lies beyond a dip.
+    paths = (lags[:, None, ::-1] * np.linspace(0, 1, 24)[:, None] + (rows // 2, columns // 2)).T
+    rises = echo[row, column] - ndimage.map_coordinates(echo, paths, order=1).min(0)
+    lengths = np.hypot(*lags.T)
+    usable, steps = (lengths >= _LEAST_REPEAT_PX) & (rises > _LEAST_ECHO / 2), []
+    for _ in range(2):
+        if not usable.any():
+            return None
+        strong = usable & (echo[row, column] > 0.85 * echo[row, column][usable].max())
+        steps.append(lags[np.where(strong, lengths, np.inf).argmin()])
+        usable &= np.abs(lags @ (steps[0][::-1] * (1, -1))) > 0.4 * lengths * np.hypot(*steps[0])
+    steps[1] = steps[1] - np.rint(steps[1] @ steps[0] / (steps[0] @ steps[0])) * steps[0]
+    pair = np.array(sorted(steps, key=lambda step: abs(step[1]) / np.hypot(*step))).T
+    return pair * np.where(np.diag(pair) < 0, -1, 1) / zoom
+
+
+def blank_panels(rgb: Array, seen: Array, tiled: Sequence[Panel] = ()) -> list[Panel]:
+    """One for each blank cell. Its other cells are the same place in the repeats round about.
+
+    A patch that keeps to the joints of a ``tiled`` panel has been judged there, and is left out.
+    """
+    steps = repeat_steps(rgb, seen)
+    if steps is None:
+        return []
+    patches = [
+        patch
+        for patch in _plain_patches(rgb, steps)
+        if not any(panel.holds(shapely.Polygon(patch)) for panel in tiled)
+    ]
+    outlines = [one for patch in patches if (one := _sharpened(rgb, patch, steps)) is not None]
+    outlines = [one for one in outlines if _stands_out(rgb, seen, one, steps)]
+    gaps = shapely.STRtree([shapely.Polygon(outline) for outline in outlines])
+    panels = []
+    for outline in outlines:
+        cells = [_judged(_partnered(rgb, seen, cell, steps, gaps), rgb) for cell in _split(outline, steps)]
+        panels += cells if np.mean([cell.confidences[0] for cell in cells]) > 0.5 else []
+    return panels
+
+
+def _small_view(image: Array, corners_xy: Array) -> Array:
+    inner = corners_xy * 0.9 + corners_xy.mean(0) * 0.1
+    return viewed(image, cell_frame(inner, (16, 16)), (16, 16)).astype(np.float32)
+
+
+def _zoom(steps: Array) -> float:
+    return min(_CELL_PX / np.sqrt(abs(np.linalg.det(steps))), 1)
+
+
+def _plain_patches(rgb: Array, steps: Array) -> Iterator[Array]:
+    """The corners of each four-sided patch that is of one colour, where the next repeats are not."""
+    zoom = _zoom(steps)
+    small = cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA).astype(np.float32)
+    cell_area = abs(np.linalg.det(steps)) * zoom**2
+    smooth, box = (
+        cv2.GaussianBlur(small, (0, 0), 0.7),
+        (max(round(np.hypot(*steps).min() * zoom * 0.38), 3) | 1,) * 2,
+    )
+    means = cv2.blur(smooth, box)
+    spread = np.sqrt(np.maximum(cv2.blur(smooth**2, box) - means**2, 0).mean(2))
+    moves = [frame_of(np.eye(2), step * zoom)[:2] for step in (*steps.T, *-steps.T)]
+    shifted = (
+        cv2.warpAffine(smooth, move, spread.shape[::-1], borderMode=cv2.BORDER_REFLECT) for move in moves
+    )
+    unlike = np.sort([cv2.blur(cv2.absdiff(smooth, one).max(2), box) for one in shifted], axis=0)[2]
+    calm = (spread < min(np.median(spread), 10)) & (
+        unlike > np.maximum(0.8 * np.median(unlike), 4 + 3 * spread)
+    )
+    parts, count = ndimage.label(calm)
+    done, reach = np.zeros_like(calm), round(3.5 * cell_area**0.5)
+    for row, column in (
+        ndimage.maximum_position(unlike / (spread + 1), parts, range(1, count + 1)) if count else ()
+    ):
+        if done[row, column]:
+            continue
+        top, left = max(row - reach, 0), max(column - reach, 0)
+        near = np.s_[top : row + reach, left : column + reach]
+        same = np.abs(smooth[near] - means[row, column]).max(2) < 2 + 4 * spread[row, column]
+        labels = ndimage.label(cv2.morphologyEx(same.view(np.uint8), cv2.MORPH_OPEN, np.ones(box, np.uint8)))[
+            0
+        ]
+        patch = labels == (labels[row - top, column - left] or -1)
+        done[near] |= patch
+        if _AREAS[0] < patch.sum() / cell_area < _AREAS[1]:
+            pixels = np.argwhere(patch)[:, None, ::-1] + CORNERS + 0.5
+            hull = cv2.convexHull(pixels.reshape(-1, 2).astype(np.float32))
+            shapes = cv2.boxPoints(cv2.minAreaRect(hull)), cv2.approxPolyN(hull, 4).reshape(-1, 2)
+            for corners in [one for one in shapes if patch.sum() > 0.86 * cv2.contourArea(one)][:1]:
+                turns = np.arctan2(*((corners - corners.mean(0)) / np.ptp(corners, axis=0)).T[::-1])
+                yield np.add(corners[np.argsort(turns)], (left, top)) / zoom
+
+
+def _sharpened(rgb: Array, corners_xy: Array, steps: Array) -> Array | None:
+    """Each side moved out to where its colour ends, at full resolution. None unless it ends crisply."""
+    slack_px, colour = 2.5 / _zoom(steps), _small_view(rgb, corners_xy).mean((0, 1))
+    offsets, lines, crisp = np.arange(-slack_px, 1.5 * slack_px, 0.5), [], 0
+    for start, end in zip(corners_xy, np.roll(corners_xy, -1, 0), strict=True):
+        outward = (end - start)[::-1] * (1, -1) / np.hypot(*(end - start))
+        along = np.linspace(0.1, 0.9, 40)[:, None]
+        xy = (start + along * (end - start))[:, None] + offsets[:, None] * outward - 0.5
+        strip = cv2.remap(rgb, xy.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        off = np.abs(ndimage.uniform_filter1d(strip - colour, 5, axis=0)).max(2)
+        profiles = off.reshape(2, 20, -1).mean(1)
+        rises = np.pad(profiles[:, 3:] - profiles[:, :-3], ((0, 0), (0, 1)))
+        is_edge = (rises[:, :-1] >= 0.5 * rises.max(1, keepdims=True)) & (rises[:, :-1] >= rises[:, 1:])
+        first = is_edge.argmax(1)
+        contrasts, ends = rises[[0, 1], first], offsets[first] + 0.75
+        crisp += (contrasts > 2 + 0.5 * profiles[:, 0]).sum()
+        if not 0.6 < np.ptp(ends) < 0.03 * np.hypot(*(end - start)):  # it does not lean: one half is wrong
+            ends[:] = ends[contrasts.argmax()]
+        moved = ends.mean() + np.array([[-1.25], [1.25]]) * (ends[1] - ends[0])
+        lines.append(np.cross(*np.column_stack([[start, end] + moved * outward, [1, 1]])))
+    corners = np.cross(np.roll(lines, 1, 0), lines)
+    return corners[:, :2] / corners[:, 2:] if crisp >= 6 else None
+
+
+def _split(outline: Array, steps: Array) -> list[Array]:
+    """A patch cut into as many cells as it is repeats wide and high."""
+    spans = np.abs(np.linalg.solve(steps, (outline[[1, 3]] - outline[0]).T)).max(0)
+    across, down = np.maximum(np.floor(spans + 0.3), 1).astype(int).tolist()
+    frame = cell_frame(outline, (across, down))
+    return [mapped(frame, CORNERS + 0.5 + place) for place in np.ndindex(across, down)]
+
+
+def _partnered(rgb: Array, seen: Array, cell_xy: Array, steps: Array, gaps: shapely.STRtree) -> Panel:
+    """A lost cell and its partners, each slid to where its surroundings match. They avoid all ``gaps``."""
+    linear = (cell_xy[[1, 3]] - cell_xy[0] + cell_xy[2] - cell_xy[[3, 1]]).T / 2
+    frame, side = frame_of(linear, cell_xy.mean(0)), _MATCH_PX
+    offsets = np.array(list(product(range(-_REACH, _REACH + 1), repeat=2))) @ np.linalg.solve(linear, steps).T
+    half = round((np.abs(offsets).max() + 1) * side) + _SLACK_PX + 1
+    around = frame @ frame_of(np.eye(2) / side, (-half / side,) * 2)
+    view = viewed(rgb, around, (2 * half,) * 2).astype(np.float32)
+    known = viewed(seen.astype(np.float32), around, (2 * half,) * 2) > 0.99
+    own = np.s_[half - side : half + side, half - side : half + side]
+    ring = known[own] & ~np.pad(np.ones((side + 4,) * 2, bool), side // 2 - 2)
+    wanted = (view[own] - view[own][ring].sum(0) / max(ring.sum(), 1)) * ring[..., None]
+    matches = (
+        cv2.matchTemplate(view, wanted.astype(np.float32), cv2.TM_CCOEFF_NORMED)
+        / max(ring.mean(), 0.1) ** 0.5
+    )
+
+    places, scores, beside = [np.zeros(2)], [1.0], np.arange(-1, 2)
+    for left, top in np.rint(offsets[offsets.any(1)] * side).astype(int) + half - side - _SLACK_PX:
+        nearby = matches[top : top + 2 * _SLACK_PX + 1, left : left + 2 * _SLACK_PX + 1]
+        column, row = np.add(cv2.minMaxLoc(nearby)[3], (left, top))
+        fine = vertex(np.column_stack([matches[row, column + beside], matches[row + beside, column]]))
+        place = (np.array([column, row]) + fine - half + side) / side
+        is_clear = not len(gaps.query(shapely.Polygon(mapped(frame, place + CORNERS * 0.9)), "intersects"))
+        if is_clear and known[row + side // 2 :, column + side // 2 :][:side, :side].mean() > 0.96:
+            places.append(place)
+            scores.append(matches[row, column])
+    lattice = Lattice(frame, np.array(places), np.zeros((len(places), 2)), np.ones(2))
+    states = np.array([State.LOST] + [State.SOUND] * (len(places) - 1))
+    return Panel(lattice, states, np.minimum(scores, 1), np.ones(len(places), bool), jointed=False)
+
+
+def _judged(panel: Panel, rgb: Array) -> Panel:
+    """With its confidence: high if its best partners agree on a motif, and it has none of their detail."""
+    partners = 1 + np.argsort(-panel.confidences[1:])[:4]
+    evidence = 0.0
+    if len(partners) > 1 and panel.confidences[partners[1]] > _LEAST_MATCH:
+        blank, *others = (_small_view(rgb, cell) for cell in panel.faces_xy[[0, *partners]])
+        motifs = np.reshape(others - np.mean(others, axis=(1, 2), keepdims=True), (len(others), -1))
+        motifs /= np.linalg.norm(motifs, axis=1, keepdims=True) + 1e-6
+        agreement = np.median((motifs @ motifs.T)[np.triu_indices(len(others), 1)])
+        evidence = agreement - 2 * _detail(blank, others)
+    confidence = np.clip(evidence + 0.5 - _LEAST_EVIDENCE, 0, 0.95)
+    return replace(panel, confidences=np.append(confidence, panel.confidences[1:]))
+
+
+def _detail(blank: Array, others: Sequence[Array]) -> float:
+    """As a share of that of the others."""
+    return float((blank.std((0, 1)).mean() + 0.3) / (np.median(np.std(others, axis=(1, 2)).mean(1)) + 1e-6))
+
+
+def _stands_out(rgb: Array, seen: Array, outline: Array, steps: Array) -> bool:
+    """A first, quick test: it must be a parallelogram, and plainer than its place in the next repeats."""
+    sides = np.roll(outline, -1, 0) - outline
+    if (np.hypot(*(sides[:2] + sides[2:]).T) > 0.1 * np.hypot(*sides[:2].T).max()).any():
+        return False
+    places = [outline + steps @ step for step in product((0, -1, 1), repeat=2)]
+    is_seen = [_small_view(seen.view(np.uint8), place).all() for place in places]
+    views = [_small_view(rgb, place) for place in compress(places, is_seen)]
+    return is_seen[0] and len(views) > 1 and _detail(views[0], views[1:]) < 0.35 and views[0].mean() < _SKY

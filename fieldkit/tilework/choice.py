@@ -1,0 +1,83 @@
+"""Which tile goes into which gap: one assignment for a whole panel, over all its candidates."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from fieldkit.core.arrays import Array
+from fieldkit.tilework.motifs import THUMB_PX, Places, likeness, stand_ins
+from fieldkit.tilework.panel import Panel, State
+
+# The weights of the costs. A clear repeat, which counts 1, outweighs all the rest.
+_EDGES, _NEARNESS, _COPY, _INVENTION, _REUSE = 0.3, 0.02, 0.3, 0.15, 0.03
+_SIDES = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
+
+
+@dataclass(frozen=True)
+class Choice:
+    candidate: int  # a cell of the panel, or counting on from those, one of the invented tiles
+    gain: Array  # red, green and blue: from the light where it was to the light in the gap
+
+
+def chosen(panel: Panel, faces: Array, invented: Array, origins: Array) -> list[Choice]:
+    """One for each of ``panel.lost``.
+
+    ``faces`` is a small picture of every cell, with courses along its rows, and ``invented`` holds further
+    tiles like them. ``origins`` is the cell in whose light each of those stands.
+    """
+    gaps, sound, places_uv = panel.lost, panel.states == State.SOUND, panel.lattice.places_uv
+    pool = np.concatenate([faces, invented])
+    thumbs = np.array([cv2.resize(face, (THUMB_PX,) * 2, interpolation=cv2.INTER_AREA) for face in pool])
+    alike = likeness(thumbs[: len(faces)], thumbs) * sound[:, None]
+    twins = alike[:, : len(faces)] * sound > 0.5
+    has_twin, homes = twins.sum(1) > 1, np.append(np.arange(len(faces)), origins).astype(int)
+    is_real = np.arange(len(pool)) < len(faces)
+    light = _light(places_uv, thumbs[: len(faces)], twins, sound)
+
+    # Where every tile is different, a second copy of one would stand out. Elsewhere a new motif would.
+    repeating = has_twin[sound].mean()
+    costs = np.tile(np.where(is_real, _COPY * (1 - repeating), _INVENTION * repeating + 0.05), (len(gaps), 1))
+    costs += _NEARNESS * np.tanh(cdist(places_uv[gaps], places_uv[homes]) / 6)
+    if panel.jointed:
+        places = Places(places_uv)
+        for row, gap in enumerate(gaps):
+            fit = stand_ins(places, alike[:, : len(faces)], sound, gap)
+            votes = np.exp(10 * (fit - fit[sound].max())) * sound
+            costs[row] -= repeating * (0.5 + max(fit[sound].max(), 0)) * (votes @ alike) / votes.sum()
+            costs[row] += _EDGES * (1.1 - repeating) * _edge_misfit(pool, places_uv, sound, gap)
+    else:
+        costs[:, is_real] -= panel.confidences
+    usable = np.flatnonzero(np.append(sound, np.ones(len(invented), bool)))
+    shortlist = np.unique(usable[np.argsort(costs[:, usable], axis=1)[:, :12]])
+    uses = np.arange(min(len(gaps), 24) + len(gaps) // len(shortlist))
+    offers = costs[:, shortlist, None] + _REUSE * np.tanh(uses / 3)
+    picks = shortlist[linear_sum_assignment(offers.reshape(len(gaps), -1))[1] // len(uses)]
+    return [
+        Choice(int(pick), np.exp(light[gap] - light[homes[pick]]))
+        for gap, pick in zip(gaps, picks, strict=True)
+    ]
+
+
+def _light(places_uv: Array, thumbs: Array, twins: Array, sound: Array) -> Array:
+    """The logarithm of the light on each cell, from how bright the tiles round it are for their motif."""
+    logs = np.log(thumbs.mean((1, 2)) + 5)
+    has_twin = twins.sum(1) > 1
+    usual = np.where(
+        has_twin[:, None], twins @ logs / np.maximum(twins.sum(1), 1)[:, None], logs[sound].mean(0)
+    )
+    # A tile with no twin may be dark by design, so it says little.
+    weights = np.exp(-cdist(places_uv, places_uv, "sqeuclidean") / 3) * sound * np.where(has_twin, 1, 0.05)
+    return weights @ (logs - usual) / (weights.sum(1, keepdims=True) + 0.15)
+
+
+def _edge_misfit(pool: Array, places_uv: Array, sound: Array, gap: int) -> Array:
+    """From 0 to 1 for each candidate: how far its edges are in colour from those that they would meet."""
+    edges = np.stack([pool[:, :, 0], pool[:, :, -1], pool[:, 0], pool[:, -1]], axis=1).astype(np.float32)
+    misfits = [np.zeros(len(pool))]
+    for side, step in enumerate(_SIDES):
+        for neighbour in np.flatnonzero(sound & (np.abs(places_uv - places_uv[gap] - step).max(1) < 0.05)):
+            misfits.append(np.abs(edges[:, side] - edges[neighbour, side ^ 1]).mean((1, 2)))
+    return np.tanh(np.sum(misfits, axis=0) / max(len(misfits) - 1, 1) / 60)

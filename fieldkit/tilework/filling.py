@@ -1,0 +1,121 @@
+"""Self-sensitive tile filling: a likely tile for each gap, from the wall itself, lit and blended to fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.tiles import Box
+from fieldkit.detect.picture import Picture, box_round
+from fieldkit.tilework.choice import chosen
+from fieldkit.tilework.generator import TileGenerator
+from fieldkit.tilework.mosaic_slice import mixes
+from fieldkit.tilework.panel import Panel, cut_out, face_size
+from fieldkit.tilework.views import CORNERS, cell_frame, frame_of, viewed
+
+_FACE_PX = 20  # at which candidates are compared
+_MAX_PARENTS, _MAX_INVENTED = 24, 48
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a fill came from."""
+
+    kind: str  # "surviving", "mosaic_slice" or "generated"
+    tiles_xy: tuple[tuple[int, int], ...] = ()  # the centre of each tile that it was taken from, in pixels
+    detail: str = ""  # the arrangement of a mix, or the hash of the generator
+
+
+@dataclass(frozen=True)
+class Fill:
+    box: Box
+    rgb: Array  # for all of the box
+    gap: Array  # the pixels of the lost face, and of the joints between it and other gaps
+    cell: Array  # the pixels out to the middle of all its joints, and a little beyond
+    corners_xy: Array
+    source: Source
+
+
+@dataclass(frozen=True)
+class _Invented:
+    rgb: Array
+    origin: int
+    source: Source
+
+
+def fills(
+    picture: Picture, panel: Panel, generator: TileGenerator | None = None, seed: int = 0
+) -> Iterator[Fill]:
+    """One for each lost tile. ``seed`` varies the invented candidates."""
+    if not len(panel.lost) or not len(panel.sound):
+        return
+    corners, lattice = panel.faces_xy, panel.lattice
+    size_xy = face_size(corners[panel.lost[0]])
+    invented = list(_invented(picture, panel, size_xy, generator, seed)) if panel.jointed else []
+    faces = np.zeros((len(corners) + len(invented), _FACE_PX, _FACE_PX, 3), np.uint8)
+    for slot in panel.sound:
+        faces[slot] = cut_out(picture, corners[slot], (_FACE_PX, _FACE_PX))
+    for slot, one in enumerate(invented, len(corners)):
+        faces[slot] = cv2.resize(one.rgb, (_FACE_PX, _FACE_PX), interpolation=cv2.INTER_AREA)
+    faces = faces.swapaxes(1, 2) if panel.is_upright else faces
+    choices = chosen(
+        panel, faces[: len(corners)], faces[len(corners) :], np.array([one.origin for one in invented])
+    )
+
+    joint_px = (lattice.pitch_px * (1 - lattice.face_uv)).max()
+    cells = shapely.polygons(lattice.corners_xy(np.ones(2)))
+    gaps = shapely.union_all(
+        shapely.buffer(shapely.polygons(corners[panel.lost]), joint_px, join_style="mitre")
+    )
+    gaps = gaps.buffer(min(joint_px / 4, 1) - joint_px, join_style="mitre")
+    for gap, choice in zip(panel.lost, choices, strict=True):
+        cell = cells[gap].buffer(max(joint_px / 2, 3), join_style="mitre")
+        box = box_round(shapely.get_coordinates(cell), 0).grown(0, picture.shape)
+        if choice.candidate < len(corners):
+            origin = box_round(shapely.get_coordinates(cells[choice.candidate]), round(joint_px) + 6).grown(
+                0, picture.shape
+            )
+            tile, tile_xy = picture.read(origin)[0], corners[choice.candidate] - (origin.left, origin.top)
+            source = Source("surviving", _centres(corners[[choice.candidate]]))
+        else:
+            one = invented[choice.candidate - len(corners)]
+            tile, tile_xy, source = one.rgb, (CORNERS + 0.5) * size_xy, one.source
+        frame = cell_frame(tile_xy, size_xy) @ np.linalg.inv(cell_frame(corners[gap], size_xy))
+        rgb = viewed(
+            tile,
+            frame @ frame_of(np.eye(2), (box.left, box.top)),
+            box.shape[::-1],
+            cv2.BORDER_REPLICATE,
+            cv2.INTER_CUBIC,
+        )
+        bare = _pixels(cells[gap].buffer(0.1) & gaps, box)
+        yield Fill(
+            box, cv2.transform(rgb, np.diag(choice.gain)), bare, _pixels(cell, box), corners[gap], source
+        )
+
+
+def _invented(
+    picture: Picture, panel: Panel, size_xy: tuple[int, int], generator: TileGenerator | None, seed: int
+) -> Iterator[_Invented]:
+    corners, count = panel.faces_xy, min(8 + 4 * len(panel.lost), _MAX_INVENTED)
+    parents = np.random.default_rng(seed).permutation(panel.sound)[:_MAX_PARENTS]
+    for mix in mixes([cut_out(picture, corners[cell], size_xy) for cell in parents], count, seed):
+        cells = parents[list(mix.sources)]
+        yield _Invented(mix.rgb, cells[0], Source("mosaic_slice", _centres(corners[cells]), mix.arrangement))
+    if generator:
+        for rgb in generator.sample(count, size_xy[::-1], seed):
+            yield _Invented(rgb, parents[0], Source("generated", detail=generator.sha256))
+
+
+def _centres(corners_xy: Array) -> tuple[tuple[int, int], ...]:
+    return tuple((int(x), int(y)) for x, y in corners_xy.mean(1))
+
+
+def _pixels(outline: shapely.Geometry, box: Box) -> Array:
+    """Those whose centres lie inside."""
+    return shapely.contains_xy(
+        outline, np.arange(box.left, box.right) + 0.5, np.arange(box.top, box.bottom)[:, None] + 0.5
+    )

@@ -1,0 +1,78 @@
+"""Lost tiles as defects, in the place of whatever else the same holes were taken for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+from shapely import MultiPolygon
+
+from fieldkit.core.classes import LOSSES, Label
+from fieldkit.core.findings import Finding
+from fieldkit.detect.find import Detection
+from fieldkit.detect.picture import Picture
+from fieldkit.tilework.panel import Panel
+from fieldkit.tilework.search import panels_of
+from fieldkit.tilework.settings import TileSettings
+
+_RIM = 0.15  # of a tile: the broken edge and the shadow round a gap
+_MAX_SHARE = 0.5  # a finding with more than this in gaps is the gaps over again
+
+
+def with_lost_tiles(
+    findings: Sequence[Finding], panels: Sequence[Panel], shape: tuple[int, int]
+) -> list[Finding]:
+    """``findings`` less what they say of the gaps, and then a finding for each lost tile."""
+    return [one for one in _apart(findings, panels) if one] + lost_tiles(panels, shape)
+
+
+def amended(picture: Picture, detection: Detection, workers: int | None, settings: TileSettings) -> Detection:
+    """The same for a detection that is to be drawn as a mask."""
+    panels = panels_of(picture, settings, workers)
+    kept = _apart([crack.finding for crack in detection.cracks], panels)
+    cracks = [crack for crack, keeps in zip(detection.cracks, kept, strict=True) if keeps]
+    return replace(detection, cracks=cracks, areas=with_lost_tiles(detection.areas, panels, picture.shape))
+
+
+def lost_tiles(panels: Sequence[Panel], shape: tuple[int, int]) -> list[Finding]:
+    """Each is the tile's face, without its joint, as far as a raster of ``shape`` holds it."""
+    raster = shapely.box(-0.5, -0.5, shape[1] - 0.5, shape[0] - 0.5)
+    found = [
+        Finding(Label.MISSING_TILE, MultiPolygon([face & raster]), float(confidence))
+        for panel in panels
+        for face, confidence in zip(
+            shapely.polygons(panel.faces_xy[panel.lost] - 0.5), panel.confidences[panel.lost], strict=True
+        )
+    ]
+    return sorted(found, key=lambda one: (round(one.geometry_px.bounds[1]), one.geometry_px.bounds))
+
+
+def _apart(findings: Sequence[Finding], panels: Sequence[Panel]) -> list[Finding | None]:
+    grown = np.full(2, 1 + 2 * _RIM)
+    gaps = shapely.STRtree(
+        [
+            shapely.Polygon(cell - 0.5)
+            for panel in panels
+            for cell in panel.lattice.corners_xy(grown)[panel.lost]
+        ]
+    )
+
+    def apart(finding: Finding) -> Finding | None:
+        whole = finding.geometry_px
+        if finding.label == Label.MISSING_TILE:  # the segmenter's guess, which no lattice bears out
+            return None
+        touched = gaps.geometries[gaps.query(whole, "intersects")]
+        if not len(touched) or finding.label == Label.VEGETATION:
+            return finding
+        rest = whole - shapely.union_all(touched)
+        if finding.label == Label.CRACK:
+            return finding if rest.length > (1 - _MAX_SHARE) * whole.length else None
+        if rest.area <= (1 - _MAX_SHARE) * whole.area and rest.area < shapely.area(touched).max():
+            return None
+        return (
+            replace(finding, geometry_px=MultiPolygon(shapely.get_parts(rest)))
+            if finding.label in LOSSES
+            else finding
+        )
+
+    return list(map(apart, findings))

@@ -1,0 +1,73 @@
+"""Settling a lattice on the wall's own joints, to a fraction of a pixel, and measuring their width."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from fieldkit.core.arrays import Array
+from fieldkit.tilework.lattice import Lattice
+from fieldkit.tilework.periods import vertex
+from fieldkit.tilework.views import mapped
+
+_REACH = 0.17  # of a cell, to each side of a joint
+_SLACK = 0.06  # of a cell: how far from its joints the boxes may have left it
+_ALONG = np.linspace(-0.4, 0.4, 12)
+_MAX_CELLS = 1500  # OpenCV's remap takes only so many rows
+
+
+def settled(lattice: Lattice, rgb: Array, sound: Array) -> Lattice:
+    """Moves each ``sound`` cell to where its sides look like the mean side, and centres them on the joint."""
+    sound = sound & (np.cumsum(sound) % -(-sound.sum() // _MAX_CELLS) == 0)
+    steps = np.maximum(0.5 / lattice.pitch_px, 1 / 400)
+    for _ in range(2):
+        shifts = np.zeros_like(lattice.places_uv)
+        for axis, step in enumerate(steps):
+            sides = _sides(lattice.only(sound), rgb, axis, step)
+            shifts[sound, axis] = _shifts(sides, round(_SLACK / step)) * step
+        lattice = lattice.refitted(
+            mapped(lattice.frame, lattice.places_uv + lattice.drift_uv + shifts), sound
+        )
+    middles, widths = np.transpose(
+        [_joint(_sides(lattice.only(sound), rgb, axis, step), step) for axis, step in enumerate(steps)]
+    )
+    return replace(lattice, drift_uv=lattice.drift_uv + middles, face_uv=1 - widths)
+
+
+def _sides(lattice: Lattice, rgb: Array, axis: int, step: float) -> Array:
+    """Cells x 2 x offsets: how steadily the colour changes across each of two opposite sides."""
+    count = round(_REACH / step)
+    across = np.add.outer([-0.5, 0.5], (np.arange(-count, count + 2) - 0.5) * step)
+    grid = np.stack(np.broadcast_arrays(across[None], _ALONG[:, None, None])[:: 1 - 2 * axis], axis=-1)
+    xy = mapped(lattice.frame, (lattice.places_uv + lattice.drift_uv)[:, None, None, None] + grid) - 0.5
+    xy = xy.astype(np.float32).reshape(-1, across.size, 2)
+    colours = cv2.remap(rgb, xy, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
+    change = np.abs(np.diff(colours.reshape(-1, len(_ALONG), *across.shape, 3), axis=3)) @ np.ones(
+        3, np.float32
+    )
+    return np.sqrt(change).mean(1)
+
+
+def _shifts(sides: Array, slack: int) -> Array:
+    """In steps, for each cell."""
+    sides = sides - sides.mean(2, keepdims=True)
+    typical = sides.mean((0, 1))
+    match = ndimage.correlate1d(sides.sum(1), typical, axis=1, mode="constant")
+    middle = len(typical) // 2
+    best = match[:, middle - slack : middle + slack + 1].argmax(1) + middle - slack
+    return best - middle + vertex(match[np.arange(len(match)), best + np.array([[-1], [0], [1]])])
+
+
+def _joint(sides: Array, step: float) -> tuple[float, float]:
+    """Its middle, about which the mean side is symmetric, and its width, out to the first pair of edges."""
+    edges = sides.mean((0, 1))
+    edges = np.maximum(edges - np.median(edges), 0)
+    doubled = np.arange(2 * len(edges) - 1)
+    offsets = (doubled - len(edges) + 1) / 2 * step
+    middle = (np.convolve(edges, edges) * np.exp(-((offsets / _SLACK) ** 2))).argmax()
+    reach = np.arange(0, min(middle, doubled[-1] - middle) / 2, 0.5)
+    left, right = (np.interp(middle / 2 + sign * reach, doubled[: len(edges)], edges) for sign in (-1, 1))
+    pairs = np.append(np.minimum(left, right), 0)
+    first = ((pairs[:-1] >= pairs.max() / 2) & (pairs[:-1] > pairs[1:])).argmax()
+    return offsets[middle], max(2 * reach[first], 2) * step

@@ -1,0 +1,89 @@
+"""A stretch of wall on one lattice, and what is known of each of its cells."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import cv2
+import numpy as np
+import shapely
+
+from fieldkit.core.arrays import Array
+from fieldkit.detect.picture import Picture, box_round
+from fieldkit.tilework.lattice import Lattice
+from fieldkit.tilework.views import CORNERS, cell_frame, frame_of, mapped, viewed
+
+
+class State(IntEnum):
+    UNKNOWN = 0  # hidden, out of the picture, or something else
+    PART = 1  # a tile, of which some is out of sight
+    SOUND = 2
+    LOST = 3
+
+
+@dataclass(frozen=True)
+class Panel:
+    lattice: Lattice
+    states: Array
+    confidences: Array  # that each cell is lost
+    counted: Array  # false where another panel has the same cell
+    jointed: bool = True  # or else a pattern that only repeats, whose cells are not tiles
+
+    @property
+    def lost(self) -> Array:
+        """The numbers of the cells to report."""
+        return np.flatnonzero((self.states == State.LOST) & self.counted)
+
+    @property
+    def sound(self) -> Array:
+        return np.flatnonzero(self.states == State.SOUND)
+
+    @property
+    def standing(self) -> int:
+        """How many tiles are in place."""
+        return int((np.isin(self.states, (State.PART, State.SOUND)) & self.counted).sum()) * self.jointed
+
+    @property
+    def faces_xy(self) -> Array:
+        """The corners of each tile, clockwise from its top left."""
+        corners = self.lattice.corners_xy(self.lattice.face_uv)
+        return corners[:, [0, 3, 2, 1]] if self.is_upright else corners
+
+    @property
+    def is_upright(self) -> bool:
+        """Whether its courses run down the picture."""
+        return bool(np.linalg.det(self.lattice.frame) < 0)
+
+    @property
+    def outlines(self) -> Array:
+        """A polygon for each known cell, with its joints."""
+        return shapely.polygons(self.lattice.corners_xy(np.ones(2))[self.states != State.UNKNOWN])
+
+    def shares(self, patch: shapely.Polygon) -> Array:
+        """How much of each face ``patch`` covers."""
+        faces, shares = shapely.polygons(self.faces_xy), np.zeros(len(self.states))
+        near = shapely.intersects(faces, patch)
+        shares[near] = shapely.area(shapely.intersection(faces[near], patch)) / shapely.area(faces[near])
+        return shares
+
+    def holds(self, patch: shapely.Polygon) -> bool:
+        """Whether ``patch`` lies within one known cell, or takes up whole ones."""
+        shares = self.shares(patch) * (self.states != State.UNKNOWN)
+        return bool(shares[(shares > 0.65) | (shares == shares.max())].sum() > 0.8 * shares.sum())
+
+    def moved(self, frame: Array) -> "Panel":
+        return replace(self, lattice=self.lattice.moved(frame))
+
+
+def face_size(corners_xy: Array) -> tuple[int, int]:
+    """Width and height in whole pixels."""
+    width, height = np.maximum(np.rint(np.hypot(*(corners_xy[[1, 3]] - corners_xy[0]).T)), 1)
+    return int(width), int(height)
+
+
+def cut_out(picture: Picture, corners_xy: Array, size_xy: tuple[int, int], margin_px: int = 0) -> Array:
+    """A four-sided cell as upright RGB of ``size_xy``, and a margin round that."""
+    frame = cell_frame(corners_xy, size_xy) @ frame_of(np.eye(2), (-margin_px, -margin_px))
+    whole = size_xy[0] + 2 * margin_px, size_xy[1] + 2 * margin_px
+    box = box_round(mapped(frame, (CORNERS + 0.5) * whole), 2).grown(0, picture.shape)
+    local = frame_of(np.eye(2), (-box.left, -box.top)) @ frame
+    return viewed(picture.read(box)[0], local, whole, cv2.BORDER_REPLICATE)

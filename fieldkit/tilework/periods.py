@@ -1,0 +1,145 @@
+"""Guesses at the size and direction of a wall's tiles, from how its edges recur."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import cv2
+import numpy as np
+from scipy import fft, ndimage, signal
+
+from fieldkit.core.arrays import Array
+from fieldkit.tilework.views import mapped, upright_view, viewed
+
+_POOLED_PX = 640
+_LEAST_PERIOD_PX = 9  # of the pooled picture
+_LEAST_PEAK = 0.025
+_PERIODS = 3  # tried along each axis, and two fractions of them
+_MAX_ASPECT = 4.5
+_ANGLES = 1440
+
+
+@dataclass(frozen=True)
+class Guess:
+    steps: Array  # 2 x 2, in pixels: its columns lead to the next tile along and down
+    centre_xy: Array  # where the wall recurs most at these steps
+
+
+def edge_strength(rgb: Array) -> Array:
+    """Edges as vectors at twice their angle, so that a straight joint adds up and ornament cancels.
+
+    They are pooled after they are measured, so that a hairline still counts, and faint ones are raised.
+    """
+    grey, box, step = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.float32([0.5, 0.5]), np.float32([-1, 1])
+    x, y = cv2.sepFilter2D(grey, cv2.CV_32F, step, box), cv2.sepFilter2D(grey, cv2.CV_32F, box, step)
+    power = x * x + y * y + 4
+    gain, factor = 1 / cv2.sqrt(power * cv2.sqrt(power)), -(-max(grey.shape) // _POOLED_PX)
+    edges = cv2.merge([(x * x - y * y) * gain, 2 * x * y * gain])
+    return cv2.resize(edges, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+
+
+def guesses(edges: Array, free: Array) -> Iterator[Guess]:
+    """The likeliest first. ``free`` marks the pixels to look at, and gives the unit of the result."""
+    scale = max(free.shape) / max(edges.shape[:2])
+    weight = cv2.resize(free.view(np.uint8), edges.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    detail = (edges - cv2.blur(edges, (9, 9))) * cv2.erode(weight, np.ones((5, 5), np.uint8))[..., None]
+    for axes in _directions(detail):
+        frame, size_xy = upright_view(axes, detail.shape)
+        turn = 2 * np.arctan2(axes[1, 0], axes[0, 0])
+        level = viewed(detail @ np.float32([np.cos(turn), np.sin(turn)]), frame, size_xy)
+        lines = [cv2.blur(view, (1, 15)) for view in (level, np.ascontiguousarray(level.T))]
+        along, down = (
+            [(score, period, _echo(view, period)) for score, period in _periods(view)] for view in lines
+        )
+        for (_, width, first), (_, height, second) in sorted(
+            product(along, down),
+            key=lambda pair: -pair[0][0] * pair[1][0] / np.hypot(1, 2 * np.log(pair[0][1] / pair[1][1])),
+        ):
+            if 1 / _MAX_ASPECT < width / height < _MAX_ASPECT:
+                reach = (round(width) + 1, round(height) + 1)
+                both = np.minimum(
+                    *(cv2.blur(one, reach, borderType=cv2.BORDER_CONSTANT) for one in (first, second.T))
+                )
+                centre = (np.array(cv2.minMaxLoc(both)[3]) + 0.5) * 4
+                yield Guess(axes * (width, height) * scale, mapped(frame, centre) * scale)
+
+
+def _directions(detail: Array) -> list[Array]:
+    """Unit steps along and down: joints put rays into the spectrum. The nearly level pair comes first."""
+    side = fft.next_fast_len(max(detail.shape))
+    power = np.abs(fft.fftshift(fft.fft2(detail[..., 0] + 1j * detail[..., 1], (side, side)))).astype(
+        np.float32
+    )
+    polar = cv2.warpPolar(power, (side // 2, _ANGLES), (side // 2, side // 2), side // 2, cv2.INTER_LINEAR)
+    rays = (polar[: _ANGLES // 2, side // 40 :] ** 2).sum(1) ** 0.5
+    rays -= ndimage.median_filter(rays, 61, mode="wrap")
+    quarter, skew = _ANGLES // 4, np.arange(-_ANGLES // 120, _ANGLES // 120 + 1)
+    turns = np.arange(-quarter // 2, quarter // 2)
+    pairs = rays[turns] + rays[turns + quarter]
+    level = turns[np.where(np.abs(turns) <= _ANGLES // 45, pairs, -np.inf).argmax()]
+    found = []
+    for turn in dict.fromkeys([level, turns[pairs.argmax()]]):
+        # A photo that is not quite square on leaves the two sets of joints a little askew.
+        normals = [
+            start + skew[(rays[start + skew] / (1 + np.abs(skew) / 20)).argmax()]
+            for start in (turn, turn + quarter)
+        ]
+        upright, flat = np.array(normals) * 2 * np.pi / _ANGLES
+        found.append(np.array([[np.sin(flat), -np.sin(upright)], [-np.cos(flat), np.cos(upright)]]))
+    return found
+
+
+def _periods(lines: Array) -> list[tuple[float, float]]:
+    """Scores and periods along the rows. A motif recurs at a multiple of the tile, often more strongly."""
+    length = lines.shape[1]
+    size = fft.next_fast_len(2 * length)
+    echo = fft.irfft((np.abs(fft.rfft(lines[::4], size)) ** 2).sum(0), size)[: length * 3 // 4]
+    if len(echo) < 2 * _LEAST_PERIOD_PX or echo[0] <= 0:
+        return []
+    echo = ndimage.gaussian_filter1d(echo / echo[0] / (1 - np.arange(len(echo)) / length) ** 0.5, 0.7)
+    scored = []
+    for lag in signal.find_peaks(echo[: length * 11 // 20], _LEAST_PEAK)[0]:
+        if lag < _LEAST_PERIOD_PX:
+            continue
+        period, heights = float(lag), []
+        for multiple in range(1, 7):
+            if (at := round(period * multiple)) + 2 >= len(echo):
+                break
+            at += echo[at - 1 : at + 2].argmax() - 1
+            heights.append(max(echo[at], 0))
+            period = (at + vertex(echo[at - 1 : at + 2])) / multiple if echo[at] > _LEAST_PEAK else period
+        # Every multiple of a true period is a peak, so the weaker ones say most.
+        scored.append((float(np.mean(np.sqrt(heights)) ** 2 / period**0.5) if heights else 0, period))
+    best = sorted(scored, reverse=True)[:_PERIODS]
+    # Faint joints between busy tiles make no peak that stands out, but they lie at a fraction of one.
+    fractions = [
+        (
+            float(np.median(np.interp(np.arange(1, parts) * period / parts, np.arange(len(echo)), echo))),
+            period / parts,
+        )
+        for _, period in best
+        for parts in range(2, 7)
+        if period / parts >= _LEAST_PERIOD_PX
+    ]
+    for height, period in sorted(fractions, reverse=True):
+        if (
+            height > 0
+            and len(best) < _PERIODS + 2
+            and all(abs(period / known - 1) > 0.05 for _, known in best)
+        ):
+            best.append((max(height / period**0.5, best[0][0] / 3), period))
+    return best
+
+
+def vertex(three: Array) -> Array:
+    """How far from the middle of three values, which lie along the first axis, their parabola peaks."""
+    bend = np.maximum(2 * three[1] - three[0] - three[2], 1e-9)
+    return np.clip((three[2] - three[0]) / (2 * bend), -0.5, 0.5)
+
+
+def _echo(lines: Array, period: float) -> Array:
+    """Where the rows resemble themselves one period on, at a quarter of the size."""
+    half = round(period) // 2
+    echo = np.roll(lines, half, 1) * np.roll(lines, half - round(period), 1)
+    echo = np.pad(echo, ((0, -echo.shape[0] % 4), (0, -echo.shape[1] % 4)))
+    return cv2.resize(echo, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)

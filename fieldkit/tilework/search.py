@@ -1,0 +1,107 @@
+"""Every tiled panel of a raster of any size, in overlapping windows from the whole picture downwards."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.findings import Witnesses
+from fieldkit.core.tasks import run_tasks
+from fieldkit.core.tiles import Box
+from fieldkit.detect.picture import Picture
+from fieldkit.read.images import ImageFile
+from fieldkit.tilework.blanks import blank_panels
+from fieldkit.tilework.network import TileNetwork
+from fieldkit.tilework.panel import Panel, State
+from fieldkit.tilework.settings import TileSettings
+from fieldkit.tilework.views import frame_of
+from fieldkit.tilework.window import tiled_panels
+
+_READ_PX = 2048  # a larger window is read at a lower resolution
+_FINEST_PX, _COARSEST_PX = 1280, 8192  # windows
+_LEAST_PX = 48
+
+
+def find_panels(
+    image: Path, settings: TileSettings, witnesses: Witnesses | None = None, *, workers: int | None = None
+) -> list[Panel]:
+    """The panels of a picture or an orthophoto, in its pixels."""
+    with ImageFile(image) as file:
+        picture = Picture(file.shape, file.read, witnesses.inspectable if witnesses else None)
+        return panels_of(picture.inspected(), settings, workers)
+
+
+def panels_of(picture: Picture, settings: TileSettings, workers: int | None = None) -> list[Panel]:
+    network, panels = TileNetwork(settings.model), list[Panel]()
+    taken = np.empty(0, object)
+    size = min(max(picture.shape), _COARSEST_PX)
+    while True:
+        task = partial(_window_panels, picture=picture, taken=taken, network=network, settings=settings)
+        for found in run_tasks(task, _windows(picture.shape, size), "Looking for tiles", workers):
+            earlier = shapely.STRtree(taken)
+            for panel in found:
+                counted = np.ones(len(panel.states), bool)
+                counted[earlier.query(shapely.points(panel.lattice.centres_xy), "within")[0]] = False
+                if (counted & (panel.states != State.UNKNOWN)).any() and (panel.jointed or counted[0]):
+                    panels.append(replace(panel, counted=counted))
+                    taken = np.append(taken, panel.outlines[: None if panel.jointed else 1])
+        if size <= _FINEST_PX:
+            return panels
+        size = max(size // 2, _FINEST_PX * 3 // 4)
+
+
+def _windows(shape: tuple[int, int], size: int) -> list[Box]:
+    tops, lefts = (
+        np.linspace(0, max(side - size, 0), max(-(-(side - size) * 3 // (2 * size)), 0) + 1)
+        .astype(int)
+        .tolist()
+        for side in shape
+    )
+    return [Box(top, left, top + size, left + size).grown(0, shape) for top in tops for left in lefts]
+
+
+def _window_panels(
+    window: Box, picture: Picture, taken: Array, network: TileNetwork, settings: TileSettings
+) -> list[Panel]:
+    factor = -(-max(window.shape) // _READ_PX)
+    box = Box(*(edge // factor for edge in (window.top, window.left, window.bottom, window.right)))
+    if min(box.shape) < _LEAST_PX:
+        return []
+    free = np.ones(box.shape, np.uint8)
+    for outline in taken[
+        shapely.intersects(taken, shapely.box(window.left, window.top, window.right, window.bottom))
+    ]:
+        cv2.fillConvexPoly(
+            free, (shapely.get_coordinates(outline) / factor - (box.left, box.top)).astype(np.int32), 0
+        )
+    if free.mean() < 0.05:
+        return []
+    rgb, seen = (picture.shrunk(factor) if factor > 1 else picture).read(box)
+    rgb, seen = rgb * seen[..., None], seen & free.view(bool)
+    if seen.sum() < _LEAST_PX**2:
+        return []
+    tiled = tiled_panels(rgb, seen, network, settings)
+    blanks = blank_panels(rgb, seen, tiled)
+    frame = frame_of(np.eye(2) * factor, (box.left * factor, box.top * factor))
+    panels = [*(_without(panel, blanks) for panel in tiled), *blanks]
+    return [_inside(panel.moved(frame), window, picture.shape) for panel in panels]
+
+
+def _without(panel: Panel, blanks: Sequence[Panel]) -> Panel:
+    touched = np.any([panel.shares(blank.outlines[0]) > 0.1 for blank in blanks], axis=0)
+    return replace(panel, states=np.where(touched, State.UNKNOWN, panel.states))
+
+
+def _inside(panel: Panel, window: Box, shape: tuple[int, int]) -> Panel:
+    """Without the cells that the window cuts, which the next window shows whole."""
+    corners, reach = panel.lattice.corners_xy(np.full(2, 1.2)), window.grown(1, shape)
+    start, stop = np.array([window.left, window.top]), np.array([window.right, window.bottom])
+    cut = (corners < start) & (start > (reach.left, reach.top)) | (corners > stop) & (
+        stop < (reach.right, reach.bottom)
+    )
+    return replace(panel, states=np.where(cut.any((1, 2)), State.UNKNOWN, panel.states))

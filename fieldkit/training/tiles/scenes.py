@@ -1,0 +1,96 @@
+"""What the detector is shown: walls resampled to its size of tile, and crops of them."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.synth.tiled.wall import TiledWall, coursed_wall, repeating_wall, tiled_wall
+from fieldkit.synth.walls import clutter, losses, masonry, materials
+from fieldkit.synth.walls.canvas import light
+from fieldkit.synth.walls.noise import Rng, blur, log_uniform
+from fieldkit.synth.walls.photos import Stock, any_view
+from fieldkit.tilework.network import TILE_PX
+
+CROP_PX = 5 * TILE_PX
+_NO_BOXES = np.zeros((0, 4), np.float32), np.zeros(0, bool)
+
+
+def synthetic_scene(rng: Rng, stock: Stock) -> TiledWall:
+    kind, short_px = rng.random(), log_uniform(rng, 18, 56)
+    if kind < 0.13:
+        return _untiled(rng, stock)
+    if kind < 0.19:
+        build, aspect = coursed_wall, rng.uniform(1.7, 3.6)
+    else:
+        build = repeating_wall if kind < 0.26 else tiled_wall
+        aspect = 1 if rng.random() < 0.5 else log_uniform(rng, 0.5, 2.6)
+    pitch = round(short_px / aspect**0.65), round(short_px * aspect**0.35)
+    wall = build(rng, max(round(7.5 * max(pitch)), 200), pitch, stock)
+    return resampled(TiledWall(_photographed(rng, wall.rgb), wall.boxes, wall.lost), np.array(pitch[::-1]))
+
+
+def resampled(wall: TiledWall, pitch_xy: Array) -> TiledWall:
+    """The wall with ``pitch_xy`` brought to the detector's size of tile."""
+    size_xy = np.array(wall.rgb.shape[1::-1])
+    new_xy = np.maximum(np.rint(size_xy * TILE_PX / pitch_xy), 1).astype(int)
+    method = cv2.INTER_AREA if (new_xy <= size_xy).all() else cv2.INTER_LINEAR
+    rgb = cv2.resize(wall.rgb, new_xy.tolist(), interpolation=method)
+    return TiledWall(rgb, wall.boxes * np.tile(new_xy / size_xy, 2), wall.lost)
+
+
+def _untiled(rng: Rng, stock: Stock) -> TiledWall:
+    size = 288
+    photos = [kind for kind in (stock.things, stock.masonry, stock.plain) if kind]
+    if photos and rng.random() < 0.7:
+        rgb = any_view(rng, photos[rng.integers(len(photos))], size).rgb
+    else:
+        builders = (masonry.brick, masonry.ashlar, masonry.mosaic, masonry.rubble_stone, materials.plaster)
+        canvas = builders[rng.integers(len(builders))](rng, size, stock)
+        for add in (losses.peeling, clutter.opening, clutter.fixture):
+            if rng.random() < 0.3:
+                add(rng, canvas, stock)
+        rgb = light(rng, canvas)
+    return resampled(TiledWall(rgb, *_NO_BOXES), TILE_PX * rng.permutation([1, rng.uniform(1, 1.7)]))
+
+
+def _photographed(rng: Rng, rgb: Array) -> Array:
+    grainy = blur(rgb, log_uniform(rng, 0.2, 1.1)) + rng.standard_normal(
+        (*rgb.shape[:2], 1), np.float32
+    ) * log_uniform(rng, 0.5, 7)
+    return np.clip(grainy, 0, 255).astype(np.uint8)
+
+
+def crop(rng: Rng, wall: TiledWall) -> TiledWall:
+    """A random view, turned and mirrored. Boxes that its edge cuts keep their whole size."""
+    kind = rng.random()
+    # A wrong guess at the lattice halves or doubles a side of the tiles. Such a view must hold no box.
+    is_wrong = kind < 0.1
+    zoom = np.exp(rng.normal(0, 0.03 if kind < 0.8 else 0.17, 2).clip(-0.33, 0.33))
+    if is_wrong:
+        zoom *= rng.permutation([[0.5, 0.5], [2, 2], [0.5, 1], [2, 1], [0.34, 0.5]][rng.integers(5)])
+    angle = rng.normal(0, 0.008 if rng.random() < 0.75 else 0.05)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    sides = np.eye(2)[rng.permutation(2)] * rng.choice([-1, 1], 2) * zoom
+    size_xy = np.array(wall.rgb.shape[1::-1])
+    margin_xy = np.minimum(CROP_PX * 0.45 / zoom, size_xy / 2)
+    linear = turn @ sides
+    offset = CROP_PX / 2 - linear @ rng.uniform(margin_xy, size_xy - margin_xy)
+    matrix = np.column_stack([linear, offset + linear.sum(1) / 2 - 0.5])
+    source = blur(wall.rgb, 0.8) if zoom.min() < 0.6 else wall.rgb
+    rgb = cv2.warpAffine(source, matrix, (CROP_PX, CROP_PX), flags=cv2.INTER_LINEAR)
+    gains = np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.035, 3))
+    rgb = cv2.transform(rgb, np.diag(gains))
+    if is_wrong:
+        return TiledWall(rgb, *_NO_BOXES)
+    starts, ends = wall.boxes[:, :2], wall.boxes[:, 2:]
+    centres, halves = (starts + ends) / 2 @ linear.T + offset, (ends - starts) / 2 @ np.abs(sides).T
+    boxes = np.hstack([centres - halves, centres + halves])
+    shown = _share_within(boxes, (CROP_PX, CROP_PX)) * _share_within(wall.boxes, size_xy.tolist()) > 0.4
+    return TiledWall(rgb, boxes[shown], wall.lost[shown])
+
+
+def _share_within(boxes: Array, size_xy: Sequence[int]) -> Array:
+    inside = np.clip(boxes, 0, np.tile(size_xy, 2))
+    return ((inside[:, 2:] - inside[:, :2]) / (boxes[:, 2:] - boxes[:, :2])).prod(1)

@@ -1,0 +1,120 @@
+"""From folders of boxed walls to an ONNX detector of tiles."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+
+from fieldkit.core.errors import InputError
+from fieldkit.core.progress import step, track
+from fieldkit.synth.tiled.wall import TiledWall
+from fieldkit.synth.walls.photos import Photo, Stock
+from fieldkit.tilework.network import SHIPPED_MODEL
+from fieldkit.training.common.files import check_output
+from fieldkit.training.common.learner import require_finite
+from fieldkit.training.tiles import network
+from fieldkit.training.tiles.fit import fit
+from fieldkit.training.tiles.labels import read_boxes
+from fieldkit.training.tiles.public import read_stock
+from fieldkit.training.tiles.scenes import resampled
+
+log = logging.getLogger(__name__)
+
+_FRESH_RATE, _TUNING_RATE = 5e-3, 7e-4
+_LEAST_TILE_PX = 8
+_MAX_MEGAPIXELS = 1000
+
+
+def train_tiles(
+    data: Sequence[Path],
+    output: Path,
+    minutes: float,
+    steps: int | None = None,
+    start: Path | None = SHIPPED_MODEL,
+    seed: int = 0,
+    *,
+    public: bool = False,
+) -> None:
+    """Train for ``minutes``, or for ``steps`` if given, from the weights of ``start`` or from scratch.
+
+    With ``public``, ``data`` is the folder of docs/data.md, whose pictures are cut into synthetic tiles.
+    """
+    check_output(output, start)
+    if public and len(data) > 1:
+        raise InputError("--public takes one folder. Train on your own walls afterwards, with --start.")
+    own = [] if public else own_walls(data)
+    # Synthetic walls are mixed in, so that what the model knew is not forgotten.
+    art = [Photo(wall.rgb, np.zeros(wall.rgb.shape[:2], np.uint8)) for wall in own if not len(wall.boxes)]
+    stock = read_stock(data[0]) if public else Stock(things=art)
+    torch.manual_seed(seed)
+    model = network.build(start)
+    fit(model, own, stock, _shares(60 * minutes, steps), _TUNING_RATE if start else _FRESH_RATE, seed)
+    require_finite(model, "Try another --seed.")
+    network.write_model(model, output)
+
+
+def own_walls(data: Sequence[Path]) -> list[TiledWall]:
+    """Each labelled picture, at the detector's size of tile. Folders named ``test`` are left out."""
+    labelled = [
+        one
+        for root in data
+        for one in read_boxes(root)
+        if "test" not in map(str.casefold, one.image.relative_to(root).parts)
+    ]
+    walls, pixels = [], 0
+    for one in track(labelled, "Reading walls", len(labelled)):
+        walls.append(_normalised(one.load(), one.labels))
+        if (pixels := pixels + walls[-1].rgb.size // 3) > _MAX_MEGAPIXELS * 1e6:
+            raise InputError(f"{data[0]} has over {_MAX_MEGAPIXELS} megapixels to train on. Leave some out.")
+    lost = np.concatenate([np.zeros(0, bool), *(wall.lost for wall in walls)])
+    if not len(lost):
+        raise InputError(
+            f"{data[0]} has no box to train on. Box each tile as 'tile', and each gap as 'no_tile'."
+        )
+    log.info("Training on %d walls, with %d tiles and %d gaps.", len(walls), (~lost).sum(), lost.sum())
+    return walls
+
+
+def _normalised(wall: TiledWall, labels: Path) -> TiledWall:
+    """With boxes out to the middle of the joints, and a box round several lost tiles split into them."""
+    if not len(wall.boxes):
+        return resampled(wall, np.full(2, max(min(wall.rgb.shape[:2]) / 12, 32)))
+    if wall.lost.all():
+        raise InputError(
+            f"{labels} boxes gaps but no tile, so the tiles would be learned as bare wall. Box them too."
+        )
+    tiles = wall.boxes[~wall.lost]
+    centres, size = (tiles[:, :2] + tiles[:, 2:]) / 2, np.median(tiles[:, 2:] - tiles[:, :2], axis=0)
+    if size.min() < _LEAST_TILE_PX:
+        raise InputError(
+            f"{labels}: its tiles are {size.min():.0f} px across, and {_LEAST_TILE_PX} is the least."
+        )
+    spacing = np.median(KDTree(centres / size).query(centres / size, [2], p=np.inf)[0])
+    joint = (spacing - 1) * size.max() if 1 < spacing < 1.3 else 0
+    boxes, lost = [], []
+    for box, is_lost in zip(wall.boxes + joint / 2 * np.array([-1, -1, 1, 1]), wall.lost, strict=True):
+        counts = np.maximum(np.rint((box[2:] - box[:2]) / (size + joint)) * is_lost, 1).astype(int)
+        side = (box[2:] - box[:2]) / counts
+        boxes += [
+            np.tile(box[:2] + side * place, 2) + np.append([0, 0], side) for place in np.ndindex(*counts)
+        ]
+        lost += [is_lost] * counts.prod()
+    return resampled(TiledWall(wall.rgb, np.array(boxes), np.array(lost)), size + joint)
+
+
+def _shares(seconds: float, steps: int | None) -> Iterator[float]:
+    """The share of the run that is done, before each step."""
+    started, shown = time.monotonic(), 0
+    with step("Training", 1000) as advance:
+        for number in count():
+            done = number / steps if steps else (time.monotonic() - started) / seconds * (number > 0)
+            if done >= 1:
+                return
+            advance(int(1000 * done) - shown)
+            shown = int(1000 * done)
+            yield done
