@@ -13,11 +13,12 @@ from fieldkit.core.errors import MissingExtraError
 from fieldkit.deliver.results import Results
 from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.report.pictures import read_rgba, reduced
+from fieldkit.review.landmarks import agreeing, alike, landmarks
+from fieldkit.review.motion import STILL
 from fieldkit.surfaces.mesh import open3d
 
 _PICTURE_PX = 1e6
 _MOST_SURFACES = 16
-_FEATURES_A_SURFACE = 2500
 _LEAST_MATCHES = 12
 _MOST_TURN_DEG = 30  # between surveys that both know north; more means another, similar wall
 _ICP_POINTS = 40_000
@@ -48,7 +49,7 @@ def find_motion(earlier: Results, later: Results) -> Motion | None:
         return motion
     if not earlier.frame.crs or earlier.frame.crs != later.frame.crs:
         return None
-    return _by_shape(earlier, later) or Motion(Similarity(1, np.eye(3), np.zeros(3)), None, "coordinates")
+    return _by_shape(earlier, later) or Motion(STILL, None, "coordinates")
 
 
 def own_points(stored: StoredSurface, most: int) -> Array:
@@ -63,12 +64,7 @@ def _by_pictures(earlier: Results, later: Results) -> Motion | None:
     old, new = _features(earlier.surfaces.values()), _features(later.surfaces.values())
     if not old or not new:
         return None
-    cv2.setRNGSeed(0)
-    nearest = cv2.FlannBasedMatcher().knnMatch(new.descriptors, old.descriptors, 2)
-    kept = [
-        (best.queryIdx, best.trainIdx) for best, second in nearest if best.distance < 0.8 * second.distance
-    ]
-    of_new, of_old = np.array(kept, int).reshape(-1, 2).T
+    of_new, of_old = alike(new.descriptors, old.descriptors)
     source, target, pixel = new.xyz_site[of_new], old.xyz_site[of_old], old.pixel[of_old]
 
     def misses(fit: Similarity) -> Array:
@@ -78,13 +74,9 @@ def _by_pictures(earlier: Results, later: Results) -> Motion | None:
     pairs, proposals = new.surface[of_new] * _MOST_SURFACES + old.surface[of_old], []
     for pair in np.flatnonzero(np.bincount(pairs) >= _LEAST_MATCHES):
         these = np.flatnonzero(pairs == pair)
-        start, end = (xy - xy.mean(0) for xy in (new.xy_layer[of_new[these]], old.xy_layer[of_old[these]]))
-        _, agree = cv2.estimateAffinePartial2D(
-            start, end, ransacReprojThreshold=4 * pixel[these[0]], maxIters=5000
-        )
-        agreed = these[agree.ravel() > 0]
-        if len(np.unique(target[agreed], axis=0)) >= _LEAST_MATCHES:
-            proposals.append(_similarity(source[agreed], target[agreed]))
+        xy_new, xy_old = new.xy_layer[of_new[these]], old.xy_layer[of_old[these]]
+        if (agree := agreeing(xy_new, xy_old, pixel[these[0]], _LEAST_MATCHES)) is not None:
+            proposals.append(_similarity(source[these[agree]], target[these[agree]]))
     if earlier.frame.crs and later.frame.crs:
         least_trace = 1 + 2 * math.cos(math.radians(_MOST_TURN_DEG))
         proposals = [fit for fit in proposals if np.trace(fit.rotation) > least_trace]
@@ -99,17 +91,14 @@ def _by_pictures(earlier: Results, later: Results) -> Motion | None:
 
 
 def _features(surfaces: Iterable[StoredSurface]) -> _Features | None:
-    sift, found = cv2.SIFT.create(_FEATURES_A_SURFACE, contrastThreshold=0.015), []
+    found = []
     largest = sorted(surfaces, key=lambda one: -math.prod(one.grid.shape))[:_MOST_SURFACES]
     for index, stored in enumerate(largest):
         if not (ortho := stored.raster("ortho")):
             continue
         grid = reduced(stored.grid.bounds, stored.grid.pixel, _PICTURE_PX)
-        rgba = read_rgba(ortho, grid)
-        inside = cv2.erode((rgba[..., 3] == 255).view(np.uint8), np.ones((9, 9)))
-        keypoints, descriptors = sift.detectAndCompute(cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY), inside)
-        if len(keypoints) >= _LEAST_MATCHES:
-            xy = grid.to_xy(np.array([keypoint.pt for keypoint in keypoints]))
+        xy, descriptors = landmarks(grid, read_rgba(ortho, grid))
+        if len(xy) >= _LEAST_MATCHES:
             own, ones = stored.cover_at(xy) >= Cover.UNSEEN, np.ones(len(xy), int)
             columns = (index * ones, xy, stored.to_site(xy), grid.pixel * ones, descriptors)
             found.append([column[own] for column in columns])

@@ -13,12 +13,12 @@ from fieldkit.core.crs import SiteFrame, reproject_xy
 from fieldkit.deliver.look import Orthophotos
 from fieldkit.deliver.results import Results
 from fieldkit.deliver.stored import StoredSurface
+from fieldkit.review.landmarks import agreeing, alike, landmarks
 
 STILL = Similarity(1.0, np.eye(3), np.zeros(3))
 
 _MAX_CAMERA_MISFIT = 0.05  # of their spread; with more, photos of the same names are another flight's
 _MATCHING_PX = 1200
-_FEATURES = 2000
 _MIN_TIES = 20  # between two orthophotos
 _PAIRS = 6
 _THUMBNAIL_PX = 256
@@ -73,24 +73,12 @@ def _ties(old: StoredSurface, new: StoredSurface, orthos: Orthophotos) -> tuple[
     if same_picture(old, new, orthos):
         colrow = np.array(list(product(*(np.linspace(0, side, 10) for side in old.grid.shape[::-1]))))
         return old.to_site(old.grid.to_xy(colrow)), new.to_site(new.grid.to_xy(colrow))
-    sift, found = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02), []
-    for surface in (old, new):
-        grid, rgba = orthos.whole(surface, _MATCHING_PX)
-        seen = cv2.erode((rgba[..., 3] == 255).view(np.uint8), np.ones((9, 9), np.uint8))
-        points, descriptors = sift.detectAndCompute(cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY), seen)
-        if len(points) < _MIN_TIES:
-            return None
-        found.append((grid, np.array([point.pt for point in points]), descriptors))
-    (old_grid, old_px, old_words), (new_grid, new_px, new_words) = found
-    nearest = cv2.BFMatcher().knnMatch(old_words, new_words, 2)
-    pairs = {a.trainIdx: a.queryIdx for a, b in nearest if a.distance < 0.75 * b.distance}
-    if len(pairs) < _MIN_TIES:
-        return None
-    old_px, new_px = old_px[list(pairs.values())], new_px[list(pairs)]
-    agree = cv2.estimateAffinePartial2D(old_px, new_px, ransacReprojThreshold=4)[1].ravel() > 0
-    if agree.sum() < _MIN_TIES:
-        return None
-    return old.to_site(old_grid.to_xy(old_px[agree])), new.to_site(new_grid.to_xy(new_px[agree]))
+    (old_grid, old_rgba), (new_grid, new_rgba) = (orthos.whole(one, _MATCHING_PX) for one in (old, new))
+    (old_xy, old_words), (new_xy, new_words) = landmarks(old_grid, old_rgba), landmarks(new_grid, new_rgba)
+    of_old, of_new = alike(old_words, new_words)
+    old_xy, new_xy = old_xy[of_old], new_xy[of_new]
+    agree = agreeing(old_xy, new_xy, new_grid.pixel, _MIN_TIES)
+    return None if agree is None else (old.to_site(old_xy[agree]), new.to_site(new_xy[agree]))
 
 
 def _fitted(old: Array, new: Array) -> Similarity | None:
