@@ -30,7 +30,7 @@ def parent_photo(stem: str) -> str:
 
 def assign(root: Path, annotations: Sequence[Annotation], labelled: frozenset[int]) -> tuple[Sample, ...]:
     """Follow ``index.csv``, else folders named for splits, else hold out a fifth of the parent photos."""
-    index, index_path = read_index(root), root / "index.csv"
+    index, index_path = read_index(root), _index_path(root)
     samples = [_sample(root, annotation, labelled, index) for annotation in annotations]
     names = {sample.name.casefold() for sample in samples}
     if strays := [row["id"] for key, row in index.items() if key not in names]:
@@ -68,9 +68,13 @@ def _split_named(word: str) -> str | None:
 
 def read_index(root: Path) -> dict[str, dict[str, str]]:
     """The rows of the ``index.csv`` in ``root``, if there is one, by their id in lower case."""
-    path = root / "index.csv"
+    path = _index_path(root)
     with blaming(path):
         return _parse_index(path.read_text("utf-8-sig").splitlines()) if path.is_file() else {}
+
+
+def _index_path(root: Path) -> Path:
+    return next((path for path in root.glob("*") if path.name.lower() == "index.csv"), root / "index.csv")
 
 
 def _parse_index(lines: list[str]) -> dict[str, dict[str, str]]:

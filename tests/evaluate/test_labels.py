@@ -121,7 +121,7 @@ def test_parent_photo(stem, parent):
 
 def test_an_index_saved_by_a_spreadsheet_is_followed(tmp_path):
     masks(tmp_path, ["a", "b"])
-    (tmp_path / "index.csv").write_text(
+    (tmp_path / "Index.CSV").write_text(
         "Survey\n\nID;Group;Split;Area\na;p;Test;north\n;;;\nb;q;valid;\n", "utf-8-sig"
     )
     rows = [(s.group, s.split, s.area) for s in read_labelled_set(tmp_path).samples]
