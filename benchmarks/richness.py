@@ -18,6 +18,7 @@ from fieldkit.tilework.fractal import fractal_convolution, window_dimension
 from fieldkit.tilework.richness import RichnessSettings, edges_of, rich_regions, richness_map, write_richness
 
 DATA = Path(os.environ["FIELDKIT_DATA"])
+SETTINGS = RichnessSettings()
 LOOPED = 20_000  # windows, at random: all of them would take a quarter of an hour
 SETS = {
     "art/getty-mosaics": "test",
@@ -52,7 +53,7 @@ def speed() -> None:
     with tempfile.TemporaryDirectory() as folder:
         cv2.imwrite(photo := Path(folder) / "wall.jpg", rgb[..., ::-1])
         for name in ("map.png", "map.tif"):
-            _, seconds = timed(write_richness, Path(folder) / name, photo, 8, workers=1)
+            _, seconds = timed(write_richness, Path(folder) / name, photo, SETTINGS, workers=1)
             print(f"  from a JPEG to {name}: {seconds:.1f}")
 
 
@@ -63,7 +64,7 @@ def rich_shares() -> None:
             if index[path.stem.casefold()]["split"] == split:
                 rgb = read_rgb(path)
                 lit = rgb.max(axis=2) > 25  # mosaics are shown on black
-                rich += rich_regions(richness_map(rgb), RichnessSettings())[lit].sum()
+                rich += rich_regions(richness_map(rgb, SETTINGS), SETTINGS)[lit].sum()
                 pixels += lit.sum()
         print(f"{name}: {rich / pixels:.0%} rich")
 

@@ -17,6 +17,7 @@ def richness(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The map: a .tif or .png.")],
     mask: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the rich regions.")] = None,
     window: Annotated[int, typer.Option(min=4, max=64, help="The side of the window, in pixels.")] = 8,
+    sensitivity: Annotated[float, typer.Option(help="Raise it for shallow relief or faded paint.")] = 1,
     rich_from: Annotated[float, typer.Option(help="The mean dimension from which a region is rich.")] = 0.6,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Threads; one for each core if left out.")
@@ -28,10 +29,13 @@ def richness(
 
     if not 0 < rich_from < 2:
         raise InputError(f"--rich-from is {rich_from:g}. Give a dimension above 0 and below 2.")
+    if not 0.1 <= sensitivity <= 10:
+        raise InputError(f"--sensitivity is {sensitivity:g}. Give a number from 0.1 to 10.")
+    settings = RichnessSettings(window_px=window, sensitivity=sensitivity, rich_from=rich_from)
     check_picture_output(output, image)
     if mask:
         check_picture_output(mask, image, output)
-    write_richness(output, image, window, workers=workers)
+    write_richness(output, image, settings, workers=workers)
     if mask:
-        write_rich_mask(mask, image, RichnessSettings(window_px=window, rich_from=rich_from), workers=workers)
+        write_rich_mask(mask, image, settings, workers=workers)
     stdout.print(f"Wrote {output} and {mask}" if mask else f"Wrote {output}")

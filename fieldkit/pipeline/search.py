@@ -43,7 +43,7 @@ def searched(drawn: SurveyedSurface, scaled: bool, canvas: Canvas | None, job: J
     if (richness := job.options.profile.richness).enabled and job.options.reaches("ortho"):
         with job.journal.timing("ortho"):
             target, ortho = job.raster(surface, "richness"), job.raster(surface, "ortho")
-            remembered_files(write_richness, [target], ortho, richness.window_px, workers=job.options.workers)
+            remembered_files(write_richness, [target], ortho, richness, workers=job.options.workers)
     if not job.options.reaches("detect"):
         return _unsearched(drawn, f"the run stopped after {job.options.until}")
     if settings.too_coarse(gsd_m):

@@ -19,9 +19,11 @@ from fieldkit.tilework.fractal import fractal_convolution
 REGION_WINDOWS = 9  # richness is judged over this many windows a side, in which one line counts for little
 
 _TILE_PX = 2048
-_BLUR_PX, _CANNY = 1.0, (50, 150)
+_BLUR_PX, _CANNY = 1.25, (50, 150)
+# Edges are found in the log of the brightness, so that dark clay and shade count as much as sunlit plaster.
+_LOG_GREY = (240 * np.log1p(np.arange(256) / 30)).astype(np.float32)
 _EDGE_REACH_PX = 64  # how far outside a tile Canny follows a faint edge to a strong one
-_RIM_PX = 4  # edges this near a gap in the picture are the gap's
+_RIM_PX = 6  # edges this near a gap in the picture are the gap's
 _PNG_LEVELS = 127
 
 
@@ -30,20 +32,24 @@ class RichnessSettings(Settings):
 
     enabled: bool = False
     window_px: int = Field(default=8, ge=4, le=64)
+    sensitivity: float = Field(default=1, ge=0.1, le=10)
     rich_from: float = Field(default=0.6, gt=0, lt=2)
 
 
-def edges_of(rgb: Array, valid: Array | None = None) -> Array:
-    grey = cv2.GaussianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (0, 0), _BLUR_PX)
-    edges = cv2.Canny(grey, *_CANNY)
+def edges_of(rgb: Array, sensitivity: float = 1, valid: Array | None = None) -> Array:
+    grey = cv2.GaussianBlur(cv2.LUT(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), _LOG_GREY), (0, 0), _BLUR_PX)
+    across, down = (
+        cv2.Sobel(grey, -1, *axis, scale=sensitivity).astype(np.int16) for axis in ((1, 0), (0, 1))
+    )
+    edges = cv2.Canny(across, down, *_CANNY)
     if valid is not None and not valid.all():
         edges *= cv2.erode(valid.view(np.uint8), np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
     return edges > 0
 
 
-def richness_map(rgb: Array, window_px: int = 8, valid: Array | None = None) -> Array:
+def richness_map(rgb: Array, settings: RichnessSettings, valid: Array | None = None) -> Array:
     """Each pixel's box-counting dimension, from 0 where there is no edge to 2; NaN where not ``valid``."""
-    dimension = fractal_convolution(edges_of(rgb, valid), window_px)
+    dimension = fractal_convolution(edges_of(rgb, settings.sensitivity, valid), settings.window_px)
     return dimension if valid is None or valid.all() else np.where(valid, dimension, np.float32("nan"))
 
 
@@ -59,10 +65,12 @@ def rich_regions(dimension: Array, settings: RichnessSettings) -> Array:
     return (regional >= settings.rich_from) & np.isfinite(dimension)
 
 
-def write_richness(target: Path, source: Path, window_px: int, *, workers: int | None = None) -> None:
+def write_richness(
+    target: Path, source: Path, settings: RichnessSettings, *, workers: int | None = None
+) -> None:
     """A TIFF holds the dimension itself. A PNG holds 1 + 127 times it, and 0 where there is no picture."""
     with ImageFile(source) as image:
-        task = partial(_map_block, source=image, window_px=window_px, as_bytes=not is_tiff(target))
+        task = partial(_map_block, source=image, settings=settings, as_bytes=not is_tiff(target))
         blocks = run_tasks(task, tiles(image.shape, _TILE_PX), "Mapping richness", workers)
         write_picture(target, image.shape, image.transform, image.crs_wkt, blocks, nodata=math.nan)
 
@@ -77,14 +85,14 @@ def write_rich_mask(
         write_picture(target, image.shape, image.transform, image.crs_wkt, blocks, categorical=True)
 
 
-def _dimension(box: Box, source: ImageFile, window_px: int) -> Array:
-    outer = box.grown(window_px + _EDGE_REACH_PX, source.shape)
+def _dimension(box: Box, source: ImageFile, settings: RichnessSettings) -> Array:
+    outer = box.grown(settings.window_px + _EDGE_REACH_PX, source.shape)
     rgb, valid = source.read(outer)
-    return richness_map(rgb, window_px, valid)[box.within(outer).slices]
+    return richness_map(rgb, settings, valid)[box.within(outer).slices]
 
 
-def _map_block(box: Box, source: ImageFile, window_px: int, as_bytes: bool) -> tuple[Box, Array]:
-    dimension = _dimension(box, source, window_px)
+def _map_block(box: Box, source: ImageFile, settings: RichnessSettings, as_bytes: bool) -> tuple[Box, Array]:
+    dimension = _dimension(box, source, settings)
     if as_bytes:
         return box, np.nan_to_num(np.rint(1 + _PNG_LEVELS * dimension), copy=False).astype(np.uint8)
     return box, dimension
@@ -92,5 +100,5 @@ def _map_block(box: Box, source: ImageFile, window_px: int, as_bytes: bool) -> t
 
 def _mask_block(box: Box, source: ImageFile, settings: RichnessSettings) -> tuple[Box, Array]:
     outer = box.grown(REGION_WINDOWS * settings.window_px, source.shape)
-    rich = rich_regions(_dimension(outer, source, settings.window_px), settings)
+    rich = rich_regions(_dimension(outer, source, settings), settings)
     return box, rich[box.within(outer).slices] * np.uint8(255)

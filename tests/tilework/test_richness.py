@@ -15,6 +15,8 @@ from fieldkit.core.tiles import Box
 from fieldkit.tilework.fractal import box_dimension, fractal_convolution, window_dimension
 from fieldkit.tilework.richness import RichnessSettings, rich_regions, richness_map
 
+DEFAULTS = RichnessSettings()
+
 
 def sierpinski(side):
     rows, columns = np.indices((side, side))
@@ -58,9 +60,11 @@ def test_the_map_equals_a_loop_over_every_window(window, rows, columns, density,
     assert fractal_convolution(edges, window).ravel() == approx(looped, abs=1e-5)
 
 
-def test_carving_is_rich_and_a_cracked_plain_wall_is_not():
-    rich = rich_regions(richness_map(half_carved()), RichnessSettings())
-    assert rich[:, :185].all()
+@pytest.mark.parametrize(("light", "contrast", "sensitivity"), [(1, 1, 1), (0.25, 1, 1), (1, 0.15, 4)])
+def test_carving_is_rich_and_a_cracked_plain_wall_is_not(light, contrast, sensitivity):
+    rgb = (light * (170 + contrast * (half_carved() - 170.0))).astype(np.uint8)
+    rich = rich_regions(richness_map(rgb, RichnessSettings(sensitivity=sensitivity)), DEFAULTS)
+    assert rich[:, :175].all()
     assert not rich[:, 215:].any()
 
 
@@ -74,8 +78,8 @@ def test_a_geotiff_keeps_its_place_and_has_no_seams_and_no_edges_at_its_gaps(tmp
     with rasterio.open(tmp_path / "map.tif") as mapped, rasterio.open(tmp_path / "mask.tif") as masked:
         assert (mapped.transform, mapped.crs) == (masked.transform, masked.crs) == (place, crs)
         dimension, mask = mapped.read(1), masked.read(1)
-    np.testing.assert_array_equal(dimension, richness_map(rgba[..., :3].copy(), 8, rgba[..., 3] > 0))
-    np.testing.assert_array_equal(mask, 255 * rich_regions(dimension, RichnessSettings()))
+    np.testing.assert_array_equal(dimension, richness_map(rgba[..., :3].copy(), DEFAULTS, rgba[..., 3] > 0))
+    np.testing.assert_array_equal(mask, 255 * rich_regions(dimension, DEFAULTS))
     assert np.isnan(dimension[60:120, 240:280]).all()
     assert np.nanmax(dimension[50:130, 230:290]) == 0
 
@@ -84,7 +88,9 @@ def test_a_png_holds_the_dimension_in_127ths(tmp_path):
     cv2.imwrite(tmp_path / "wall.png", half_carved())
     richness(tmp_path / "wall.png", "-o", tmp_path / "map.png", "--window", 20)
     stored = cv2.imread(tmp_path / "map.png", cv2.IMREAD_UNCHANGED)
-    assert np.abs((stored - 1) / 127 - richness_map(half_carved(), 20)).max() < 0.004
+    assert (
+        np.abs((stored - 1) / 127 - richness_map(half_carved(), RichnessSettings(window_px=20))).max() < 0.004
+    )
 
 
 @pytest.mark.parametrize(
