@@ -10,7 +10,7 @@ from fieldkit.align.alignment import Alignment
 from fieldkit.align.points import Cloud, thinned
 from fieldkit.align.stereo import View, depth_from_pair, pixel_rays
 from fieldkit.core.arrays import Array
-from fieldkit.core.cache import delegated, delegates
+from fieldkit.core.cache import delegated, run_delegating
 from fieldkit.core.camera import STATION, Camera
 from fieldkit.core.tasks import run_tasks
 from fieldkit.read.photos import decode_photo
@@ -33,7 +33,7 @@ def dense_cloud(alignment: Alignment, stereo_px: int, workers: int | None = None
         partners = [cameras[other] for other in _partners(alignment, index, neighbours[index])]
         return delegated(_depth_map, cameras[index], partners, (0.75 * near, 1.3 * far), stereo_px)
 
-    maps = list(run_tasks(measure, indices, "Measuring depth", delegates(workers)))
+    maps = list(run_delegating(measure, indices, "Measuring depth", workers))
 
     def confirm(index: int) -> Cloud:
         camera, (depth, votes) = coarse[index], maps[index]

@@ -9,8 +9,9 @@ import numpy as np
 
 from fieldkit.align.settings import AlignSettings
 from fieldkit.core.arrays import Array
-from fieldkit.core.cache import delegated, delegates
-from fieldkit.core.tasks import run_tasks
+from fieldkit.core.cache import delegated, run_delegating
+from fieldkit.core.errors import FieldkitError
+from fieldkit.core.tasks import worker_count
 from fieldkit.read.flight import skip
 from fieldkit.read.photos import Photo, UnusablePhotoError, decode_photo
 
@@ -38,7 +39,7 @@ def read_features(
         return delegated(_features_or_fault, photo.path, size, settings.image_px, settings.features)
 
     kept, features = [], []
-    results = run_tasks(attempt, photos, "Reading photos", delegates(workers, _MAX_WORKERS))
+    results = run_delegating(attempt, photos, "Reading photos", min(worker_count(workers), _MAX_WORKERS))
     for photo, result in zip(photos, results, strict=True):
         if isinstance(result, Features):
             kept.append(photo)
@@ -52,6 +53,10 @@ def _features_or_fault(path: Path, full_size: tuple[int, int], image_px: int, co
     try:
         grey = decode_photo(path, image_px, grey=True)
     except UnusablePhotoError as reason:
+        if getattr(reason.__cause__, "errno", None):  # the disk or the share is at fault, and may mend
+            raise FieldkitError(
+                f"{path} cannot be read: {reason.__cause__}. Run again when it can."
+            ) from reason
         return str(reason)
     sift = cv2.SIFT.create(3 * count, contrastThreshold=0.012, enable_precise_upscale=True)
     keypoints, descriptors = sift.detectAndCompute(grey, None)

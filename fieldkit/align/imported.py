@@ -14,10 +14,9 @@ from fieldkit.align.settings import AlignSettings
 from fieldkit.align.targets import nearest_to_rays
 from fieldkit.align.upright import up_hint
 from fieldkit.core.arrays import Array
-from fieldkit.core.cache import delegated, delegates
+from fieldkit.core.cache import delegated, run_delegating
 from fieldkit.core.camera import Camera
 from fieldkit.core.errors import InputError
-from fieldkit.core.tasks import run_tasks
 from fieldkit.read.flight import Flight
 from fieldkit.read.poses import Poses
 
@@ -83,6 +82,6 @@ def _tie_points(
 
     centres, forward = np.array([c.centre for c in cameras]), np.array([c.rotation[2] for c in cameras])
     pairs = choose_pairs(features, centres, forward, neighbours, workers) if len(cameras) > 1 else []
-    found = run_tasks(triangulate, pairs, "Matching photos", delegates(workers))
+    found = run_delegating(triangulate, pairs, "Matching photos", workers)
     rows = np.concatenate([np.empty((0, 6)), *found])
     return rows[:, :3], rows[:, 3:5].astype(int), rows[:, 5]

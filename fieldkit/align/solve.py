@@ -9,10 +9,9 @@ import pycolmap
 
 from fieldkit.align.block import SEED, Block, colmap_camera, is_factory_calibrated
 from fieldkit.align.features import Features, match
-from fieldkit.core.cache import delegated, delegates, remembered
+from fieldkit.core.cache import delegated, remembered, run_delegating
 from fieldkit.core.files import scratch_beside
 from fieldkit.core.progress import step
-from fieldkit.core.tasks import run_tasks
 from fieldkit.read.flight import MIN_PHOTOS
 from fieldkit.read.photos import Photo
 
@@ -68,7 +67,7 @@ def _models(
                 lenses[i], features[i].pixels, lenses[j], features[j].pixels, found, options
             )
 
-        geometries = run_tasks(verify, pairs, "Matching photos", delegates(workers))
+        geometries = run_delegating(verify, pairs, "Matching photos", workers)
         for (i, j), geometry in zip(pairs, geometries, strict=True):
             database.write_two_view_geometry(i + 1, j + 1, geometry)
     with step("Solving cameras", len(photos)) as advance:

@@ -7,9 +7,10 @@ Outside ``caching`` these are plain calls.
 
 import logging
 import os
+import re
 import shutil
 import threading
-from collections import defaultdict
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -17,13 +18,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from fieldkit.core.digests import Digests, build_digest
+from fieldkit.core.digests import Digests, build_digest, proj_grids
 from fieldkit.core.packing import pack, unpack
-from fieldkit.core.tasks import worker_count
+from fieldkit.core.tasks import run_tasks, worker_count
 
+T = TypeVar("T")
 R = TypeVar("R")
 
 FOLDER = ".cache"
+_OURS = re.compile(r"[0-9a-f]{32}(\.new)?|[0-9a-f]{64}")  # a home folder has a .cache of its own
 
 
 class Helpers(Protocol):
@@ -45,14 +48,13 @@ class Entry:
 class Cache:
     """The entries of one output folder. Only the run that holds the folder may open it."""
 
-    def __init__(self, out: Path, draft: Path) -> None:
-        self.folder, self.digests = out / FOLDER, Digests()
+    def __init__(self, out: Path, draft: Path, digests: Digests | None = None) -> None:
+        self.folder, self.digests = out / FOLDER, digests or Digests()
         self.helpers: Helpers | None = None
         self._out, self._draft = out, draft
-        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def key(self, *inputs: Any) -> str:
-        return self.digests.of((build_digest(), inputs))[:32]
+        return self.digests.of((build_digest(), proj_grids(), inputs))[:32]
 
     def load(self, key: str) -> Entry | None:
         try:
@@ -65,15 +67,13 @@ class Cache:
     def save(self, key: str, entry: Entry) -> Entry:
         """Returns it as a later run will find it, since even the layout of an array can change a sum."""
         self.folder.mkdir(exist_ok=True)
-        half_written = self.folder / f"{key}.new"
+        half_written = self.folder / f"{uuid.uuid4().hex}.new"
         with half_written.open("w+b") as file:
             pack(entry, file, self.digests.name_of)
             entry = unpack(file, self.digests.paths.__getitem__)
-        half_written.replace(self.folder / key)
+        with suppress(PermissionError):  # on Windows, if another thread is reading the same result
+            half_written.replace(self.folder / key)
         return entry
-
-    def lock(self, key: str) -> threading.Lock:
-        return self._locks[key]
 
     def keep_file(self, path: Path) -> str:
         self.folder.mkdir(exist_ok=True)
@@ -88,16 +88,20 @@ class Cache:
                 return True
         return False
 
+    def size_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.folder.glob("*"))
+
     def keep_only(self, keys: set[str]) -> None:
         """Once a run's results are in place. Its files need no second copy, so they go too."""
         for path in self.folder.glob("*"):
-            if path.name not in keys:
+            if path.name not in keys and _OURS.fullmatch(path.name):
                 with suppress(OSError):  # on Windows, a viewer may hold the file by its other name
                     path.unlink()
 
 
 _cache: ContextVar[Cache | None] = ContextVar("cache", default=None)
 _uses: ContextVar[set[str]] = ContextVar("uses")
+_turns: ContextVar[threading.Semaphore] = ContextVar("turns")
 
 
 @contextmanager
@@ -136,23 +140,42 @@ def remembered_files(function: Callable[..., R], targets: Sequence[Path], *input
 
 
 def delegated(function: Callable[..., R], *inputs: Any) -> R:
-    """A task within a step, which logs nothing and writes no file. A cluster runs it, if there is one."""
+    """The heavy part of a ``run_delegating`` task. A cluster may run it, so it logs and writes nothing."""
     if not (cache := _cache.get()):
         return function(*inputs)
     key = cache.key(function.__module__, function.__qualname__, inputs)
-    with cache.lock(key):
-        if not (entry := cache.load(key)):
-            value = cache.helpers.call(function, inputs) if cache.helpers else function(*inputs)
-            entry = cache.save(key, Entry(value))
+    if not (entry := cache.load(key)):
+        value = _sent(cache.helpers, function, inputs) if cache.helpers else function(*inputs)
+        entry = cache.save(key, Entry(value))
     _uses.get().add(key)
     return entry.value
 
 
-def delegates(workers: int | None, most: int | None = None) -> int:
-    """How many delegated tasks to have in hand. ``most`` bounds this machine's memory, not a cluster's."""
-    if (cache := _cache.get()) and cache.helpers:
-        return cache.helpers.threads + 1
-    return min(worker_count(workers), most or worker_count(workers))
+def run_delegating(
+    task: Callable[[T], R], items: Sequence[T], description: str, workers: int | None
+) -> Iterator[R]:
+    """``run_tasks``, for tasks that call ``delegated``.
+
+    Enough are in hand to keep a cluster busy, but only ``workers`` of them work on this machine at a time.
+    """
+    cache, turns = _cache.get(), threading.Semaphore(worker_count(workers))
+
+    def in_turn(item: T) -> R:
+        _turns.set(turns)
+        with turns:
+            return task(item)
+
+    away = cache.helpers.threads if cache and cache.helpers else 0
+    return run_tasks(in_turn, items, description, worker_count(workers) + away)
+
+
+def _sent(helpers: Helpers, function: Callable[..., R], inputs: Sequence[Any]) -> R:
+    turns = _turns.get()
+    turns.release()
+    try:
+        return helpers.call(function, inputs)
+    finally:
+        turns.acquire()
 
 
 @contextmanager

@@ -21,33 +21,49 @@ R = TypeVar("R")
 
 _CONNECT_S = 10
 _NO_WORKERS_S = 60  # time enough for one to be started again
-_PARCELS_HELD = 6
+_PARCELS_HELD = 3
+_OPENING = threading.Lock()
 
 
 class Cluster:
     """Large inputs go through ``folder``, once each. The scheduler holds only small, repeatable tasks."""
 
-    def __init__(self, client: Any, folder: Path, digests: Digests) -> None:
+    def __init__(self, client: Any, folder: Path, digests: Digests, photos: Sequence[Path]) -> None:
         self._client, self._folder, self._digests = client, folder.resolve(), digests
         self._writing = threading.Lock()
         self._await_workers()
-        self._check_workers()
+        (token := self._folder / secrets.token_hex(8)).touch()
+        self._check_workers([str(path.resolve()) for path in (*photos[:1], token)])
         self.threads: int = sum(client.nthreads().values())
 
     def call(self, function: Callable[..., R], inputs: Sequence[Any]) -> R:
         from distributed import KilledWorker
 
         parcels = [self._parcel(value) if is_dataclass(value) else _packed(value) for value in inputs]
-        future = self._client.submit(_work, build_digest(), function, *parcels, pure=False)
-        while True:
-            try:
-                return unpack(io.BytesIO(future.result(timeout=_CONNECT_S)), Path)
-            except TimeoutError:
+        with self._in_touch():
+            future, done = (
+                self._client.submit(_work, build_digest(), function, *parcels, pure=False),
+                threading.Event(),
+            )
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(_CONNECT_S):
                 self._await_workers()
-            except KilledWorker as error:
-                raise FieldkitError(
-                    "One task has killed several workers. Give each more memory, and run again to carry on."
-                ) from error
+            if (error := future.exception()) is None:
+                return unpack(io.BytesIO(future.result()), Path)
+        if isinstance(error, KilledWorker):
+            raise FieldkitError(
+                "One task has killed several workers. Give each more memory, and run again to carry on."
+            ) from error
+        raise error
+
+    @contextmanager
+    def _in_touch(self) -> Iterator[None]:
+        try:
+            yield
+        except FieldkitError:
+            raise
+        except Exception as error:  # Dask reports a lost connection in many ways, with no base in common
+            raise FieldkitError(f"The scheduler was lost ({error}). Run again to carry on.") from error
 
     def _parcel(self, value: Any) -> str:
         path = self._folder / self._digests.of(value)
@@ -66,16 +82,15 @@ class Cluster:
                 )
             time.sleep(0.2)
 
-    def _check_workers(self) -> None:
-        (token := self._folder / secrets.token_hex(8)).touch()
-        for worker, fault in self._client.run(_fault, build_digest(), str(token), on_error="return").items():
+    def _check_workers(self, shared: list[str]) -> None:
+        for worker, fault in self._client.run(_fault, build_digest(), shared, on_error="return").items():
             if fault:
                 cause = fault if isinstance(fault, str) else f"cannot load fieldkit ({fault})"
                 raise InputError(f"The worker at {worker} {cause}.")
 
 
 @contextmanager
-def connected(address: str, folder: Path, digests: Digests) -> Iterator[Cluster]:
+def connected(address: str, folder: Path, digests: Digests, photos: Sequence[Path]) -> Iterator[Cluster]:
     """``folder`` is an empty one that the workers can read."""
     try:
         from distributed import Client
@@ -88,7 +103,7 @@ def connected(address: str, folder: Path, digests: Digests) -> Iterator[Cluster]
             f"--scheduler: no Dask scheduler answers at {address}. Give it as tcp://HOST:8786."
         ) from error
     with client:
-        yield Cluster(client, folder, digests)
+        yield Cluster(client, folder, digests, photos)
 
 
 def _packed(value: Any) -> bytes:
@@ -97,11 +112,11 @@ def _packed(value: Any) -> bytes:
     return file.getvalue()
 
 
-def _fault(build: str, shared: str | None = None) -> str | None:
+def _fault(build: str, shared: Sequence[str] = ()) -> str | None:
     if build != build_digest():
         return "has another fieldkit, or other versions of its libraries. Install all from the same wheels"
-    if shared and not Path(shared).exists():
-        return f"cannot see {Path(shared).parent}. Put the flight and -o on a share that has one path for all"
+    if unseen := [path for path in shared if not Path(path).exists()]:
+        return f"cannot see {unseen[0]}. Put the flight and -o on a share that has one path for all"
     return None
 
 
@@ -109,7 +124,8 @@ def _work(build: str, function: Callable[..., Any], *parcels: str | bytes) -> by
     if fault := _fault(build):
         raise InputError(f"A worker that joined late {fault}.")
     _one_thread_in_blas()
-    inputs = (_opened(one) if isinstance(one, str) else unpack(io.BytesIO(one), Path) for one in parcels)
+    with _OPENING:
+        inputs = [_opened(one) if isinstance(one, str) else unpack(io.BytesIO(one), Path) for one in parcels]
     return _packed(function(*inputs))
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import is_dataclass
 from functools import cache
 from importlib.metadata import version
@@ -9,13 +10,18 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+import cv2
 import numpy as np
 import onnxruntime
+import pyproj.datadir
 
 from fieldkit.core.packing import is_plain, parts, raw_bytes
 
-# Those whose releases may change a result. So may ONNX Runtime's, which comes under several names.
-_LIBRARIES = ("numpy", "scipy", "pycolmap", "pillow", "pyproj", "rasterio", "shapely")
+# Those whose releases may change a result. So may OpenCV's and ONNX Runtime's, which have several names.
+_LIBRARIES = (
+    "laspy", "numba", "numpy", "pillow", "pycolmap", "pymaxflow", "pyproj", "rasterio", "scikit-image",
+    "scipy", "shapely",
+)  # fmt: skip
 
 
 @cache
@@ -26,8 +32,15 @@ def build_digest() -> str:
     for name in files:
         if name.endswith((".py", ".onnx", ".html", ".js", ".css", ".typ")):
             total.update((package / name).read_bytes())
-    total.update(" ".join([*map(version, _LIBRARIES), onnxruntime.__version__]).encode())
+    total.update(" ".join([*map(version, _LIBRARIES), cv2.__version__, onnxruntime.__version__]).encode())
     return total.hexdigest()
+
+
+@cache
+def proj_grids() -> list[str]:
+    """The names of PROJ's files. A grid that is added changes coordinates."""
+    folders = [*pyproj.datadir.get_data_dir().split(os.pathsep), pyproj.datadir.get_user_data_dir()]
+    return sorted(path.name for folder in folders for path in Path(folder).glob("*"))
 
 
 class Digests:

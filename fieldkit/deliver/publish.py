@@ -8,6 +8,7 @@ at once after an error, and by the next command after a crash.
 import hashlib
 import json
 import logging
+import os
 import shutil
 import sqlite3
 import uuid
@@ -67,6 +68,10 @@ class Draft:
         moves += [(f"{_WORK}/new/{name}", name) for name in new]
         plan = self.out / _WORK / "plan.json"
         plan.write_text(json.dumps({"draft": self.name, "moves": moves}), encoding="utf-8")
+        # After a flat battery, a file's name may have reached the disk and its content not.
+        for path in (plan, *(self.folder / name for name in new)):
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
         plan.replace(plan.with_name(_MOVES))
         for source, target in moves:
             (self.out / target).parent.mkdir(parents=True, exist_ok=True)
@@ -169,7 +174,10 @@ def _settle(out: Path) -> None:
         (work / _MOVES).unlink()
     for name in ("new", "old"):
         if (work / name).exists():
-            shutil.rmtree(work / name)
+            try:
+                shutil.rmtree(work / name)
+            except PermissionError as error:  # a draft may hold a second name of a raster that is open
+                raise FieldkitError(f"Close the programs that have files of {out} open ({error}).") from error
 
 
 def _committed(out: Path) -> str | None:

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.cache import delegated, delegates
+from fieldkit.core.cache import delegated, run_delegating
 from fieldkit.core.classes import Label
-from fieldkit.core.tasks import run_tasks
+from fieldkit.core.tasks import worker_count
 from fieldkit.core.tiles import Box, tiles
 from fieldkit.detect.detector import Detector, Scorer
 from fieldkit.detect.network import STRIDE_PX
@@ -98,14 +98,14 @@ def gather(
 ) -> Evidence:
     """Run the detector over ``picture``."""
     levels = _levels(gsd_m, picture.shape, detector.settings)
-    at_once = delegates(workers, MAX_TILES_AT_ONCE)
+    at_once = min(worker_count(workers), MAX_TILES_AT_ONCE)
     for level in levels:
         scaled = picture if level.factor == 1 else picture.shrunk(level.factor)
         if detector.denoiser or detector.settings.flatten:
             read = enhanced(scaled.read, scaled.shape, detector.denoiser, detector.settings.flatten)
             scaled = replace(scaled, read=read)
         cores = tiles(scaled.shape, detector.settings.tile_px)
-        for box, planes in run_tasks(
+        for box, planes in run_delegating(
             partial(_score_tile, scaled, detector, level), cores, description, at_once
         ):
             for label, scores in planes.items():

@@ -10,14 +10,13 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.cache import delegated, delegates
+from fieldkit.core.cache import delegated, run_delegating
 from fieldkit.core.camera import STATION, Camera
 from fieldkit.core.files import require_room
 from fieldkit.core.findings import Patch
 from fieldkit.core.masks import grow
 from fieldkit.core.raster import Grid, resample, write_cog
 from fieldkit.core.surface import Surface
-from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
 from fieldkit.ortho.exposure import Exposure
 from fieldkit.ortho.photo_cache import PHOTOS
@@ -27,7 +26,7 @@ from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.sight import Sight
 
 _TILE_PX = 1024
-_DISK_BYTES_A_PIXEL = 8  # the tiles, the staged file and the finished one, while all three exist
+_DISK_BYTES_A_PIXEL = 5  # the staged file and the finished one. The tiles may be on the disk already
 _PROBES = 16  # a side, by which the photos of a box are ranked
 
 
@@ -140,7 +139,7 @@ def write_ortho(path: Path, canvas: Canvas, crs_wkt: str, *, workers: int | None
             return box, np.zeros((*box.shape, 4), np.uint8)
         return box, delegated(Canvas.draw, canvas, box)
 
-    drawn = run_tasks(tile, tiles(grid.shape, _TILE_PX), f"Drawing {surface.id}", delegates(workers))
+    drawn = run_delegating(tile, tiles(grid.shape, _TILE_PX), f"Drawing {surface.id}", workers)
     write_cog(path, grid.shape, grid.transform, crs_wkt, drawn)
 
 

@@ -64,7 +64,7 @@ def prepare(draft: Draft, inputs: Iterable[Path]) -> History:
 
 def deliver(
     draft: Draft, survey: Survey, record: dict[str, Any], history: History, workers: int | None = None
-) -> Results:
+) -> None:
     """Merge a run with the folder's review, and put it in the place of the last."""
     out, now = draft.out, described(draft.folder, record)
     photos = [photo_entry(photo, survey, out) for photo in survey.photos]
@@ -82,12 +82,11 @@ def deliver(
         earlier = before.record["files"] if before else listed_files(out)
         review = merge_run(database, before, now, findings, guess)
         info |= {"photos": photos, "places": [place.to_json() for place in places]}
-        results, kept = _write(database, draft, now, review, info, earlier, workers=workers)
+        _, kept = _write(database, draft, now, review, info, earlier, workers=workers)
         if not is_first:
             draft.swap(earlier, kept)
     if is_first:
         draft.swap(earlier, kept)
-    return replace(described(out, results.record), defects=results.defects)
 
 
 def report(out: Path, profile: Profile | None = None) -> Results:

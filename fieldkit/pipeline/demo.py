@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from fieldkit.core.cache import Cache
+from fieldkit.core.digests import Digests, build_digest
 from fieldkit.core.files import SCRATCH
 from fieldkit.deliver.publish import drafting
 from fieldkit.pipeline.job import Options
@@ -17,15 +17,15 @@ _RECEIPT = "flight/.rendered"
 def run_demo(out: Path, workers: int | None = None) -> Inspection:
     """Render the sample temple into ``out/flight``, and inspect that folder into ``out``."""
     flight, scene = out / "flight", load_scene()
-    with drafting(out) as draft:
+    with drafting(out):
         for left_by_a_kill in out.glob(f"{SCRATCH}*"):
             shutil.rmtree(left_by_a_kill)
-        cache, receipt = Cache(out, draft.folder), out / _RECEIPT
-        if not receipt.is_file() or receipt.read_bytes() != _state(cache, scene, flight):
+        receipt = out / _RECEIPT
+        if not receipt.is_file() or receipt.read_bytes() != _state(scene, flight):
             render_flight(scene, flight, workers)
-            receipt.write_bytes(_state(cache, scene, flight))
+            receipt.write_bytes(_state(scene, flight))
     return inspect(flight, out, Options(workers=workers))
 
 
-def _state(cache: Cache, scene: Scene, flight: Path) -> bytes:
-    return cache.key(scene, sorted(flight.glob("[!.]*"))).encode()
+def _state(scene: Scene, flight: Path) -> bytes:
+    return Digests().of((build_digest(), scene, sorted(flight.glob("[!.]*")))).encode()

@@ -42,16 +42,18 @@ def survey_flight(flight: Flight, poses: Poses | None, job: Job) -> Survey:
         with scratch_beside(job.draft / "align") as scratch:
             # Neither the cloud nor the size at which depth is measured plays any part in this.
             settings = options.profile.align.model_copy(update={"stereo_px": 0})
+            cameras = poses and replace(poses, cloud=None, dsm=None)
             alignment = remembered(
-                align_flight, replace(flight, cloud=None), settings, job.crs, poses,
+                align_flight, replace(flight, cloud=None), settings, job.crs, cameras,
                 scratch=scratch, workers=options.workers,
             )  # fmt: skip
         alignment = _scaled(alignment, flight, job)
         job.scope.require_near(alignment.frame)
         if not options.reaches("ground"):
             return _survey(checked(alignment), [])
-        shape = site_shape(flight, poses, alignment, options)
-        alignment, job.journal.inputs["cloud"] = checked(shape.alignment), shape.source
+        shape = site_shape(flight, poses, replace(alignment, check_points=None), options)
+        alignment = checked(replace(shape.alignment, check_points=alignment.check_points))
+        job.journal.inputs["cloud"] = shape.source
     if (doubt := alignment.accuracy.scale_percent or 0) > _DOUBTFUL_PERCENT and not shape.source:
         log.warning("Lengths may be off by %.0f%%. A taped distance mends that: see --scale.", doubt)
     ground = run_ground(shape.cloud, alignment.frame, job)

@@ -10,6 +10,7 @@ from typing import get_args
 
 from pyproj import CRS
 
+from fieldkit.core.digests import Digests
 from fieldkit.core.stages import Stage
 from fieldkit.core.surface import Surface
 from fieldkit.detect import Detector
@@ -48,11 +49,12 @@ class Options:
 
 
 class Journal(logging.Handler):
-    """Collects the inputs, the warnings and the time of each stage, for ``run.json``."""
+    """Collects a run's inputs with their digests, its warnings, and the time of each stage."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.inputs: dict[str, Path | None] = {}
+        self.digests = Digests()
         self.warnings: list[str] = []
         self.seconds: dict[str, float] = {}
 

@@ -8,7 +8,6 @@ from fieldkit.core.cache import remembered_files
 from fieldkit.deliver.survey import Survey, SurveyedSurface
 from fieldkit.ortho.existing import Adopted, adopt, write_adopted
 from fieldkit.pipeline.job import Job
-from fieldkit.pipeline.resume import with_sidecars
 from fieldkit.pipeline.search import searched
 from fieldkit.read.images import ImageFile
 from fieldkit.surfaces.relief import Relief
@@ -19,9 +18,7 @@ def survey_picture(path: Path, job: Job) -> Survey:
         with ImageFile(path) as image:
             adopted = adopt(image, job.options.gsd_mm, job.crs)
         ortho = job.raster(adopted.surface, "ortho")
-        relief = remembered_files(
-            _copied, [ortho], path, with_sidecars(path), adopted, workers=job.options.workers
-        )
+        relief = remembered_files(_copied, [ortho], image.files, adopted, workers=job.options.workers)
     frame = adopted.frame
     [(surface, relief)] = job.scope.applied([(adopted.surface, relief)], frame)
     surveyed = searched(SurveyedSurface(surface, relief, relief.own, []), frame.scaled, None, job)
@@ -33,8 +30,6 @@ def survey_picture(path: Path, job: Job) -> Survey:
     return Survey(frame, accuracy, [replace(surveyed, findings=findings)])
 
 
-def _copied(
-    ortho: Path, path: Path, _sidecars: list[Path], adopted: Adopted, *, workers: int | None
-) -> Relief:
-    with ImageFile(path) as image:
+def _copied(ortho: Path, files: list[Path], adopted: Adopted, *, workers: int | None) -> Relief:
+    with ImageFile(files[0]) as image:
         return write_adopted(image, adopted, ortho, workers)

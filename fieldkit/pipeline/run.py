@@ -4,12 +4,11 @@ import math
 from pathlib import Path
 from typing import TypeAlias
 
-from pyproj import CRS
 from threadpoolctl import threadpool_limits
 
 from fieldkit.core.crs import parse_crs
 from fieldkit.core.errors import InputError
-from fieldkit.deliver.publish import drafting
+from fieldkit.deliver.publish import Draft, drafting
 from fieldkit.deliver.results import Results
 from fieldkit.deliver.storing import store_surface
 from fieldkit.detect import Detector
@@ -19,15 +18,13 @@ from fieldkit.pipeline.flight import survey_flight
 from fieldkit.pipeline.job import Job, Journal, Options
 from fieldkit.pipeline.picture import survey_picture
 from fieldkit.pipeline.record import run_record
-from fieldkit.pipeline.resume import Request, Resumption
+from fieldkit.pipeline.request import Request, read_request
+from fieldkit.pipeline.resume import Resumption
 from fieldkit.read.cloud import CLOUD_SUFFIXES
-from fieldkit.read.flight import Flight, read_flight
-from fieldkit.read.geoid import with_geoid
 from fieldkit.read.images import SUFFIXES
-from fieldkit.read.poses import Poses, read_poses
-from fieldkit.read.vectors import read_drawings
+from fieldkit.review.folder import read_results
+from fieldkit.review.places import History
 from fieldkit.surfaces.mesh import open3d
-from fieldkit.surfaces.scope import Scope
 
 _FLIGHT_ONLY = ("cloud", "poses", "geo", "gcp", "check_points", "mesh")
 
@@ -39,33 +36,40 @@ def inspect(source: Path, out: Path, options: Options | None = None) -> Inspecti
     options, journal = options or Options(), Journal()
     _check_call(source, options)
     crs = parse_crs(options.crs) if options.crs else None
-    scope, detector = _read_scope(options), Detector(options.profile.detect, options.model)
+    detector = Detector(options.profile.detect, options.model)
     journal.inputs["source"] = source
     journal.inputs |= {name: path for name, path in vars(options).items() if isinstance(path, Path)}
     # The stages run their own threads, and threads inside BLAS would only fight them.
     with journal.listening(), threadpool_limits(1, "blas"):
-        flight, poses = _read_flight(source, options, crs, journal) if source.is_dir() else (None, None)
+        request = read_request(source, options, crs, journal)
         with drafting(out) as draft:
-            resumption = Resumption(Request(source, options, scope, flight, poses), draft, journal)
-            if results := resumption.unchanged():
-                return results
-            history = prepare(draft, filter(None, journal.inputs.values()))
-            if history.reviewed and not options.reaches("ortho"):
-                raise InputError(
-                    f"{out} holds a review, which --until {options.until} would leave with no orthophotos. "
-                    "Choose another -o."
-                )
-            with resumption.carrying_on():
-                job = Job(options, crs, scope, detector, journal, draft.folder, history)
-                if flight:
-                    survey = survey_flight(flight, poses, job)
-                else:
-                    is_picture = source.suffix.lower() in SUFFIXES
-                    survey = (survey_picture if is_picture else survey_cloud)(source, job)
-                with journal.timing("deliver"):
-                    surfaces = [store_surface(one, survey, draft.folder) for one in survey.surfaces]
-                record = run_record(survey, surfaces, flight, job)
-                return deliver(draft, survey, record, history, options.workers)
+            resumption = Resumption(request, draft, journal)
+            if resumption.is_needed():
+                history = _history(draft, options, journal)
+                job = Job(options, crs, request.scope, detector, journal, draft.folder, history)
+                with resumption.carrying_on():
+                    _run(source, request, draft, job)
+    return read_results(out)
+
+
+def _history(draft: Draft, options: Options, journal: Journal) -> History:
+    history = prepare(draft, filter(None, journal.inputs.values()))
+    if history.reviewed and not options.reaches("ortho"):
+        raise InputError(
+            f"{draft.out} holds a review, which --until {options.until} would leave with no orthophotos. "
+            "Choose another -o."
+        )
+    return history
+
+
+def _run(source: Path, request: Request, draft: Draft, job: Job) -> None:
+    if flight := request.flight:
+        survey = survey_flight(flight, request.poses, job)
+    else:
+        survey = (survey_picture if source.suffix.lower() in SUFFIXES else survey_cloud)(source, job)
+    with job.journal.timing("deliver"):
+        surfaces = [store_surface(surveyed, survey, draft.folder) for surveyed in survey.surfaces]
+    deliver(draft, survey, run_record(survey, surfaces, flight, job), job.history, job.options.workers)
 
 
 def _check_call(source: Path, options: Options) -> None:
@@ -95,27 +99,3 @@ def _check_call(source: Path, options: Options) -> None:
     given += ["geoid"] * (options.geoid is not None)
     if given:
         raise InputError(f"{source} is one file, and --{given[0]} is for a folder of photos.")
-
-
-def _read_scope(options: Options) -> Scope:
-    wanted = ((options.area, "Polygon"), (options.exclude, "Polygon"), (options.walls, "LineString"))
-    area, exclude, walls = (read_drawings(path, kind) if path else [] for path, kind in wanted)
-    return Scope(area, exclude, walls, frozenset(name.lower() for name in options.drop))
-
-
-def _read_flight(
-    folder: Path, options: Options, crs: CRS | None, journal: Journal
-) -> tuple[Flight, Poses | None]:
-    with journal.timing("read"):
-        flight = read_flight(
-            folder,
-            options.geo,
-            options.cloud,
-            gcp=options.gcp,
-            poses=options.poses,
-            check_points=options.check_points,
-        )
-        flight = flight if options.geoid is None else with_geoid(flight, options.geoid)
-        poses = read_poses(flight.poses, flight.photos, crs) if flight.poses else None
-    journal.inputs |= flight.companions
-    return flight, poses

@@ -38,10 +38,9 @@ class Shape:
 
 
 def site_shape(flight: Flight, poses: Poses | None, alignment: Alignment, options: Options) -> Shape:
-    own = poses if options.cloud == "auto" else None
     stereo_px, workers = options.profile.align.stereo_px, options.workers
     try:
-        if path := flight.cloud or (own and own.cloud):
+        if path := flight.cloud or (poses and poses.cloud):
             if not (alignment.frame.crs or flight.poses or flight.gcp):
                 raise CloudMismatchError(
                     f"{path}: the photos have no position, so they cannot be tied to this cloud."
@@ -49,10 +48,10 @@ def site_shape(flight: Flight, poses: Poses | None, alignment: Alignment, option
             # Poses, control and a geoid say where the cameras are; the cloud is only checked against them.
             movable = not (flight.poses or flight.gcp or options.geoid is not None)
             return remembered(_on_cloud, path, alignment, movable, stereo_px, workers=workers)
-        if own and own.dsm:
-            grid, heights, cloud = dsm_near(own.dsm, alignment)
-            log.info("Using %s (--cloud none switches it off).", own.dsm)
-            return Shape(alignment, cloud, surfels_of(cloud, grid.pixel), own.dsm, (grid, heights))
+        if poses and poses.dsm:
+            grid, heights, cloud = dsm_near(poses.dsm, alignment)
+            log.info("Using %s (--cloud none switches it off).", poses.dsm)
+            return Shape(alignment, cloud, surfels_of(cloud, grid.pixel), poses.dsm, (grid, heights))
     except CloudMismatchError as mismatch:
         if options.cloud != "auto":
             raise

@@ -1,5 +1,6 @@
 """The ground and surfaces stages, which a flight and a cloud alone both pass through."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,8 +45,10 @@ def run_surfaces(site: Site, source: Path, job: Job) -> list[SurveyedSurface]:
         found = job.history.in_old_places(found, site.frame, site.sight.cameras)
         for surface, relief in job.scope.applied(found, site.frame):
             heights = np.where(relief.extent, relief.w, np.nan)
-            for path in [job.raster(surface, "relief")] + [job.draft / "dsm.tif"] * (surface.kind == "plan"):
-                remembered_files(write_grid, [path], relief.grid, surface.crs_wkt(site.frame), heights)
+            path = job.raster(surface, "relief")
+            remembered_files(write_grid, [path], relief.grid, surface.crs_wkt(site.frame), heights)
+            if surface.kind == "plan":
+                shutil.copyfile(path, job.draft / "dsm.tif")
             form = remembered(wall_form, surface, relief, site) if surface.kind == "wall" else None
             inspected = relief.own
             if form:

@@ -60,6 +60,7 @@ class ImageFile:
             self.transform: Affine | None = None if source.transform.is_identity else source.transform
             self.crs_wkt: str | None = source.crs.to_wkt() if source.crs else None
             self._turn = None if self.transform else _TURNS.get(_orientation(path, source.driver))
+        self.files = [path, *map(Path, source.files[1:])]  # with its world file, mask and the like
         swapped = self._turn and self._turn[0]
         self.shape: tuple[int, int] = source.shape[::-1] if swapped else source.shape
         self._streamed = source.driver == "GTiff" and not self._turn

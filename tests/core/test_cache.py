@@ -143,3 +143,13 @@ def test_a_published_file_is_reused_only_as_it_was_written(run, tmp_path, publis
     with run() as draft:
         remembered_files(write, [draft / "f"], "text")
     assert ((draft / "f").read_text(), CALLS) == ("text", calls)
+
+
+def test_files_of_other_programs_in_the_folder_stay(run, tmp_path):
+    (tmp_path / ".cache").mkdir()
+    (tmp_path / ".cache" / "notes.txt").write_text("mine")
+    for text in ("one", "two"):
+        with run():
+            remembered(upper, text)
+    assert (tmp_path / ".cache" / "notes.txt").read_text() == "mine"
+    assert len(list((tmp_path / ".cache").iterdir())) == 2

@@ -83,6 +83,7 @@ class Run:
         options = pipeline.Options(profile=pipeline.load_profile(self.profile), until=self.until, workers=1)
         with (
             patch("fieldkit.pipeline.run.survey_cloud", self._survey),
+            patch("fieldkit.pipeline.request._files_of", lambda path: [path]),
             patch("fieldkit.pipeline.run.Detector") as model,
         ):
             model().model_hashes = {}

@@ -112,7 +112,8 @@ def test_files_that_people_saved_or_added_are_kept(out, gis):
     (out / "defects.xlsx").write_bytes(b"priced")
     files = Run(yard=False).into(out).record["files"]
     theirs = {"defects.edited-1.xlsx", "surfaces/plan/mine.txt"}
-    assert {p.relative_to(out).as_posix() for p in out.rglob("*") if p.is_file()} == {*files, *theirs}
+    present = [path for path in out.rglob("*") if path.is_file() and path.parent.name != ".cache"]
+    assert {path.relative_to(out).as_posix() for path in present} == {*files, *theirs}
     assert (out / "site.qgz").read_bytes() == b"with my layout" and "site.new.qgz" in files
     assert (out / "defects.edited-1.xlsx").read_bytes() == b"priced"
 

@@ -13,6 +13,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
+from PIL import Image
 from survey.cards import card, facing
 from survey.results import record, rows
 
@@ -72,11 +73,11 @@ def worked_out(monkeypatch):
     names, saved, key, save = {}, Counter(), Cache.key, Cache.save
 
     def named(cache, *inputs):
-        names[digest := key(cache, *inputs)] = str(inputs[1])[:40]
+        names[digest := key(cache, *inputs)] = inputs[1] if isinstance(inputs[1], str) else None
         return digest
 
     def counted(cache, digest, entry):
-        saved.update([names[digest]] * (entry.value is not None or bool(entry.files)))
+        saved.update([names[digest]] if names[digest] else [])
         return save(cache, digest, entry)
 
     monkeypatch.setattr(Cache, "key", named)
@@ -135,6 +136,14 @@ def test_a_changed_threshold_redoes_only_the_search_and_not_its_scores(flight, o
     )
     assert worked_out.keys() == {"find_defects"}
     assert not any(defect.is_line for defect in results.defects)
+
+
+def test_a_corrected_world_file_is_taken_up(tmp_path):
+    Image.new("RGB", (200, 100), "tan").save(tmp_path / "WALL.JPG")
+    for pixel_m in (0.002, 0.004):
+        (tmp_path / "wall.jgw").write_text(f"{pixel_m}\n0\n0\n-{pixel_m}\n500000\n5000000\n")
+        results = inspect(tmp_path / "WALL.JPG", tmp_path / "out", Options(crs="EPSG:32632", until="ortho"))
+        assert results.surfaces["plan"].grid.pixel == pixel_m
 
 
 def test_a_full_disk_is_foreseen_and_the_last_results_stay(flight, out, monkeypatch):

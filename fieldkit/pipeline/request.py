@@ -1,0 +1,73 @@
+"""Reading what a run is asked to do, as far as headers and small files tell it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pyproj import CRS
+
+from fieldkit.core.tasks import run_tasks
+from fieldkit.pipeline.job import Journal, Options
+from fieldkit.read.cloud import open_cloud
+from fieldkit.read.flight import Flight, read_flight, skip
+from fieldkit.read.geoid import with_geoid
+from fieldkit.read.images import SUFFIXES, ImageFile
+from fieldkit.read.photos import Photo
+from fieldkit.read.poses import Poses, read_poses
+from fieldkit.read.vectors import read_drawings
+from fieldkit.surfaces.scope import Scope
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a run's results depend on, but for the review in its folder."""
+
+    options: Options
+    scope: Scope
+    files: list[Path]  # of an input that is not a flight
+    flight: Flight | None = None
+    poses: Poses | None = None
+
+
+def read_request(source: Path, options: Options, crs: CRS | None, journal: Journal) -> Request:
+    wanted = ((options.area, "Polygon"), (options.exclude, "Polygon"), (options.walls, "LineString"))
+    area, exclude, walls = (read_drawings(path, kind) if path else [] for path, kind in wanted)
+    scope = Scope(area, exclude, walls, frozenset(name.lower() for name in options.drop))
+    if not source.is_dir():
+        return Request(options, scope, _files_of(source))
+    with journal.timing("read"):
+        flight = read_flight(
+            source, options.geo, options.cloud, gcp=options.gcp, poses=options.poses,
+            check_points=options.check_points,
+        )  # fmt: skip
+        flight = flight if options.geoid is None else with_geoid(flight, options.geoid)
+        flight = _readable(flight, journal, options.workers)
+        poses = read_poses(flight.poses, flight.photos, crs) if flight.poses else None
+    journal.inputs |= flight.companions
+    if poses and options.cloud != "auto":
+        poses = replace(poses, cloud=None, dsm=None)
+    return Request(options, scope, [], flight, poses)
+
+
+def _files_of(source: Path) -> list[Path]:
+    """Opening it refuses one that is too large, before it is read whole for its digest."""
+    if source.suffix.lower() not in SUFFIXES:
+        return [open_cloud(source).path]
+    with ImageFile(source) as image:
+        return image.files
+
+
+def _readable(flight: Flight, journal: Journal, workers: int | None) -> Flight:
+    """Take each photo's digest, and leave out those with a bad sector."""
+
+    def fault(photo: Photo) -> OSError | None:
+        try:
+            journal.digests.of_file(photo.path)
+        except OSError as error:
+            return error
+        return None
+
+    skipped, faults = dict(flight.skipped), run_tasks(fault, flight.photos, "Looking for changes", workers)
+    for photo, error in zip(flight.photos, faults, strict=True):
+        if error:
+            skip(skipped, photo.name, f"it cannot be read ({error.strerror})")
+    return replace(flight, photos=[p for p in flight.photos if p.name not in skipped], skipped=skipped)
