@@ -1,6 +1,7 @@
 """A small JPEG of each defect, so that the folder shows its evidence without the flight."""
 
 import hashlib
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -96,7 +97,8 @@ class _Cutter:
             )
             photo = self._pixels(camera)
             assert photo is not None
-            return camera.name, _from_photo(photo, colrow[camera.lens.margin_px(*colrow.T) > -1e4])
+            crop = _from_photo(photo, colrow[camera.lens.margin_px(*colrow.T) > -1e4])
+            return camera.name, _upright(crop, camera)
         if not on.raster("ortho"):
             return None, None
         grid = window_round(geometry.bounds, on.grid.pixel, _LEAST_PX, _MOST_PX)
@@ -155,6 +157,13 @@ def _from_photo(photo: Array, colrow: Array) -> Array:
     scale = min(_MOST_PX / max(box.shape), 1)
     rgb = cv2.resize(photo[box.slices], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return _marked(rgb, (np.array([low, high]) - (box.left, box.top)) * scale)
+
+
+def _upright(rgb: Array, camera: Camera) -> Array:
+    """Pixels are stored as the sensor lay, which may be on its side. A view straight down has no top."""
+    right, down, _ = camera.rotation[:, 2]
+    turns = round(math.atan2(right, -down) / (math.pi / 2)) if math.hypot(right, down) > 0.5 else 0
+    return np.ascontiguousarray(np.rot90(rgb, turns))
 
 
 def _marked(rgb: Array, corners: Array) -> Array:
