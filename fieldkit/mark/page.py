@@ -20,7 +20,7 @@ from fieldkit.mark.scene import describe_cameras, targets_local
 from fieldkit.read.control import Control, read_control
 from fieldkit.read.flight import Companion, Flight, read_flight
 from fieldkit.read.photos import Photo, UnusablePhotoError, decode_photo
-from fieldkit.read.table_head import height_unit_m
+from fieldkit.read.systems import height_unit_m
 from fieldkit.read.tags import exif_values, number
 
 _QUICK = AlignSettings(image_px=1200, features=3000, neighbours=6)  # a prediction need only be near

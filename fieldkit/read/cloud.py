@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from fieldkit.core.errors import InputError
-from fieldkit.read.cloud_file import CloudFile, Points, metres_per_xy
+from fieldkit.read.cloud_file import CloudFile, Points
 from fieldkit.read.cloud_las import open_las
 from fieldkit.read.cloud_ply import open_ply
 from fieldkit.read.cloud_text import open_ptx, open_text
+from fieldkit.read.systems import metres_per_xy
 
 __all__ = ["CLOUD_SUFFIXES", "CloudFile", "Points", "metres_per_xy", "open_cloud"]
 

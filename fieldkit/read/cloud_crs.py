@@ -14,7 +14,7 @@ from pyproj.database import get_units_map
 from pyproj.exceptions import CRSError
 from rasterio.errors import NotGeoreferencedWarning
 
-from fieldkit.read.cloud_file import metres_per_xy
+from fieldkit.read.systems import height_unit_m
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +86,4 @@ def _metres_per_z(crs: CRS | None, keys: dict[int, tuple[int, ...]]) -> float:
         units = {unit.code: unit.conv_factor for unit in get_units_map("EPSG", "linear").values()}
         if metres := units.get(str(keys[_VERTICAL_UNIT_KEY][-1])):
             return metres
-    if crs is not None and len(crs.axis_info) == 3:
-        return crs.axis_info[2].unit_conversion_factor
-    return metres_per_xy(crs)
+    return height_unit_m(crs)

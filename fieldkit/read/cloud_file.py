@@ -53,11 +53,6 @@ def require_within_limit(path: Path, count: int) -> None:
         )
 
 
-def metres_per_xy(crs: CRS | None) -> float:
-    """The length of one unit of X and Y. Without a CRS, or in degrees, it is taken as a metre."""
-    return 1.0 if crs is None or crs.is_geographic else crs.axis_info[0].unit_conversion_factor
-
-
 def full_colour(brightest: float) -> int:
     """The value of white, given a file's largest: writers use 0-1, 0-255 and 0-65535 alike."""
     return 1 if brightest <= 1 else 255 if brightest <= 255 else 65535

@@ -18,10 +18,9 @@ from fieldkit.read.cloud_file import (
     Points,
     colour_bytes,
     full_colour,
-    metres_per_xy,
     require_within_limit,
 )
-from fieldkit.read.systems import MAX_COORDINATE
+from fieldkit.read.systems import MAX_COORDINATE, height_unit_m
 
 log = logging.getLogger(__name__)
 
@@ -148,9 +147,7 @@ def open_table(path: Path, tables: Callable[[], Iterator[Table]], crs: CRS | Non
             count += len(placed["x"])
     if rows > count:
         log.warning("%s: rows with no position are left out: %d.", path, rows - count)
-    vertical = crs.axis_info[2:] if crs else []
-    metres_per_z = vertical[0].unit_conversion_factor if vertical else metres_per_xy(crs)
-    return TableCloud(path, crs, count, metres_per_z, tables, columns)
+    return TableCloud(path, crs, count, height_unit_m(crs), tables, columns)
 
 
 def _placed(tables: Iterable[Table]) -> Iterator[Table]:

@@ -1,12 +1,14 @@
 """Heights above sea level, from ellipsoidal ones and the user's geoid."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from pyproj import CRS
-from rasterio.errors import RasterioError
+from pyproj.exceptions import ProjError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 from scipy import ndimage
 
@@ -51,7 +53,12 @@ def _undulation_m(path: Path, longitude: float, latitude: float) -> float:
     if not path.is_file() or path.suffix.lower() not in _DRIVERS:
         raise InputError(f"{path}: give --geoid an existing GeoTIFF or GTX grid, or a height in metres.")
     try:
-        with rasterio.open(path, driver=_DRIVERS[path.suffix.lower()]) as grid:
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(path, driver=_DRIVERS[path.suffix.lower()]) as grid,
+        ):
+            if grid.transform.is_identity or grid.transform.is_degenerate:
+                raise ValueError("it has no place on the map")
             crs = CRS(grid.crs) if grid.crs else WGS84
             x, y = reproject_xy(np.array([(longitude, latitude)]), WGS84, crs)[0]
             x += 360 * (crs.is_geographic and x < grid.bounds.left)  # some grids run from 0 to 360
@@ -60,6 +67,6 @@ def _undulation_m(path: Path, longitude: float, latitude: float) -> float:
                 raise InputError(f"{path} does not cover the site ({latitude:.4f}, {longitude:.4f}).")
             nodes = grid.read(1, window=Window(int(column), int(row), 2, 2), masked=True, out_dtype=float)
             nodes = nodes.filled(np.nan) * grid.scales[0] + grid.offsets[0]
-    except RasterioError as error:
+    except (RasterioError, ProjError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not a geoid grid.") from error
     return float(ndimage.map_coordinates(nodes, [[row % 1], [column % 1]], order=1)[0])

@@ -211,7 +211,7 @@ def _factory_lens(exif: Mapping[str, Any], xmp: Mapping[str, str], width: int, h
         for axis, tag, side in (("X", "ExifImageWidth", width), ("Y", "ExifImageLength", height))
     )
     sx, sy = width / full_width, height / full_height
-    if abs(sx / sy - 1) > 0.005:
+    if not abs(sx - sy) < 0.005 * sy:
         return None  # cropped or turned since, in a way that the header does not record
     fx, fy, cx, cy, k1, k2, p1, p2, k3 = values
     centre = (width - 1) / 2 + cx * sx, (height - 1) / 2 + cy * sy

@@ -21,3 +21,13 @@ def utm_zones(longitude: float, latitude: float) -> list[CRS]:
     """The place's own zone and its neighbours, since a country often stretches one."""
     own = int((longitude + 180) // 6)
     return [CRS.from_epsg((32601 if latitude >= 0 else 32701) + (own + step) % 60) for step in (0, -1, 1)]
+
+
+def metres_per_xy(crs: CRS | None) -> float:
+    """The length of one unit of X and Y. Without a CRS, or in degrees, it is taken as a metre."""
+    return 1.0 if crs is None or crs.is_geographic else crs.axis_info[0].unit_conversion_factor
+
+
+def height_unit_m(crs: CRS | None) -> float:
+    """Heights are in the unit of the system's vertical part, or else of its map."""
+    return crs.axis_info[2].unit_conversion_factor if crs and len(crs.axis_info) > 2 else metres_per_xy(crs)

@@ -10,9 +10,9 @@ from pyproj import CRS
 
 from fieldkit.core.errors import InputError
 from fieldkit.read.photos import MAX_HEIGHT_M
-from fieldkit.read.systems import MAX_COORDINATE
+from fieldkit.read.systems import MAX_COORDINATE, height_unit_m
 from fieldkit.read.table_cells import count_numbers, read_lines, split, to_number
-from fieldkit.read.table_head import Head, height_unit_m, parse_crs, read_head
+from fieldkit.read.table_head import Head, parse_crs, read_head
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pyproj.exceptions import CRSError
 
 from fieldkit.core.crs import WGS84
 from fieldkit.core.errors import InputError
-from fieldkit.read.systems import utm_code
+from fieldkit.read.systems import height_unit_m, utm_code
 from fieldkit.read.table_cells import SEPARATORS, split
 
 _EPSG = re.compile(r"EPSG[\s:,;]*(\d+(?:\+\d+)?)", re.IGNORECASE)
@@ -124,10 +124,3 @@ def _check_units(where: str, heading: str, columns: Mapping[str, int], crs: CRS 
                 f"{where}: the headings say {unit[1]}, and the coordinate system does not. "
                 "Convert to metres, or name a system in that unit on the first line."
             )
-
-
-def height_unit_m(crs: CRS | None) -> float:
-    """Heights are in the unit of the system's vertical part, or else of its map."""
-    if crs is None or (crs.is_geographic and len(crs.axis_info) < 3):
-        return 1.0
-    return crs.axis_info[-1].unit_conversion_factor

@@ -67,7 +67,7 @@ def reading(path: Path) -> Iterator[None]:
         ElementTree.ParseError,
         LookupError,
         ProjError,
-        RecursionError,
+        RuntimeError,  # pycolmap's, and JSON nested too deeply
         TypeError,
         ValueError,
     ) as error:

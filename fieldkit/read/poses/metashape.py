@@ -13,7 +13,8 @@ from fieldkit.core.camera import Lens
 from fieldkit.core.errors import InputError
 from fieldkit.read.poses.export import Export, Shot, head, numbers, parse_crs, read_xml, reading
 from fieldkit.read.poses.lenses import LensError, imitate
-from fieldkit.read.poses.placing import geodetic, metres_per_unit
+from fieldkit.read.poses.placing import geodetic
+from fieldkit.read.systems import height_unit_m
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +112,7 @@ def _geoid_m(cameras: list[Element], shots: list[Shot], crs: CRS) -> float | Non
     """The file holds no geoid, but the cameras that placed the chunk have a height on each datum."""
     heights_m = geodetic(np.array([shot.centre for shot in shots]), crs)[:, 2]
     gaps_m = [
-        height_m - stated * metres_per_unit(crs)[2]
+        height_m - stated * height_unit_m(crs)
         for camera, height_m in zip(cameras, heights_m, strict=True)
         if (stated := _reference(camera)) is not None
     ]

@@ -23,7 +23,7 @@ from fieldkit.read.poses.export import (
     rotation_from_opk,
 )
 from fieldkit.read.poses.lenses import LensError, imitate
-from fieldkit.read.poses.placing import metres_per_unit
+from fieldkit.read.systems import height_unit_m, metres_per_xy
 
 SOURCE = "Pix4D"
 _PARAMETERS = "calibrated_camera_parameters.txt"
@@ -79,7 +79,8 @@ def _in_system(shots: list[Shot], crs: CRS | None) -> Export:
     """A site grid is tied to nothing, but still says what its unit is."""
     if crs is None or not crs.is_engineering:
         return Export(SOURCE, shots, crs)
-    return Export(SOURCE, [replace(shot, centre=shot.centre * metres_per_unit(crs)) for shot in shots])
+    metres = metres_per_xy(crs), metres_per_xy(crs), height_unit_m(crs)
+    return Export(SOURCE, [replace(shot, centre=shot.centre * metres) for shot in shots])
 
 
 def read_opf(path: Path) -> Export:

@@ -14,6 +14,7 @@ from fieldkit.core.crs import WGS84, SiteFrame, choose_crs, reproject_xy
 from fieldkit.core.errors import InputError
 from fieldkit.read.photos import Position
 from fieldkit.read.poses.export import Export, nearest_rotation
+from fieldkit.read.systems import height_unit_m, metres_per_xy
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ def place(
             height_reference = f"ellipsoidal, as {export.source} placed them"
     else:
         grid = source
-        centres[:, 2] *= metres_per_unit(source)[2]
+        centres[:, 2] *= height_unit_m(source)
     if export.crs is None and source.is_projected and not any(gps) and _is_near_zero(centres):
         raise InputError(f"{path}: its coordinates are local, and not in {source.name}. Leave out --crs.")
     lonlat = reproject_xy(centres[:, :2], source, WGS84)
@@ -72,14 +73,6 @@ def place(
     rotations, centres = _onto_grid(rotations, centres, source, target, scene_m)
     origin = _origin(path, centres)
     return Placed(SiteFrame(target, origin), rotations, centres - origin, True, height_reference)
-
-
-def metres_per_unit(crs: CRS) -> Array:
-    """For x, y and z. Heights with no system of their own share the map's unit, or are metres."""
-    across = 1 if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
-    return np.array(
-        [across, across, crs.axis_info[2].unit_conversion_factor if len(crs.axis_info) > 2 else across]
-    )
 
 
 def geodetic(xyz_geocentric: Array, crs: CRS) -> Array:
@@ -132,7 +125,7 @@ def _onto_grid(
             for bearing in (90, 0)
         ]
     else:
-        steps = [xy + step / metres_per_unit(source)[0] for step in np.eye(2)]
+        steps = [xy + step / metres_per_xy(source) for step in np.eye(2)]
     here, east, north = np.split(reproject_xy(np.vstack([xy, *steps]), source, target), 3)
     jacobians = np.stack([east - here, north - here], axis=-1)
     turns = np.tile(np.eye(3), (len(xy), 1, 1))
