@@ -8,6 +8,7 @@ from typing import Literal
 
 from fieldkit.core.errors import InputError
 from fieldkit.doctor import machine, packages, trials
+from fieldkit.doctor.outcomes import AbsentError, HandicapError
 
 _MODELS = Path(__file__).parents[1] / "models"
 _REINSTALL = "Install fieldkit again, into a new environment."
@@ -46,9 +47,9 @@ def examine(folder: Path = Path(), models: Path = _MODELS) -> list[Check]:
 def _check(topic: str, trial: Callable[[], str], remedy: str = "") -> Check:
     try:
         return Check(topic, "ok", trial())
-    except packages.AbsentError as error:
+    except AbsentError as error:
         return Check(topic, "absent", str(error))
-    except machine.ShortageError as error:
+    except HandicapError as error:
         return Check(topic, "warning", str(error))
     except Exception as error:  # a broken installation can fail in any way
         return Check(topic, "fault", f"{' '.join(str(error).split())[:600].rstrip('.')}. {remedy}".rstrip())

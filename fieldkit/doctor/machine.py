@@ -5,14 +5,11 @@ import tempfile
 from pathlib import Path
 
 from fieldkit.core.errors import FieldkitError
+from fieldkit.doctor.outcomes import HandicapError
 
 # In gigabytes: what the smallest flight needs, and what a usual one does.
 _MEMORY_GB = 2, 4
 _DISK_GB = 1, 10
-
-
-class ShortageError(FieldkitError):
-    """There is enough for a small flight only."""
 
 
 def memory() -> str:
@@ -23,7 +20,7 @@ def memory() -> str:
     if state.total < least * 1e9:
         raise FieldkitError(f"{found} Even a small flight needs {least} GB.")
     if state.available < ample * 1e9:
-        raise ShortageError(f"{found} A large flight needs {ample} GB: close other programs.")
+        raise HandicapError(f"{found} A large flight needs {ample} GB: close other programs.")
     return found
 
 
@@ -37,5 +34,5 @@ def disk(folder: Path) -> str:
     if free < least * 1e9:
         raise FieldkitError(f"{found} Make room for {ample} GB, or name a folder on another disk.")
     if free < ample * 1e9:
-        raise ShortageError(f"{found} A large flight can need {ample} GB.")
+        raise HandicapError(f"{found} A large flight can need {ample} GB.")
     return found

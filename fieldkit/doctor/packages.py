@@ -5,6 +5,7 @@ from importlib import import_module
 from importlib.metadata import PackageNotFoundError, metadata, requires, version
 
 from fieldkit.core.errors import FieldkitError
+from fieldkit.doctor.outcomes import AbsentError
 
 # Where the module is not named as the package is, or loads its compiled part only on demand.
 _MODULES = {
@@ -15,10 +16,6 @@ _MODULES = {
     "scikit-image": "skimage.draw",
     "scipy": "scipy.ndimage",
 }
-
-
-class AbsentError(FieldkitError):
-    """An optional part is not installed."""
 
 
 def import_dependencies() -> str:

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from fieldkit.core.errors import FieldkitError
+from fieldkit.doctor.outcomes import HandicapError
 
 _SIDE_PX = 128
 # 3 degrees east of zone 32's central meridian, at 48 degrees north.
@@ -54,7 +55,7 @@ def run_model(path: Path) -> str:
     """On noise, in the shape that the model declares."""
     import numpy as np
 
-    from fieldkit.core.model_file import open_session, read_model
+    from fieldkit.core.model_file import gpu_providers, open_session, read_model
 
     content, sha256 = read_model(path, "")
     session, rng = open_session(content), np.random.default_rng(0)
@@ -67,7 +68,10 @@ def run_model(path: Path) -> str:
     }
     if not all(np.isfinite(output).all() for output in session.run(None, feed)):
         raise FieldkitError(f"{path} is damaged: what it gives are not numbers")
-    return f"Runs on {_short(session.get_providers()[0])} (sha256 {sha256[:12]})."
+    used, gpus = session.get_providers()[0], gpu_providers()
+    if gpus and used not in gpus:
+        raise HandicapError(f"Runs on the CPU, since {_short(gpus[0])} does not start. Check its drivers.")
+    return f"Runs on {_short(used)} (sha256 {sha256[:12]})."
 
 
 def providers() -> str:

@@ -39,7 +39,9 @@ def test_with_a_library_that_does_not_load_the_command_still_reports(tmp_path, f
     done = fieldkit("doctor", tmp_path)
     assert (done.returncode, done.stderr) == (1, "")
     assert "onnxruntime does not load (DLL load failed). Windows needs the Visual C++" in done.stdout
-    assert "Not ready: Libraries, Model " in done.stdout and "Providers" in done.stdout.splitlines()[-1]
+    assert all(
+        topic in done.stdout.splitlines()[-1] for topic in ("Not ready", "Model segmenter", "Providers")
+    )
 
 
 def test_a_model_that_is_lost_cut_off_or_gives_no_numbers_is_a_fault(tmp_path, check):
@@ -52,6 +54,14 @@ def test_a_model_that_is_lost_cut_off_or_gives_no_numbers_is_a_fault(tmp_path, c
     onnx.save(model, tmp_path / "infinite.onnx")
     found = {one.topic: one.status for one in examine(tmp_path, tmp_path) if one.topic.startswith("Model")}
     assert found == {"Model sound": "ok"} | {f"Model {name}": "fault" for name in ("cut", "infinite", "lost")}
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_gpu_that_does_not_start_is_a_warning(tmp_path, check, monkeypatch):
+    shutil.copy(MODELS / "denoiser.onnx", tmp_path)
+    monkeypatch.setattr("fieldkit.core.model_file.gpu_providers", lambda: ["CANNExecutionProvider"])
+    found = check("Model denoiser")
+    assert found.status == "warning" and "Runs on the CPU" in found.message
 
 
 @pytest.mark.parametrize(
