@@ -22,9 +22,8 @@ def paste(target: Array, target_box: Box, values: Array, box: Box, where: Array)
         target[shared.within(target_box).slices][chosen] = values[shared.within(box).slices][chosen]
 
 
-def enclosing(mask: Array, within: Box) -> Box:
-    """The smallest box round the true pixels that lie ``within`` a box. There must be one."""
-    return Box.around(mask[within.slices]).within(Box(-within.top, -within.left, 0, 0))
+def moved(box: Box, down: int, across: int) -> Box:
+    return Box(box.top + down, box.left + across, box.bottom + down, box.right + across)
 
 
 def fade(core: Box, part: Box, fade_px: int) -> Array:

@@ -9,9 +9,9 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.tasks import run_tasks
-from fieldkit.core.tiles import Box, tiles
-from fieldkit.restore.boxes import distance_to, fade, overlap, paste
-from fieldkit.restore.damage import BLOCK_PX, Damage, blocks_near, inlaid
+from fieldkit.core.tiles import Box
+from fieldkit.restore.boxes import distance_to, fade, moved, overlap, paste
+from fieldkit.restore.damage import Damage, blocks_near, inlaid
 from fieldkit.restore.grain import PATCH_PX, needing_grain, with_grain
 from fieldkit.restore.hybrid import SIGHT_PX, fill_window
 from fieldkit.restore.inpainter import Inpainter
@@ -75,8 +75,7 @@ def fill(
     task = partial(
         _fill_block, candidate, method, inpainter, settings, range(first * count, (first + 1) * count)
     )
-    blocks = [block for block in tiles(damage.shape, BLOCK_PX) if block in damage.packed]
-    for _ in run_tasks(task, blocks, "Filling", 1 if method.repaint else workers):
+    for _ in run_tasks(task, list(damage.packed), "Filling", 1 if method.repaint else workers):
         pass
 
 
@@ -92,7 +91,7 @@ def _fill_block(
     reach = block.grown(_FADE_PX, damage.shape)
     if not (to_fill := candidate.wanted(reach)).any():
         return
-    box = Box.around(to_fill).within(Box(-reach.top, -reach.left, 0, 0)).grown(_CONTEXT_PX, damage.shape)
+    box = moved(Box.around(to_fill), reach.top, reach.left).grown(_CONTEXT_PX, damage.shape)
     wanted = np.zeros(box.shape, bool)
     paste(wanted, box, to_fill, reach, to_fill)
     rgb, known, sound = _window(candidate, box)

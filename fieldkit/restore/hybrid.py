@@ -2,10 +2,11 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.tiles import Box, tiles
-from fieldkit.restore.boxes import distance_to, enclosing, fade, overlap, ramp
+from fieldkit.restore.boxes import distance_to, fade, moved, ramp
 from fieldkit.restore.inpainter import STRIDE_PX, Inpainter
 from fieldkit.restore.prefill import membrane, resize, shrink
 
@@ -13,7 +14,7 @@ TILE_PX = 384
 SIGHT_PX = 96  # deeper in a hole than this, the network sees too little of the rim to beat the membrane
 _FADE_PX, _CONTEXT_PX = 12, 40
 _COARSE = ((4 / 5, 0.3), (3 / 5, 0.3))  # each scale, and its weight deep in a hole
-_SHALLOW_PX, _DEEP_PX = 3, 10  # from the rim: where the coarse scales begin to count, and count in full
+_SHALLOW_PX, _DEEP_PX = 6, 16  # from the rim: where the coarse scales begin to count, and count in full
 
 
 def fill_window(
@@ -48,21 +49,35 @@ def _at_scale(
 def _from_all_views(inpainter: Inpainter, filled: Array, known: Array, wanted: Array, views: range) -> Array:
     """Each view shifts the tiling and turns the tiles. Only what holds ``wanted`` pixels is run."""
     total, weights = np.zeros_like(filled), np.zeros((*known.shape, 1), np.float32)
-    whole = Box(0, 0, *known.shape)
-    for view in views:
-        # The first view cuts least. The sixteen shifts that follow one another lie far apart.
-        down, across = (
-            TILE_PX * shift // 16 for shift in ((view - views[0]) * 7 % 16, (view - views[0]) * 11 % 16)
-        )
+    for order, view in enumerate(views):
+        # The first view cuts least. Shifts that follow one another lie far apart, and all sixteen differ.
+        down, across = (TILE_PX // 16 * (order * stride % 16) for stride in (7, 11))
         for shifted in tiles((known.shape[0] + down, known.shape[1] + across), TILE_PX):
-            tile = overlap(shifted.within(Box(down, across, 0, 0)), whole)
-            reach = tile.grown(_FADE_PX, known.shape)
-            if not wanted[tile.slices].any():
-                continue
-            part = enclosing(wanted, reach)
-            seen = part.grown(_CONTEXT_PX + view * 3 % STRIDE_PX, known.shape)
-            answer = inpainter.restore(filled[seen.slices], known[seen.slices], view * 5)
-            weight = fade(tile, part, _FADE_PX)
-            total[part.slices] += weight * answer[part.within(seen).slices]
-            weights[part.slices] += weight
+            tile = moved(shifted, -down, -across)
+            for part, own in _groups(wanted, tile.grown(_FADE_PX, known.shape)):
+                seen = part.grown(_CONTEXT_PX + view * 3 % STRIDE_PX, known.shape)
+                answer = inpainter.restore(filled[seen.slices], known[seen.slices], turn=view * 5)
+                weight = fade(tile, part, _FADE_PX) * own[..., None]
+                total[part.slices] += weight * answer[part.within(seen).slices]
+                weights[part.slices] += weight
     return np.divide(total, weights, out=filled.copy(), where=weights > 0)
+
+
+def _groups(wanted: Array, reach: Box) -> list[tuple[Box, Array]]:
+    """The ``wanted`` pixels within ``reach``, as boxes and masks: together, or apart if that is cheaper."""
+    inside = wanted[reach.slices]
+    if not inside.any():
+        return []
+    near = cv2.dilate(inside.view(np.uint8), np.ones((_CONTEXT_PX, _CONTEXT_PX), np.uint8))
+    labels = cv2.connectedComponents(near)[1] * inside
+    apart = [
+        (Box(rows.start, columns.start, rows.stop, columns.stop), labels[rows, columns] == label)
+        for label, (rows, columns) in enumerate(ndimage.find_objects(labels), 1)
+    ]
+    together = [(whole := Box.around(inside), inside[whole.slices])]
+    least = min(
+        together,
+        apart,
+        key=lambda groups: sum(np.add(box.shape, 2 * _CONTEXT_PX).prod() for box, _ in groups),
+    )
+    return [(moved(box, reach.top, reach.left), own) for box, own in least]

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.tiles import tiles
-from fieldkit.restore.boxes import distance_to, enclosing, mean_near, overlap
+from fieldkit.core.tiles import Box, tiles
+from fieldkit.restore.boxes import distance_to, mean_near, moved, overlap
 
 MOST_PX = 12
 _WALL_PX = 8  # the breadth of the band, beyond any rim, that shows the sound wall
@@ -22,7 +22,9 @@ def without_rim(rgb: Array, valid: Array, damage: Array) -> Array:
     for tile in tiles(damage.shape, 256):
         near = tile.grown(MOST_PX, damage.shape)
         if damage[near.slices].any():
-            box = enclosing(damage, near).grown(REACH_PX // 2, damage.shape)
+            box = moved(Box.around(damage[near.slices]), near.top, near.left).grown(
+                REACH_PX // 2, damage.shape
+            )
             core = overlap(tile, box)
             grown[core.slices] |= _grown(*(a[box.slices] for a in (rgb, valid, damage)))[
                 core.within(box).slices

@@ -38,16 +38,17 @@ class _Transformer(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         count, width, rows, columns = features.shape
-        tokens = (features + self.position(features.relu())).flatten(2).transpose(1, 2)
+        # As rows of one matrix, since only then does the export keep the names of the linear weights.
+        tokens = (features + self.position(features.relu())).permute(0, 2, 3, 1).reshape(-1, width)
         asked = self.ask(self.norms[0](tokens)).view(count, rows * columns, 3, len(_REACHES), -1)
         query, key, value = asked.permute(2, 0, 3, 1, 4).unbind()
         row, column = (torch.ones_like(features[0, 0]).cumsum(axis).flatten().float() for axis in (0, 1))
         distance = ((row[:, None] - row).square() + (column[:, None] - column).square()).sqrt()
         fading = torch.stack([distance / reach for reach in _REACHES])
         attention = (query @ key.transpose(2, 3) / key.shape[-1] ** 0.5 - fading).softmax(dim=-1)
-        tokens = tokens + self.answer((attention @ value).transpose(1, 2).flatten(2))
+        tokens = tokens + self.answer((attention @ value).transpose(1, 2).reshape(-1, width))
         tokens = tokens + self.think(self.norms[1](tokens))
-        return tokens.transpose(1, 2).reshape(count, width, rows, columns)
+        return tokens.view(count, rows, columns, width).permute(0, 3, 1, 2)
 
 
 class Generator(nn.Module):

@@ -22,7 +22,7 @@ from fieldkit.training.inpainter.vit import PretrainedContext
 log = logging.getLogger(__name__)
 
 _PATCH_PX, _MOST_PATCHES = 128, 8000
-_FRESH_RATE, _TUNING_RATE = 2.5e-3, 4e-4
+_FRESH_RATE, _TUNING_RATE = 1.5e-3, 4e-4
 _FRESH_SCALES, _TUNING_SCALES = (1, 1, 0.8, 0.6, 0.35), (1, 1, 0.8, 0.6)
 _FRESH_PAINTED = 0.3
 
