@@ -100,8 +100,10 @@ def _findings(register: Register) -> Iterator[str]:
             f"{wording.size(largest)} of {register.class_title(largest).lower()} ({largest.status})."
         )
     if ornate := register.on_ornament:
-        number = register.number(min(ornate, key=register.rank))
-        yield f"On ornament: {counted(len(ornate), 'defect')}. The most serious is No. {number}."
+        yield (
+            f"On ornament: {counted(len(ornate), 'defect')}, judged by the density of detail round about. "
+            f"The most serious is No. {register.number(min(ornate, key=register.rank))}."
+        )
     if rejected := sum(defect.status == "rejected" for defect in register.uncounted):
         yield f"The surveyor rejected {counted(rejected, 'finding')}, which no figure or drawing includes."
     if adrift := len(register.uncounted) - rejected:

@@ -18,7 +18,7 @@ from fieldkit.tilework.fractal import fractal_convolution
 
 REGION_WINDOWS = 9  # richness is judged over this many windows a side, in which one line counts for little
 
-_TILE_PX = 2048
+_TILE_PX = 1024
 _BLUR_PX, _CANNY = 1.25, (50, 150)
 # Edges are found in the log of the brightness, so that dark clay and shade count as much as sunlit plaster.
 _LOG_GREY = (240 * np.log1p(np.arange(256) / 30)).astype(np.float32)

@@ -12,6 +12,7 @@ from fieldkit.core.progress import track
 from fieldkit.deliver.schema import GEOPACKAGE
 from fieldkit.evaluate.samples import read_rgb
 from fieldkit.tilework.mosaic_slice import mixes
+from fieldkit.tilework.survivors import surviving_tiles
 from fieldkit.training.common.files import training_photos
 
 _FEWEST_TILES, _MOST_TILES = 4, 1000
@@ -41,8 +42,6 @@ def training_set(tiles: Sequence[Array], side_px: int, mosaic_slice: bool, seed:
 
 def _tiles_in(data: Path) -> Iterator[Array]:
     if data.is_file() or (data / GEOPACKAGE).is_file():
-        from fieldkit.tilework.survivors import surviving_tiles
-
         for wall in [data] if data.is_file() else sorted(data.glob("surfaces/*/ortho.tif")):
             yield from (tile for tile in surviving_tiles(wall) if min(tile.shape[:2]) >= _SMALLEST_PX)
         return
