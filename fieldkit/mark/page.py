@@ -42,7 +42,7 @@ def mark_flight(
     flight = read_flight(folder, geo=geo, cloud=None)
     control = read_control(points, flight.photos, crs)
     with scratch_beside(output) as scratch:
-        alignment = align_flight(flight, _QUICK, scratch, workers=workers)
+        alignment = align_flight(flight, _QUICK, scratch=scratch, workers=workers)
     write_page(flight, control, alignment, output)
     return control
 
