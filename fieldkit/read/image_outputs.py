@@ -108,12 +108,9 @@ def write_output(
 
     ``nodata`` and ``categorical`` are those of ``write_cog``, and mean nothing to a PNG.
     """
-    if like.transform:
-        write_cog(
-            path, like.shape, like.transform, like.crs_wkt, blocks, nodata=nodata, categorical=categorical
-        )
-    else:
-        _write_png(path, like.shape, blocks)
+    write_picture(
+        path, like.shape, like.transform, like.crs_wkt, blocks, nodata=nodata, categorical=categorical
+    )
 
 
 def _write_png(path: Path, shape: tuple[int, int], blocks: Iterable[tuple[Box, Array]]) -> None:

@@ -43,7 +43,10 @@ class Drawing:
             return self.parts
         if target is None:
             raise InputError(f"{self.path} is in {source.name}, but the survey has no position on a map.")
-        parts = [shapely.transform(part, lambda xy: reproject_xy(xy, source, target)) for part in self.parts]
+        try:
+            parts = list(shapely.transform(self.parts, lambda xy: reproject_xy(xy, source, target)))
+        except (ProjError, GEOSException) as error:
+            raise InputError(f"{self.path}: {source.name} cannot be taken to {target.name}.") from error
         if not _on_a_map(parts):
             raise InputError(f"{self.path}: its coordinates lie outside {source.name}. Check its system.")
         return parts
