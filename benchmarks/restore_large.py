@@ -22,7 +22,7 @@ from fieldkit.restore.damage import BLOCK_PX
 from fieldkit.training.inpainter.damage import KINDS, damage_mask
 
 SHAPE = (4600, 15_000)
-PLATE_PX = 700  # no divisor of a block, so that the mural's own joins fall anywhere
+PLATE_PX = 500  # no divisor of a block, so that the mural's own joins fall anywhere
 
 
 def write_mural(folder: Path) -> None:

@@ -26,7 +26,7 @@ from fieldkit.qgis.projects import ELEVATIONS, SITE, write_projects
 from fieldkit.qgis.styles import write_styles
 from fieldkit.report import write_reports
 from fieldkit.restore import Request, Restoration
-from fieldkit.restore.previews import recorded
+from fieldkit.restore.previews import preview_names, recorded
 from fieldkit.review.edits import read_review
 from fieldkit.review.entries import Review
 from fieldkit.review.folder import described
@@ -155,19 +155,18 @@ def _write(
         )
     write_review(database, replace(review, entries=entries), folder.frame)
     results = replace(folder, defects=defects, record=folder.record | {"reported": now_utc()})
-    results, outdated = with_previews(results, draft, earlier, order, workers)
+    previews = info.get("record", {}).get("previews", {})
+    results, staying = with_previews(results, draft, earlier, previews, order, workers)
     digests = write_derived(database, results, info["photos"], info.get("digests", {}))
     write_styles(database, results.catalogue)
     write_projects(results, draft.folder)
     is_rebuild = folder.folder == draft.out
     if is_rebuild or folder.record["settings"]["until"] == "deliver":
         write_reports(results, draft.folder)
-    kept = _saved_projects(draft, earlier)
+    kept = _saved_projects(draft, earlier) | dict.fromkeys(staying)
     if is_rebuild:
-        kept |= {
-            name: None for name in earlier if name.endswith((".tif", ".laz")) or name.startswith("surfaces/")
-        }
-        kept = {name: sha256 for name, sha256 in kept.items() if name not in outdated}
+        surveyed = earlier.keys() - {file for name in previews for file in preview_names(name)}
+        kept |= {name: None for name in sorted(surveyed) if name.endswith((".tif", ".laz"))}
         kept |= {defect.crop: None for defect in defects if defect.crop}
     files = draft.files() | kept | {GEOPACKAGE: None, RUN_FILE: None}
     results = replace(

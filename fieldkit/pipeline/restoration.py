@@ -1,16 +1,18 @@
 """Keeping an output folder's restoration previews true to its defects."""
 
+import filecmp
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fieldkit.core.errors import InputError
 from fieldkit.deliver.publish import Draft, Files
-from fieldkit.deliver.results import UNCLASSIFIED, Results
+from fieldkit.deliver.results import UNCLASSIFIED, Defect, Results
 from fieldkit.pipeline.profile import load_profile
 from fieldkit.restore import Method, Request, RestoreSettings
+from fieldkit.restore.damage import NothingSurvivesError
 from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.previews import is_current, preview_files, preview_names, to_fill, write_preview
 from fieldkit.restore.tiles import tile_method
@@ -56,43 +58,92 @@ def _settings_of(record: dict[str, Any]) -> RestoreSettings:
 
 
 def with_previews(
-    results: Results, draft: Draft, earlier: Files, order: Order | None, workers: int | None
-) -> tuple[Results, set[str]]:
-    """Draft the previews that are ordered, missing or stale, and name the earlier files that they outdate.
+    results: Results,
+    draft: Draft,
+    earlier: Files,
+    before: Mapping[str, Any],
+    order: Order | None,
+    workers: int | None,
+) -> tuple[Results, list[str]]:
+    """Draft the previews that are ordered, missing or stale, and name the files of those that stay.
 
-    The surfaces that come back show the drafted previews, and none that is stale.
+    ``before`` are the previews on the folder's record. The surfaces that come back show no stale preview.
     """
-    before, surfaces = results.record.get("previews", {}), dict(results.surfaces)
-    on_each = {name: [d for d in results.defects if d.counted and d.surface == name] for name in surfaces}
-    previews = {name: one for name, one in before.items() if is_current(one, surfaces[name], on_each[name])}
+    previews = {name: one for name, one in before.items() if _stands(name, one, results, draft.out)}
     requests = dict.fromkeys(_ordered(order, results), order.request) if order else {}
-    settings = _settings_of(results.record)
-    tiles = _tiles_of(results.record)
-    usual = tile_method(tiles, workers=workers) if tiles.enabled else Method()
-    by_default = settings.previews and results.record["settings"]["until"] == "deliver"
-    for name in [name for name in surfaces if name not in previews and name not in requests]:
-        old = before.get(name)
-        if old and (old["method"] != usual.name or old["candidate"] != 1):
-            log.warning("The defects of %s have changed, so the preview that you chose is out of date.", name)
-        chosen = settings.model_copy(update={"classes": tuple(old["classes"])}) if old else settings
-        if (old or by_default) and surfaces[name].raster("ortho") and to_fill(on_each[name], chosen.classes):
-            requests[name] = Request(chosen, usual, workers=workers)
-
-    changed = requests.keys() | (before.keys() - previews.keys())
-    draft.require_free((file for name in requests for file in preview_names(name)), earlier)
-    draft.require_closed(file for name in changed for file in preview_names(name))
-    models = {request.method.model for request in requests.values()}
-    inpainters = {model: Inpainter(model) for model in models}
-    for name, request in requests.items():
-        outputs, inpainter = preview_files(draft.folder, name), inpainters[request.method.model]
-        previews[name] = write_preview(outputs, surfaces[name], on_each[name], request, inpainter)
-    for name in changed:
-        drafted = preview_files(draft.folder, name).restored
-        surfaces[name] = replace(surfaces[name], moved={"restored": drafted})
-    record = results.record | {"previews": {name: previews[name] for name in surfaces if name in previews}}
-    return replace(results, surfaces=surfaces, record=record), {
-        f for name in changed for f in preview_names(name)
+    for name in sorted(before.keys() - previews.keys() - requests.keys()):
+        if before[name]["chosen"]:
+            log.warning(
+                "The preview that you chose for %s no longer matches it. Run 'fieldkit restore' again.", name
+            )
+    is_rebuild = results.folder == draft.out
+    usual = _usual(results, before if is_rebuild else {}, workers)
+    requests = {name: request for name, request in usual.items() if name not in previews} | requests
+    previews = {name: one for name, one in previews.items() if name not in requests}
+    staying = [
+        file
+        for name in previews
+        for file in preview_names(name)
+        if file in earlier and (draft.out / file).is_file()
+    ]
+    places = {
+        name: preview_files(draft.out if name in previews else draft.folder, name)
+        for name in results.surfaces
     }
+
+    draft.require_free((file for name in requests for file in preview_names(name)), earlier)
+    draft.require_closed(file for name in requests for file in preview_names(name))
+    inpainters = {
+        model: Inpainter(model) for model in {request.method.model for request in requests.values()}
+    }
+    for name, request in requests.items():
+        surface, inpainter = results.surfaces[name], inpainters[request.method.model]
+        try:
+            entry = write_preview(places[name], surface, _on(name, results), request, inpainter)
+            previews[name] = entry | {"chosen": bool(order and request is order.request)}
+        except NothingSurvivesError:
+            log.warning("Defects cover all of %s, so it has no restoration preview.", name)
+    surfaces = {
+        name: replace(surface, moved={"restored": places[name].restored})
+        if name in previews | before
+        else surface
+        for name, surface in results.surfaces.items()
+    }
+    record = results.record | {"previews": {name: previews[name] for name in surfaces if name in previews}}
+    return replace(results, surfaces=surfaces, record=record), staying
+
+
+def _on(name: str, results: Results) -> list[Defect]:
+    return [defect for defect in results.defects if defect.counted and defect.surface == name]
+
+
+def _stands(name: str, preview: Mapping[str, Any], results: Results, out: Path) -> bool:
+    """A new run makes its own previews, unless a person chose one and its orthophoto is drawn the same."""
+    restored = preview_files(out, name).restored
+    if name not in results.surfaces or not restored.is_file() or not is_current(preview, _on(name, results)):
+        return False
+    if results.folder == out:
+        return True
+    old, new = restored.with_name("ortho.tif"), results.surfaces[name].raster("ortho")
+    return bool(preview["chosen"] and new and old.is_file() and filecmp.cmp(old, new, shallow=False))
+
+
+def _usual(results: Results, before: Mapping[str, Any], workers: int | None) -> dict[str, Request]:
+    """For each damaged surface that gets a preview by default, or had one, whose classes it keeps."""
+    settings, tiles = _settings_of(results.record), _tiles_of(results.record)
+    method = tile_method(tiles, workers=workers) if tiles.enabled else Method()
+    by_default, requests = settings.previews and results.record["settings"]["until"] == "deliver", {}
+    for name, surface in results.surfaces.items():
+        classes = tuple(before[name]["classes"]) if name in before else settings.classes
+        if (
+            (by_default or name in before)
+            and surface.raster("ortho")
+            and to_fill(_on(name, results), classes)
+        ):
+            requests[name] = Request(
+                settings.model_copy(update={"classes": classes}), method, workers=workers
+            )
+    return requests
 
 
 def _ordered(order: Order, results: Results) -> list[str]:

@@ -22,6 +22,10 @@ _OVERVIEW_CELLS = 2e6
 _DONOR_PX = 384
 
 
+class NothingSurvivesError(InputError):
+    """The damage covers the whole picture."""
+
+
 @dataclass(frozen=True)
 class Hole:
     column: int  # of its deepest point
@@ -107,7 +111,7 @@ def survey_damage(wall: Wall, inlays: Sequence[Inlay], workers: int) -> Damage:
             pixels += int(np.count_nonzero(marked))
     known = overview[..., 3] > 0
     if pixels and not known.any():
-        raise InputError(
+        raise NothingSurvivesError(
             f"All of {wall.image.path} is marked as damage, so there is nothing to restore it from. "
             "In a mask, the sound wall must be black (zero)."
         )

@@ -42,11 +42,12 @@ def with_grain(
     )  # fmt: skip
     share = np.maximum(_broad(targets.astype(np.float32), _TONE_PX), 1e-6)
     canvas += _broad(smooth - canvas, _TONE_PX) * (ramp(depth, 0, _TONE_PX) / share)[..., None]
-    # Seams and a poor choice of patches both lose contrast, so measure what is there, and make it up.
-    gain = (energy / np.maximum(_energy(canvas, targets), 1e-4)).clip(0.7, 1.5)
-    canvas += (gain[..., None] - 1) * (canvas - cv2.GaussianBlur(canvas, None, 3))
     # At the very rim the network knows best how the wall goes on.
-    return smooth + ramp(depth, 0, _SEAM_PX - 1)[..., None] * (canvas - smooth)
+    inside = ramp(depth, 0, _SEAM_PX - 1)[..., None]
+    canvas = smooth + inside * (canvas - smooth)
+    # Seams and a poor choice of patches both lose contrast, so measure what is there, and make it up.
+    gain = (energy / np.maximum(_energy(canvas, targets), 1e-4)).clip(0.7, 1.8)
+    return canvas + inside * (gain[..., None] - 1) * (canvas - cv2.GaussianBlur(canvas, None, 3))
 
 
 def _fine_detail(rgb: Array) -> Array:

@@ -127,6 +127,7 @@ def restore_image(
         drafts = Outputs.beside(stack.enter_context(scratch_beside(output)) / output.name)
         wall = Wall(original, damage, grow=grow, exact=bool(mask))
         restoration = restore_wall(drafts, wall, request, inpainter)
+        outputs.sources.unlink(missing_ok=True)  # it told of the copy that is being replaced
         for draft, path in zip(drafts.paths(), outputs.paths(), strict=True):
             if draft.exists():
                 draft.replace(path)

@@ -35,9 +35,9 @@ def to_fill(defects: Sequence[Defect], classes: Sequence[str]) -> list[Defect]:
     return [defect for defect in defects if not classes or defect.class_name in classes]
 
 
-def is_current(preview: Mapping[str, Any], surface: StoredSurface, defects: Sequence[Defect]) -> bool:
-    """Whether a preview on record fills just those of the surface's ``defects`` that it would today."""
-    return bool(surface.raster("restored")) and preview["defects"] == _digest(defects, preview["classes"])
+def is_current(preview: Mapping[str, Any], defects: Sequence[Defect]) -> bool:
+    """Whether a preview on record fills just those of its surface's ``defects`` that it would today."""
+    return preview["defects"] == _digest(defects, preview["classes"])
 
 
 def _digest(defects: Sequence[Defect], classes: Sequence[str]) -> str:

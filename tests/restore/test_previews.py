@@ -1,0 +1,127 @@
+"""The previews of an output folder follow its review."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import pytest
+import rasterio
+from review.made_site import Editor, Run, box, report
+
+from fieldkit import pipeline
+from fieldkit.core.errors import InputError
+from fieldkit.restore import Request, RestoreSettings
+
+CRACK_PX, PEEL_PX, DRAWN_PX = (100, 100), (125, 450), (100, 275)  # rows and columns of the south wall
+
+
+@pytest.fixture(scope="module")
+def inspected(tmp_path_factory):
+    out = tmp_path_factory.mktemp("inspected") / "out"
+    Run(until="deliver").into(out)
+    return out
+
+
+@pytest.fixture
+def out(inspected, tmp_path):
+    return shutil.copytree(inspected, tmp_path / "résultats 寺")
+
+
+def raster(out, name, surface="wall-01"):
+    with rasterio.open(out / "surfaces" / surface / f"{name}.tif") as file:
+        return file.read()
+
+
+def restore(out, surfaces=(), classes=(), **request):
+    with patch("fieldkit.pipeline.delivery.write_reports"):
+        return pipeline.restore(out, Request(RestoreSettings(views=1, classes=classes), **request), surfaces)
+
+
+def test_inspect_paints_out_the_crack_and_touches_nothing_else(out):
+    ortho, restored, [invented] = (raster(out, name) for name in ("ortho", "restored", "invented"))
+    assert ortho[0][CRACK_PX] < 60 and restored[0].min() > 110
+    assert invented[CRACK_PX] and invented[PEEL_PX] and invented.mean() < 0.08 * 255
+    assert np.array_equal(ortho[:, invented == 0], restored[:, invented == 0])
+    record = json.loads((out / "run.json").read_bytes())
+    assert {"surfaces/wall-01/restored.tif", "surfaces/wall-01/invented.tif"} <= set(record["files"])
+    assert record["previews"]["wall-01"]["invented_px"] == np.count_nonzero(invented)
+    assert b"wall-01/restored.tif" in zipfile.ZipFile(out / "elevations.qgz").read("elevations.qgs")
+
+
+def test_the_report_never_shows_a_preview_of_defects_that_have_changed(out):
+    gis, plan = Editor(out), out / "surfaces/plan/restored.tif"
+    untouched = plan.stat().st_mtime_ns
+    gis.change(gis.id("south", (1, 1)), status="rejected")
+    gis.draw("elevation_areas", box(2.6, 100.9, 2.9, 101.1), **{"class": "stain"})
+    gis.change(gis.id("east", (1.2, 1)), status="rejected")
+    shown = {}
+
+    def note(results, _folder):
+        for name, surface in results.surfaces.items():
+            shown[name] = (path := surface.raster("restored")) and path.read_bytes()
+
+    with patch("fieldkit.pipeline.delivery.write_reports", note):
+        pipeline.report(out)
+    [invented] = raster(out, "invented")
+    assert not invented[CRACK_PX] and invented[DRAWN_PX] and invented[PEEL_PX]
+    assert shown["wall-01"] == (out / "surfaces/wall-01/restored.tif").read_bytes()
+    assert shown["wall-02"] is None and not list(out.glob("surfaces/wall-02/[ri]*ed.tif"))
+    assert plan.stat().st_mtime_ns == untouched
+
+
+def test_a_chosen_preview_lasts_as_long_as_its_orthophoto_and_its_defects(out, caplog):
+    [chosen] = restore(out, ["wall-01"], ("peeling",), candidates=2, pick=2).values()
+    assert chosen.candidate == 2 and not raster(out, "invented")[0][CRACK_PX]
+    files = {path: path.read_bytes() for path in out.glob("surfaces/wall-01/*")}
+    Editor(out).change(Editor(out).id("south", (4.5, 0.7)), status="accepted", note="seen")
+    report(out)
+    assert Run().into(out).record["previews"].keys() == {"wall-01"}  # a run that makes none itself
+    assert all(path.read_bytes() == content for path, content in files.items())
+    assert out / "surfaces/wall-01/candidates.jpg" in files
+    Run(seed=1).into(out)
+    assert "preview that you chose for wall-01 no longer matches" in caplog.text
+    assert not [p for p in out.glob("surfaces/*/*") if p.stem in ("restored", "invented", "candidates")]
+
+
+def test_a_wall_that_is_all_damage_has_no_preview_and_stops_nothing(out, caplog):
+    Editor(out).draw("elevation_areas", box(-0.1, 99.9, 6.1, 102.1), **{"class": "vegetation"})
+    assert report(out).record["previews"].keys() == {"wall-02", "plan"}
+    assert "cover all of wall-01" in caplog.text and not (out / "surfaces/wall-01/restored.tif").exists()
+
+
+def test_a_failed_restore_leaves_the_folder_as_it_was(out):
+    before = {path: path.read_bytes() for path in out.glob("surfaces/*/*")}
+    for call, words in (
+        ({"surfaces": ["wall-9"]}, "Choose from: wall-01"),
+        ({"classes": ("moss",)}, "no class"),
+    ):
+        with pytest.raises(InputError, match=words):
+            restore(out, **call)
+    with patch("fieldkit.restore.job.write_invented", side_effect=OSError), pytest.raises(OSError):
+        restore(out, pick=2)
+    assert {path: path.read_bytes() for path in out.glob("surfaces/*/*")} == before
+
+
+def test_a_folder_of_format_1_gets_previews_only_when_asked(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "review/format-1.zip", tmp_path)
+    assert not report(tmp_path).record["previews"] and pipeline.restore_settings(tmp_path).views == 1
+    made = restore(tmp_path)
+    assert made["wall-01"].invented_px and not made["wall-02"].invented_px  # its stain was rejected
+    assert np.array_equal(raster(tmp_path, "restored", "wall-02"), raster(tmp_path, "ortho", "wall-02"))
+
+
+def test_the_slider_uncovers_and_covers_the_crack(browser, inspected):
+    page = browser.new_page()
+    page.goto((inspected / "report.html").as_uri())
+    frame = page.locator(".card", has_text="wall-01").locator(".slider > div").first
+    frame.scroll_into_view_if_needed()
+    size, darkest = frame.bounding_box(), []
+    for share in (0.9, 0.05):
+        frame.click(position={"x": share * size["width"], "y": 20})
+        shot = cv2.imdecode(np.frombuffer(frame.screenshot(), np.uint8), cv2.IMREAD_GRAYSCALE)
+        darkest.append(shot[len(shot) // 2, shot.shape[1] // 8 : shot.shape[1] // 4].min())
+    assert darkest[0] < 80 and darkest[1] > 110
