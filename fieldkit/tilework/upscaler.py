@@ -22,7 +22,7 @@ INPUT, OUTPUT = "small", "large"
 FACTOR = 4
 
 _TILE_PX = 256
-_REACH_PX = 16  # of the small picture: nothing farther away affects a pixel
+_REACH_PX = 22  # of the small picture: nothing farther away affects a pixel
 _REMEDY = "Give a model made by 'fieldkit train upscaler'."
 
 

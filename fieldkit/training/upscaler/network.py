@@ -6,7 +6,7 @@ what is learned on bold art holds for faded art too.
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, relu
+from torch.nn.functional import avg_pool2d, interpolate, pixel_shuffle, pixel_unshuffle, relu
 
 from fieldkit.tilework.upscaler import FACTOR
 
@@ -15,6 +15,14 @@ _CONTRAST = 8.0  # brings local contrast to about unit size
 
 def _convolution(inputs: int, outputs: int, side: int = 3) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, side, padding=side // 2, bias=False)
+
+
+def _repeating(detail: Tensor) -> Tensor:
+    """What recurs in every pixel of the small picture round about: the last trace of a checkerboard."""
+    phases = pixel_unshuffle(detail, FACTOR)
+    for side, padding in (((15, 1), (7, 0)), ((1, 15), (0, 7))):
+        phases = avg_pool2d(phases, side, 1, padding, count_include_pad=False)
+    return pixel_shuffle(phases, FACTOR)
 
 
 class _Residual(nn.Module):
@@ -59,4 +67,6 @@ class StageWise(nn.Module):
     def forward(self, small: Tensor) -> Tensor:
         contrast = small - avg_pool2d(small, 5, 1, 2, count_include_pad=False)
         detail = self.detail(self.second(self.first(_CONTRAST * contrast))) / _CONTRAST
+        if not self.training:  # whose crops are too small to tell a pattern from the picture
+            detail = detail - _repeating(detail)
         return interpolate(small, scale_factor=float(FACTOR), mode="bicubic") + detail
