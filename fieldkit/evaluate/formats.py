@@ -44,7 +44,7 @@ def shared_place(path: Path) -> tuple[str, ...]:
 
 
 def _mask(path: Path, vocabulary: Vocabulary, shape: tuple[int, int] | None = None) -> Array:
-    with Image.open(path) as file:
+    with Image.open(io.BytesIO(path.read_bytes())) as file:  # a file would reserve any length it claims
         values = np.atleast_3d(np.asarray(file))  # a palette image gives its indices
     if values.shape[2] >= 3 and (values[..., :3] != values[..., :1]).any():
         raise ValueError("it holds colours, where a mask holds one class index a pixel")
