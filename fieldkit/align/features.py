@@ -12,7 +12,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.cache import delegated, run_delegating
 from fieldkit.core.errors import FieldkitError
 from fieldkit.core.tasks import worker_count
-from fieldkit.read.flight import skip
+from fieldkit.read.card import skip
 from fieldkit.read.photos import Photo, UnusablePhotoError, decode_photo
 
 _CELLS = 3  # a side, over which features are spread

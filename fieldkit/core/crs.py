@@ -51,7 +51,10 @@ def parse_crs(text: str) -> CRS:
 
 def reproject_xy(xy: Array, source: CRS, target: CRS) -> Array:
     """Transform (east, north) or (longitude, latitude) rows. Points that cannot be done become infinite."""
-    transformer = Transformer.from_crs(source.to_2d(), target.to_2d(), always_xy=True)
+    try:
+        transformer = Transformer.from_crs(source.to_2d(), target.to_2d(), always_xy=True)
+    except ProjError:  # a damaged system, or one that is not of the Earth
+        return np.full((len(xy), 2), np.inf)
     return np.column_stack(transformer.transform(xy[:, 0], xy[:, 1]))
 
 

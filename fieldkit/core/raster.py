@@ -21,10 +21,8 @@ from rasterio.windows import Window
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import FieldkitError
 from fieldkit.core.files import replacing
+from fieldkit.core.gdal_cache import small_cache
 from fieldkit.core.tiles import Box
-
-# GDAL's default cache is a twentieth of the machine's memory, which a streamed raster soon fills.
-GDAL_CACHE_BYTES = 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def write_cog(
     bands = np.atleast_3d(first[1]).shape[2]
     colour = {"photometric": "RGB"} if bands in (3, 4) and not band_names else {}
     colour |= {"alpha": "yes"} if colour and bands == 4 else {}
-    with replacing(path) as draft, _written_whole(draft), rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
+    with replacing(path) as draft, _written_whole(draft), small_cache():
         # The COG driver can only copy, so the blocks go through a quickly written tiled file.
         staged = draft.with_name("staged.tif")
         with rasterio.open(

@@ -8,7 +8,8 @@ import numpy as np
 import rasterio
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.raster import GDAL_CACHE_BYTES, Grid, window
+from fieldkit.core.gdal_cache import small_cache
+from fieldkit.core.raster import Grid, window
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.stored import StoredSurface, reading_raster
 
@@ -50,7 +51,7 @@ class Orthophotos:
 
 @contextmanager
 def orthophotos() -> Iterator[Orthophotos]:
-    with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES), ExitStack() as stack:
+    with small_cache(), ExitStack() as stack:
         yield Orthophotos(stack)
 
 

@@ -7,8 +7,9 @@ from pyproj import CRS
 
 from fieldkit.core.tasks import run_tasks
 from fieldkit.pipeline.job import Journal, Options
+from fieldkit.read.card import skip
 from fieldkit.read.cloud import open_cloud
-from fieldkit.read.flight import Flight, read_flight, skip
+from fieldkit.read.flight import Flight, read_flight
 from fieldkit.read.geoid import with_geoid
 from fieldkit.read.images import SUFFIXES, ImageFile
 from fieldkit.read.photos import Photo

@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias
 
 from fieldkit.core.errors import InputError
 from fieldkit.read.card import list_files, read_photos
-from fieldkit.read.card import skip as skip
 from fieldkit.read.geo import apply_geo
 from fieldkit.read.mrk import apply_mrk
 from fieldkit.read.photos import Photo

@@ -14,7 +14,8 @@ from rasterio.transform import Affine
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing
-from fieldkit.core.raster import GDAL_CACHE_BYTES, window, write_cog
+from fieldkit.core.gdal_cache import small_cache
+from fieldkit.core.raster import window, write_cog
 from fieldkit.core.tiles import Box
 from fieldkit.read.images import SUFFIXES, ImageFile
 
@@ -118,7 +119,7 @@ def _write_png(path: Path, shape: tuple[int, int], blocks: Iterable[tuple[Box, A
     first = next(remaining)
     with (
         replacing(path) as draft,
-        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES),
+        small_cache(),
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
     ):
         # A PNG is written row by row, so the blocks wait on disk and not in memory.

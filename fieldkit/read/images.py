@@ -22,7 +22,8 @@ from rasterio.transform import Affine
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
-from fieldkit.core.raster import GDAL_CACHE_BYTES, window
+from fieldkit.core.gdal_cache import small_cache
+from fieldkit.core.raster import window
 from fieldkit.core.tiles import Box
 from fieldkit.read.systems import MAX_COORDINATE
 
@@ -135,7 +136,7 @@ class ImageFile:
         # Left to itself GDAL fills the lost part of a damaged JPEG or PNG with grey or black.
         strict = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
         try:
-            with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, **strict):
+            with small_cache(**strict):
                 yield
         except (RasterioError, CPLE_BaseError, OSError, SyntaxError, ValueError, struct.error) as error:
             raise InputError(

@@ -45,7 +45,7 @@ class Drawing:
             raise InputError(f"{self.path} is in {source.name}, but the survey has no position on a map.")
         try:
             parts = list(shapely.transform(self.parts, lambda xy: reproject_xy(xy, source, target)))
-        except (ProjError, GEOSException) as error:
+        except GEOSException as error:
             raise InputError(f"{self.path}: {source.name} cannot be taken to {target.name}.") from error
         if not _on_a_map(parts):
             raise InputError(f"{self.path}: its coordinates lie outside {source.name}. Check its system.")

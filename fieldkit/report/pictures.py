@@ -13,7 +13,8 @@ from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
-from fieldkit.core.raster import GDAL_CACHE_BYTES, Grid, window
+from fieldkit.core.gdal_cache import small_cache
+from fieldkit.core.raster import Grid, window
 from fieldkit.core.tiles import Box
 from fieldkit.report.document import Picture
 from fieldkit.report.paper import length_label, round_length
@@ -30,7 +31,7 @@ def read_rgba(path: Path, grid: Grid) -> Array:
         with rasterio.open(path) as full:
             level = sum(factor * full.res[0] <= 1.2 * grid.pixel for factor in full.overviews(1)) - 1
         with (
-            rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES),
+            small_cache(),
             rasterio.open(path, overview_level=level if level >= 0 else None) as source,
         ):
             to_source = ~source.transform @ grid.transform

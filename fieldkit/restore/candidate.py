@@ -75,7 +75,7 @@ def fill(
     task = partial(
         _fill_block, candidate, method, inpainter, settings, range(first * count, (first + 1) * count)
     )
-    for _ in run_tasks(task, list(damage.packed), "Filling", 1 if method.repaint else workers):
+    for _ in run_tasks(task, list(damage.packed), "Filling the damage", 1 if method.repaint else workers):
         pass
 
 

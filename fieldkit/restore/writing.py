@@ -16,7 +16,8 @@ from rasterio.io import DatasetWriter
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import scratch_beside
-from fieldkit.core.raster import GDAL_CACHE_BYTES, window
+from fieldkit.core.gdal_cache import small_cache
+from fieldkit.core.raster import window
 from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
 from fieldkit.read.image_outputs import is_tiff
@@ -49,7 +50,9 @@ def write_restored(path: Path, candidate: Candidate, workers: int) -> None:
     blocks = tiles(image.shape, BLOCK_PX)
     with _writing(path, image, _RESTORED, meanings, image.dtype, is_mask=False) as target:
         for box, values in zip(
-            blocks, run_tasks(partial(_restored, candidate), blocks, "Writing", workers), strict=True
+            blocks,
+            run_tasks(partial(_restored, candidate), blocks, "Writing the preview", workers),
+            strict=True,
         ):
             target.write(np.moveaxis(values, 2, 0), window=window(box))
             if image.has_own_mask:
@@ -89,7 +92,7 @@ def _writing(
     colour = {} if is_mask else {"nodata": like.nodata, "source_icc_profile": like.colour_profile}
     with (
         scratch_beside(path) as scratch,
-        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, GDAL_PAM_ENABLED=False, GDAL_TIFF_INTERNAL_MASK=True),
+        small_cache(GDAL_PAM_ENABLED=False, GDAL_TIFF_INTERNAL_MASK=True),
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
     ):
         with rasterio.open(

@@ -16,8 +16,9 @@ from rasterio.enums import Resampling
 from shapely import Geometry
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.gdal_cache import small_cache
 from fieldkit.core.masks import fill_gaps
-from fieldkit.core.raster import GDAL_CACHE_BYTES, Grid
+from fieldkit.core.raster import Grid
 from fieldkit.tilework.richness import REGION_WINDOWS, RichnessSettings, regional_mean
 
 _MOST_CELLS = 4_000_000
@@ -29,7 +30,7 @@ def ornament_before(
     """The rich regions as they would be without ``damage``, in cells. ``grid`` is that of ``richness``."""
     cell_px = max(settings.window_px, math.ceil(math.sqrt(math.prod(grid.shape) / _MOST_CELLS)))
     cells = grid.coarser(cell_px)
-    with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES), rasterio.open(richness) as source:
+    with small_cache(), rasterio.open(richness) as source:
         dimension = source.read(1, out_shape=cells.shape, resampling=Resampling.average)
     if damage:
         # An edge counts in every window that holds it.
