@@ -31,6 +31,7 @@ class Wall:
     lost: np.ndarray  # the numbers of the lost tiles
     layout: str
     about: str
+    pitch_xy: np.ndarray
 
 
 def wall(seed, art, sizes_px=(24, 300)):
@@ -90,7 +91,16 @@ def wall(seed, art, sizes_px=(24, 300)):
     )
     places = cv2.warpAffine(places, matrix, size, flags=cv2.INTER_NEAREST, borderValue=-1).astype(np.int16)
     about = f"{layout}, {width}x{height}+{joint} px, shift {shift}, {angle:.1f} deg, {bed}, clay {clay}"
-    return Wall(rgb.astype(np.uint8), whole.astype(np.uint8), places, np.array(motifs), lost, layout, about)
+    return Wall(
+        rgb.astype(np.uint8),
+        whole.astype(np.uint8),
+        places,
+        np.array(motifs),
+        lost,
+        layout,
+        about,
+        pitch[::-1],
+    )
 
 
 def _piece(rng, art, shape):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from fieldkit.core.arrays import Array
-from fieldkit.tilework.lattice import Lattice
+from fieldkit.tilework.lattice import SHIFTS, Lattice
 from fieldkit.tilework.periods import vertex
 from fieldkit.tilework.views import mapped
 
@@ -21,6 +21,7 @@ def settled(lattice: Lattice, rgb: Array, sound: Array) -> Lattice:
     """Moves each ``sound`` cell to where its sides look like the mean side, and centres them on the joint."""
     sound = sound & (np.cumsum(sound) % -(-sound.sum() // _MAX_CELLS) == 0)
     steps = np.maximum(0.5 / lattice.pitch_px, 1 / 400)
+    lattice = _in_bond(lattice, rgb, sound, max(steps[0], 1 / 150))
     for _ in range(2):
         shifts = np.zeros_like(lattice.places_uv)
         for axis, step in enumerate(steps):
@@ -35,9 +36,25 @@ def settled(lattice: Lattice, rgb: Array, sound: Array) -> Lattice:
     return replace(lattice, drift_uv=lattice.drift_uv + middles, face_uv=1 - widths)
 
 
-def _sides(lattice: Lattice, rgb: Array, axis: int, step: float) -> Array:
+def _in_bond(lattice: Lattice, rgb: Array, sound: Array, step: float) -> Lattice:
+    """With each course slid until its joints are those of the others. Boxes lean to the bonds they know."""
+    courses, numbers = np.unique(lattice.places_uv[:, 1], return_inverse=True)
+    sides = _sides(lattice.only(sound), rgb, 0, step, 2 * _REACH).sum(1)
+    sums = np.zeros((len(courses), sides.shape[1]))
+    np.add.at(sums, numbers[sound], sides - sides.mean(1, keepdims=True))
+    offsets = (np.arange(sides.shape[1]) - sides.shape[1] // 2) * step
+    near = np.exp(-((offsets / (1.3 * _REACH)) ** 2))
+    clearest = sums[(sums * near).max(1).argmax()] * near
+    slides = offsets[(ndimage.correlate1d(sums, clearest, axis=1, mode="constant") * near).argmax(1)]
+    slides = np.where(sums.any(1), slides, 0)[numbers]
+    snapped = np.rint(slides * SHIFTS) / SHIFTS
+    places_uv = lattice.places_uv + np.outer(snapped, (1, 0))
+    return replace(lattice, places_uv=places_uv, drift_uv=np.outer(slides - snapped, (1, 0)))
+
+
+def _sides(lattice: Lattice, rgb: Array, axis: int, step: float, reach: float = _REACH) -> Array:
     """Cells x 2 x offsets: how steadily the colour changes across each of two opposite sides."""
-    count = round(_REACH / step)
+    count = round(reach / step)
     across = np.add.outer([-0.5, 0.5], (np.arange(-count, count + 2) - 0.5) * step)
     grid = np.stack(np.broadcast_arrays(across[None], _ALONG[:, None, None])[:: 1 - 2 * axis], axis=-1)
     xy = mapped(lattice.frame, (lattice.places_uv + lattice.drift_uv)[:, None, None, None] + grid) - 0.5

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
@@ -12,7 +11,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.tilework.views import CORNERS, frame_of, mapped
 
 _SNAP = 0.2  # of a cell: a box further than this from its place is a stray
-_SHIFTS = 12  # courses are shifted by twelfths, which holds halves, thirds and quarters
+SHIFTS = 12  # courses are shifted by twelfths, which holds halves, thirds and quarters
 _SWAP = np.array([[0, 1], [1, 0]])
 
 
@@ -48,7 +47,7 @@ class Lattice:
         """Through the measured centres of the ``trusted`` cells, less those that the rest contradict."""
         frame, kept = self.frame, trusted
         for _ in range(3):
-            frame = _fitted(frame, self.places_uv[kept], centres_xy[kept])
+            frame = _fitted(frame, self.places_uv[kept], centres_xy[kept], doubt=0.05)
             errors = mapped(np.linalg.inv(frame), centres_xy) - self.places_uv
             size = np.hypot(*errors.T)
             kept = trusted & (size <= 3 * np.median(size[trusted]))
@@ -110,7 +109,7 @@ def _snapped(uv: Array, voters: Array) -> Array:
     np.add.at(turns, course[voters] - course.min(), np.exp(2j * np.pi * uv[voters, 0]))
     shifts = np.angle(turns) / (2 * np.pi)
     halves = np.rint(shifts * 2) / 2
-    shifts = np.where(np.abs(shifts - halves) < 0.11, halves, np.rint(shifts * _SHIFTS) / _SHIFTS)
+    shifts = np.where(np.abs(shifts - halves) < 0.11, halves, np.rint(shifts * SHIFTS) / SHIFTS)
     shift = shifts[course - course.min()]
     return np.column_stack([np.rint(uv[:, 0] - shift) + shift, course])
 
@@ -125,24 +124,24 @@ def _joined(places_uv: Array, fitting: Array) -> Array:
     return joined
 
 
-def _fitted(frame: Array, places_uv: Array, centres_xy: Array) -> Array:
+def _fitted(frame: Array, places_uv: Array, centres_xy: Array, doubt: float = 1) -> Array:
     """A homography near ``frame``. What the points leave open, as a single course does, stays as it was."""
     seen = mapped(np.linalg.inv(frame), centres_xy)
     ones, zeros = np.column_stack([places_uv, np.ones(len(seen))]), np.zeros((len(seen), 3))
     design = np.block([[ones, zeros, -places_uv * seen[:, :1]], [zeros, ones, -places_uv * seen[:, 1:]]])
-    stiffness = np.diag([3, 3, 1e-6, 3, 3, 1e-6, 100, 100])
+    stiffness = doubt * np.diag([5, 5, 1e-6, 5, 5, 1e-6, 1000, 1000])
     change = np.linalg.solve(design.T @ design + stiffness, design.T @ (seen - places_uv).T.ravel())
     return frame @ (np.eye(3) + np.append(change, 0).reshape(3, 3))
 
 
 def _completed(lattice: Lattice) -> Lattice:
-    """With every cell inside the outline of those that had a box. This splits a wide gap into its tiles."""
+    """With every cell inside the rectangle of those that had a box. This splits a wide gap into its tiles."""
     known = lattice.places_uv
     shifts = dict(zip(known[:, 1].tolist(), known[:, 0] % 1, strict=True))
-    places = []
+    ends, places = (known[:, 0].min(), known[:, 0].max()), []
     for course in range(int(min(shifts)), int(max(shifts)) + 1):
         shift = shifts.setdefault(course, shifts.get(course - 2, shifts.get(course + 2, 0)))
-        places += [(u + shift, course) for u in range(int(known[:, 0].min()) - 2, int(known[:, 0].max()) + 2)]
-    outline = shapely.multipoints(known).convex_hull.buffer(0.75)
-    places_uv = np.array(places, float)[shapely.contains_xy(outline, np.array(places))]
+        places += [(u + shift, course) for u in range(int(ends[0]) - 2, int(ends[1]) + 2)]
+    places_uv = np.array(places, float)
+    places_uv = places_uv[np.abs(places_uv[:, 0] - np.median(ends)) < np.ptp(ends) / 2 + 0.3]
     return replace(lattice, places_uv=places_uv, drift_uv=np.zeros_like(places_uv))

@@ -3,16 +3,17 @@
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.tilework.lattice import SHIFTS
 
-THUMB_PX = 10
-_TWELFTHS = np.array([12, 1])
+THUMB_PX = 8
+_TWELFTHS = np.array([SHIFTS, 1])
 _CONTEXT = 3  # cells to each side
 _MISMATCH = 3.0  # how many matching neighbours one that differs outweighs
 _LONGEST_REPEAT = 6
 
 
 def likeness(first: Array, second: Array) -> Array:
-    """From 0 to 1 for each pair of 8-bit thumbnails: over a half for one motif, in much the same light."""
+    """From 0 to 1 for each pair of thumbnails: over a half for one motif, in much the same light."""
     described = []
     for thumbs in (first, second):
         logs = np.log(thumbs.reshape(len(thumbs), -1, 3) + np.float32(25))

@@ -1,8 +1,9 @@
-"""The YOLO detector of tiles and empty beds, under ONNX Runtime."""
+"""The model of tiles and empty beds: a YOLO under ONNX Runtime, and a small judge in its metadata."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -14,6 +15,8 @@ from fieldkit.core.model_file import open_session, read_model
 from fieldkit.core.tiles import tiles
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "tiles.onnx"
+Layers: TypeAlias = list[tuple[list[list[float]], list[float]]]  # the weights and biases of a perceptron
+
 CLASSES = ("tile", "no_tile")
 TILE_PX = 32  # the size of a tile, with its joint, in what the network is shown
 STRIDE_PX = 8
@@ -48,7 +51,9 @@ class TileNetwork:
         content, self.sha256 = read_model(path, _REMEDY)
         try:
             self._session = open_session(content)
-            names = json.loads(self._session.get_modelmeta().custom_metadata_map["class_names"])
+            metadata = self._session.get_modelmeta().custom_metadata_map
+            names = json.loads(metadata["class_names"])
+            self.judge: Layers = json.loads(metadata["judge"])
             fits = tuple(names.values()) == CLASSES and self._run(np.zeros((64, 96, 3), np.uint8)).shape == (
                 6,
                 8,
@@ -72,6 +77,12 @@ class TileNetwork:
             )
             anchors[:, *to] = self._run(rgb[box.slices])[:, *of]
         return _merged(anchors)
+
+    def odds(self, traits: Array) -> Array:
+        """The judge's log odds that each cell is an empty bed."""
+        for depth, (weight, bias) in enumerate(self.judge):
+            traits = (np.maximum(traits, 0) if depth else traits) @ np.transpose(weight) + bias
+        return traits[:, 0]
 
     def _run(self, rgb: Array) -> Array:
         return self._session.run(None, {"image": np.multiply(cv2.split(rgb), np.float32(1 / 255))[None]})[0][

@@ -38,6 +38,12 @@ def edge_strength(rgb: Array) -> Array:
     return cv2.resize(edges, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
+def upright_edges(edges: Array, steps: Array) -> Array:
+    """Positive for an edge that crosses the courses, and negative for one that runs along them."""
+    turn = 2 * np.arctan2(steps[1, 0], steps[0, 0])
+    return edges @ np.array([np.cos(turn), np.sin(turn)], np.float32)
+
+
 def guesses(edges: Array, free: Array) -> Iterator[Guess]:
     """The likeliest first. ``free`` marks the pixels to look at, and gives the unit of the result."""
     scale = max(free.shape) / max(edges.shape[:2])
@@ -45,8 +51,7 @@ def guesses(edges: Array, free: Array) -> Iterator[Guess]:
     detail = (edges - cv2.blur(edges, (9, 9))) * cv2.erode(weight, np.ones((5, 5), np.uint8))[..., None]
     for axes in _directions(detail):
         frame, size_xy = upright_view(axes, detail.shape)
-        turn = 2 * np.arctan2(axes[1, 0], axes[0, 0])
-        level = viewed(detail @ np.float32([np.cos(turn), np.sin(turn)]), frame, size_xy)
+        level = viewed(upright_edges(detail, axes), frame, size_xy)
         lines = [cv2.blur(view, (1, 15)) for view in (level, np.ascontiguousarray(level.T))]
         along, down = (
             [(score, period, _echo(view, period)) for score, period in _periods(view)] for view in lines

@@ -1,48 +1,58 @@
-"""Which cells of a lattice are lost: the network proposes, and the wall's own statistics have their say."""
+"""Which cells of a lattice are lost: YOLO and the judge each have a say, and then the wall as a whole."""
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 from fieldkit.core.arrays import Array
 from fieldkit.tilework.lattice import Lattice
-from fieldkit.tilework.motifs import Places, is_designed, likeness
+from fieldkit.tilework.motifs import THUMB_PX, Places, is_designed, likeness
+from fieldkit.tilework.network import TileNetwork
 from fieldkit.tilework.panel import Panel, State
+from fieldkit.tilework.traits import pooled, traits
 
-_LEAST_SHOWN = 0.45  # of a cell, for anything to be said of it
-_LEAST_SCORE = 0.2
-_DOUBT = 0.04  # added to both scores, so that two faint ones settle nothing
+_LEAST_SHOWN, _MOSTLY_SHOWN = 0.45, 0.8  # of a cell: for YOLO to speak of it, and for the judge
+_LEAST_SCORE = 0.15
+_DOUBT = 0.04  # added to both of YOLO's scores, so that two faint ones settle nothing
+_JUDGE, _YOLO = 0.6, 0.6  # the weights of their log odds
 
 
-def judged(lattice: Lattice, scores: Array, thumbs: Array, shown: Array, threshold: float) -> Panel:
-    """``scores`` are the network's for tile and bed. ``shown`` is the share of each cell that was seen."""
+def judged(
+    lattice: Lattice, scores: Array, cells: Array, shown: Array, network: TileNetwork, threshold: float
+) -> Panel:
+    """``scores`` are YOLO's for tile and bed, ``cells`` the middles, and ``shown`` the share of each seen."""
     tile, bed = scores.T
-    whole, places = shown > 0.98, Places(lattice.places_uv)
-    is_cell = (shown > _LEAST_SHOWN) & (tile + bed > _LEAST_SCORE)
-    alike = likeness(thumbs, thumbs) * np.outer(whole, whole)
-    np.fill_diagonal(alike, 1)
+    whole, clear = shown > 0.98, shown > _MOSTLY_SHOWN
+    is_boxed = (shown > _LEAST_SHOWN) & (tile + bed > _LEAST_SCORE)
+    thumbs = pooled(cells, THUMB_PX)
+    alike = (likeness(thumbs, thumbs) > 0.5) & np.outer(clear, clear) | np.eye(len(cells), dtype=bool)
 
-    # Cells that look the same are the same thing, so each also hears the network on its twins.
-    own = np.log((bed + _DOUBT) / (tile + _DOUBT))
-    twins = (alike > 0.5) * (tile + bed + 1e-6)
-    confidences = expit((own + twins @ own / twins.sum(1)) / 2)
-    lost = is_cell & (confidences > threshold) & (bed > threshold / 2)
+    by_traits = network.odds(traits(cells, is_boxed & clear | (not (is_boxed & clear).any()))).clip(-8, 6)
+    own = _JUDGE * np.where(clear, by_traits, -1) + _YOLO * np.log((bed + _DOUBT) / (tile + _DOUBT))
+    # Cells that look the same are the same thing, so each also hears what is said of its twins.
+    confidences = expit((own + alike @ own / alike.sum(1)) / 2)
+    likely = confidences > threshold
+    lost = likely & (is_boxed | clear & (bed > _DOUBT))
 
-    # Deep in a wide gap no edge shows where a tile was, but the bed runs on from the cells at its rim.
-    colours, details = thumbs.mean((1, 2)), thumbs.std((1, 2)).mean(1)
-    reached = list(np.flatnonzero(lost))
+    # Deep in a wide gap no edge shows where a tile was, but the bed is the same as at its rim.
+    beside = KDTree(lattice.places_uv).query_ball_point(lattice.places_uv, 1.3)
+    colours, reached = thumbs.mean((1, 2)), list(np.flatnonzero(lost))
     for cell in reached:
-        beside = places.at(np.array([cell]), places.offsets(cell, 1))[0]
-        for other in beside[beside >= 0]:
-            runs_on = np.abs(colours[other] - colours[cell]).max() < 12 and details[other] < details[cell] + 3
-            if runs_on and whole[other] and tile[other] < _LEAST_SCORE and not lost[other]:
+        for other in beside[cell]:
+            runs_on = np.abs(colours[other] - colours[cell]).max() < 12 and (
+                likely[other] or alike[cell, other]
+            )
+            if runs_on and clear[other] and not (lost[other] or is_boxed[other]):
                 lost[other], confidences[other] = True, max(confidences[other], threshold)
                 reached.append(other)
+    lost |= likely & alike[:, lost].any(1)
 
-    pending = lost & whole
+    pending, places = lost & clear, Places(lattice.places_uv)
     while pending.any():
-        group = alike[pending.argmax()] > 0.5
+        group = alike[pending.argmax()]
         pending &= ~group
         if is_designed(places, group):  # plain tiles, as in a chequer or a band
             lost &= ~group
-    states = np.select([lost, is_cell & whole, is_cell], [State.LOST, State.SOUND, State.PART], State.UNKNOWN)
+    stands = is_boxed | alike[:, is_boxed & ~lost].any(1)
+    states = np.select([lost, stands & whole, stands], [State.LOST, State.SOUND, State.PART], State.UNKNOWN)
     return Panel(lattice, states, confidences, np.ones(len(states), bool))

@@ -19,8 +19,11 @@ _LOST_WEIGHT = 2.0  # beds are few, and they are what is reported
 
 def fit(
     model: Any, own: Sequence[TiledWall], stock: Stock, shares: Iterable[float], rate: float, seed: int
-) -> None:
-    """Take a step for each of ``shares`` of the whole run. Half of a batch is ``own``, if there are any."""
+) -> int:
+    """Take a step for each of ``shares`` of the whole run, and return how many that was.
+
+    Half of a batch is ``own``, if there are any.
+    """
     rng, device = np.random.default_rng(seed), best_device()
     model.to(device, memory_format=torch.channels_last).train()
     model.class_weights = torch.tensor([1, _LOST_WEIGHT])
@@ -32,6 +35,7 @@ def fit(
         batch = _batch([crop(rng, walls[rng.integers(len(walls))]) for walls in sources])
         loss = model.loss({name: values.to(device) for name, values in batch.items()})[0].sum() / BATCH
         learner.descend(loss, rate * min((step + 1) / 40, 1, 0.01 + (1 - done) / 0.7))
+    return step + 1
 
 
 def _batch(crops: list[TiledWall]) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ import torch
 import yaml
 from torch import Tensor, nn
 
-from fieldkit.tilework.network import CLASSES, STRIDE_PX
+from fieldkit.tilework.network import CLASSES, STRIDE_PX, Layers
 from fieldkit.training.common.onnx_file import exported, load_weights, write_half
 
 
@@ -60,7 +60,7 @@ class _Boxes(nn.Module):
         return torch.cat([reach_px, head.cv3[0](outputs[-1]).sigmoid()], 1)
 
 
-def write_model(model: Any, path: Path) -> None:
+def write_model(model: Any, judge: Layers, path: Path) -> None:
     """RGB in 0..1 in, with sides that are multiples of 32. ``TileNetwork`` describes what comes out."""
     graph = exported(_Boxes(model), {"image": torch.zeros(2, 3, 128, 160)}, ["boxes"], (0, 2, 3))
-    write_half(graph, path, {"class_names": dict(enumerate(CLASSES))})
+    write_half(graph, path, {"class_names": dict(enumerate(CLASSES)), "judge": judge})

@@ -1,6 +1,6 @@
 """What the detector is shown: walls resampled to its size of tile, and crops of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -18,15 +18,21 @@ _NO_BOXES = np.zeros((0, 4), np.float32), np.zeros(0, bool)
 
 
 def synthetic_scene(rng: Rng, stock: Stock) -> TiledWall:
-    kind, short_px = rng.random(), log_uniform(rng, 18, 56)
+    """Mostly tiles, and else a wall that must not be taken for them."""
+    kind = rng.random()
     if kind < 0.13:
         return _untiled(rng, stock)
     if kind < 0.19:
-        build, aspect = coursed_wall, rng.uniform(1.7, 3.6)
-    else:
-        build = repeating_wall if kind < 0.26 else tiled_wall
-        aspect = 1 if rng.random() < 0.5 else log_uniform(rng, 0.5, 2.6)
-    pitch = round(short_px / aspect**0.65), round(short_px * aspect**0.35)
+        return tiled_scene(rng, stock, coursed_wall, rng.uniform(1.7, 3.6))
+    return tiled_scene(rng, stock, repeating_wall if kind < 0.26 else tiled_wall)
+
+
+def tiled_scene(
+    rng: Rng, stock: Stock, build: Callable[..., TiledWall] = tiled_wall, aspect: float | None = None
+) -> TiledWall:
+    side_px = log_uniform(rng, 18, 56)
+    aspect = aspect or (1 if rng.random() < 0.5 else log_uniform(rng, 0.5, 2.6))
+    pitch = round(side_px / aspect**0.65), round(side_px * aspect**0.35)
     wall = build(rng, max(round(7.5 * max(pitch)), 200), pitch, stock)
     return resampled(TiledWall(_photographed(rng, wall.rgb), wall.boxes, wall.lost), np.array(pitch[::-1]))
 

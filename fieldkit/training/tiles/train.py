@@ -14,11 +14,12 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step, track
 from fieldkit.synth.tiled.wall import TiledWall
 from fieldkit.synth.walls.photos import Photo, Stock
-from fieldkit.tilework.network import SHIPPED_MODEL
+from fieldkit.tilework.network import SHIPPED_MODEL, TileNetwork
 from fieldkit.training.common.files import check_output
 from fieldkit.training.common.learner import require_finite
 from fieldkit.training.tiles import network
 from fieldkit.training.tiles.fit import fit
+from fieldkit.training.tiles.judge import fit_judge
 from fieldkit.training.tiles.labels import read_boxes
 from fieldkit.training.tiles.public import read_stock
 from fieldkit.training.tiles.scenes import resampled
@@ -26,6 +27,7 @@ from fieldkit.training.tiles.scenes import resampled
 log = logging.getLogger(__name__)
 
 _FRESH_RATE, _TUNING_RATE = 5e-3, 7e-4
+_YOLO_SHARE = 0.85  # of the time; the judge takes the rest
 _LEAST_TILE_PX = 8
 _MAX_MEGAPIXELS = 1000
 
@@ -53,9 +55,11 @@ def train_tiles(
     stock = read_stock(data[0]) if public else Stock(things=art)
     torch.manual_seed(seed)
     model = network.build(start)
-    fit(model, own, stock, _shares(60 * minutes, steps), _TUNING_RATE if start else _FRESH_RATE, seed)
+    rate = _TUNING_RATE if start else _FRESH_RATE
+    taken = fit(model, own, stock, _shares(60 * minutes * _YOLO_SHARE, steps), rate, seed)
     require_finite(model, "Try another --seed.")
-    network.write_model(model, output)
+    judge = fit_judge(start and TileNetwork(start).judge, own, stock, -(-taken * 2 // 3), rate, seed)
+    network.write_model(model, judge, output)
 
 
 def own_walls(data: Sequence[Path]) -> list[TiledWall]:

@@ -1,0 +1,98 @@
+"""Statistics that tell an empty bed from a tile: of each cell, and of how it stands among the others."""
+
+import cv2
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.distance import cdist
+
+from fieldkit.core.arrays import Array
+from fieldkit.tilework.views import cell_frame, viewed
+
+MIDDLE = 0.76  # the part of a cell that is looked at, which no joint reaches
+MIDDLE_PX = 24
+_MAX_PEERS = 600
+
+
+def middles(view: Array, corners_xy: Array) -> Array:
+    """The middle of each cell, from the corners of its whole place."""
+    size_xy, centres = (MIDDLE_PX, MIDDLE_PX), corners_xy.mean(1, keepdims=True)
+    inner = centres + (corners_xy - centres) * MIDDLE
+    return np.array([viewed(view, cell_frame(cell, size_xy), size_xy, cv2.BORDER_REFLECT) for cell in inner])
+
+
+def pooled(values: Array, side: int) -> Array:
+    """Cells x ``side`` x ``side``, and any further axis."""
+    factor = values.shape[1] // side
+    return values.reshape(len(values), side, factor, side, factor, *values.shape[3:]).mean((2, 4))
+
+
+def traits(cells: Array, peers: Array) -> Array:
+    """A row of numbers for each of ``middles``. ``peers`` marks the cells that make up the wall."""
+    logs = np.log(cells + np.float32(12))
+    grey = logs.mean(3)
+    hues = logs[..., [0, 2]] - logs[..., 1:2]
+    soft, softer = (ndimage.gaussian_filter(grey, (0, sigma, sigma)) for sigma in (1, 2.5))
+    figure = _figures(grey)
+    inner, coarse = np.s_[:, 3:-3, 3:-3], pooled(figure, 6)
+    bands = (
+        (grey - soft)[inner],
+        (soft - softer)[inner],
+        figure,
+        coarse,
+        pooled(figure, 3),
+        pooled(softer[inner], 3),
+    )
+    energies = np.column_stack(
+        [_spread(band) for band in (*bands, pooled(hues, 6)[..., 0], pooled(hues, 6)[..., 1])]
+    )
+    grain = bands[1] - bands[1].mean((1, 2), keepdims=True)
+    grain /= grain.std((1, 2), keepdims=True) + 2e-3
+    rims = np.column_stack(
+        [side.mean((1, 2)) for side in (grey[:, :2], grey[:, -2:], grey[:, :, :2], grey[:, :, -2:])]
+    )
+    rims -= grey[inner].mean((1, 2))[:, None]
+    colours = np.column_stack([grey[inner].mean((1, 2)), 3 * hues[inner].mean((1, 2))])
+    stripes = np.sort([_spread(grey[inner].mean(axis, keepdims=True)) for axis in (1, 2)], axis=0).T
+    patchiness = np.log(pooled(np.abs(grain), 3) + 0.05).std((1, 2))
+    shape = [(grain**3).mean((1, 2)).clip(-3, 3), np.log((grain**4).mean((1, 2)) + 0.5), 3 * patchiness]
+
+    peers = np.flatnonzero(peers)[:: -(-peers.sum() // _MAX_PEERS)]
+    is_other = np.arange(len(cells))[:, None] != peers
+    twins = _twins(figure, peers)
+    hue_apart = cdist(colours * (0.6, 1, 1), colours[peers] * (0.6, 1, 1))
+    kin = np.exp(-((hue_apart / 0.2) ** 2) - cdist(energies, energies[peers], "sqeuclidean") / 2) * is_other
+    busier = energies[peers, 3] > energies[:, 3:4] + 0.5
+    among = [
+        3 * twins.max(1),
+        np.log((twins > 0.6).mean(1) + 0.02),
+        np.log(kin.mean(1) + 0.01),
+        np.log((hue_apart < 0.25).mean(1) + 0.02),
+        np.log(np.where(busier, hue_apart, 2).min(1) + 0.03),
+        3 * busier.mean(1),
+    ]
+    own = np.column_stack([colours, energies, stripes, 4 * rims.min(1), 4 * rims.max(1), *shape, *among])
+    low, usual, high = np.percentile(own[peers], [15, 50, 85], axis=0)
+    return np.hstack([own, own - usual, np.broadcast_to(high - low, own.shape)]).astype(np.float32)
+
+
+def _spread(band: Array) -> Array:
+    return np.log(band.std((1, 2)) + 4e-3) + 3
+
+
+def is_patterned(cells: Array) -> bool:
+    """Whether most of these ``middles`` show a motif that another shows too, as bricks and stones do not."""
+    figures = _figures(np.log(cells[:_MAX_PEERS] + np.float32(12)).mean(3))
+    return bool(np.median(_twins(figures, np.arange(len(figures))).max(1)) > 0.75)
+
+
+def _figures(grey: Array) -> Array:
+    """Comb marks, and shadows under an edge, run right across a cell. This is what does not."""
+    half = pooled(grey, 12)
+    return half - half.mean(1, keepdims=True) - half.mean(2, keepdims=True) + half.mean((1, 2), keepdims=True)
+
+
+def _twins(figures: Array, peers: Array) -> Array:
+    """The correlation of each figure with that of each peer but itself."""
+    motifs = figures.reshape(len(figures), -1)
+    motifs = motifs / (np.linalg.norm(motifs, axis=1, keepdims=True) + 0.03)
+    return motifs @ motifs[peers].T * (np.arange(len(figures))[:, None] != peers)
