@@ -105,7 +105,7 @@ def with_previews(
             log.warning("Defects cover all of %s, so it has no restoration preview.", name)
     surfaces = {
         name: replace(surface, moved={"restored": places[name].restored})
-        if name in previews | before
+        if name in previews or name in before
         else surface
         for name, surface in results.surfaces.items()
     }

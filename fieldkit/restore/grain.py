@@ -38,7 +38,7 @@ def with_grain(
     canvas, depth = smooth.copy(), distance_to(known) * targets
     _quilt(
         canvas, energy.astype(np.float32), targets, _corners(depth, side), side,
-        donor, cv2.GaussianBlur(donor, None, 3), donor_energy, usable, random,
+        donor, cv2.GaussianBlur(donor, (0, 0), 3), donor_energy, usable, random,
     )  # fmt: skip
     share = np.maximum(_broad(targets.astype(np.float32), _TONE_PX), 1e-6)
     canvas += _broad(smooth - canvas, _TONE_PX) * (ramp(depth, 0, _TONE_PX) / share)[..., None]
@@ -47,12 +47,12 @@ def with_grain(
     canvas = smooth + inside * (canvas - smooth)
     # Seams and a poor choice of patches both lose contrast, so measure what is there, and make it up.
     gain = (energy / np.maximum(_energy(canvas, targets), 1e-4)).clip(0.7, 1.8)
-    return canvas + inside * (gain[..., None] - 1) * (canvas - cv2.GaussianBlur(canvas, None, 3))
+    return canvas + inside * (gain[..., None] - 1) * (canvas - cv2.GaussianBlur(canvas, (0, 0), 3))
 
 
 def _fine_detail(rgb: Array) -> Array:
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    return grey - cv2.GaussianBlur(grey, None, 1.5)
+    return grey - cv2.GaussianBlur(grey, (0, 0), 1.5)
 
 
 def _energy(rgb: Array, where: Array) -> Array:

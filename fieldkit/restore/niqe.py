@@ -21,7 +21,8 @@ def features(rgb: Array) -> Array:
     rows, columns = (side // PATCH_PX * PATCH_PX for side in rgb.shape[:2])
     if not rows * columns:
         return np.zeros((0, 36))
-    grey, found = cv2.cvtColor(rgb[:rows, :columns], cv2.COLOR_RGB2GRAY).astype(np.float32), []
+    grey: Array = cv2.cvtColor(rgb[:rows, :columns], cv2.COLOR_RGB2GRAY).astype(np.float32)
+    found = []
     for side in (PATCH_PX, PATCH_PX // 2):
         mean = cv2.GaussianBlur(grey, (7, 7), 7 / 6)
         normal = (grey - mean) / (np.sqrt(np.abs(cv2.GaussianBlur(grey**2, (7, 7), 7 / 6) - mean**2)) + 1)

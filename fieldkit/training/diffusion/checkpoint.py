@@ -39,9 +39,9 @@ def open_checkpoint(checkpoint: str | None) -> StableDiffusionInpaintPipeline:
             checkpoint, safety_checker=None, feature_extractor=None, requires_safety_checker=False
         )
     except Exception as error:  # those of diffusers, the hub and safetensors share no narrower base
-        raise InputError(
-            f"{checkpoint} cannot be loaded ({str(error).splitlines()[0]}). {_REMEDY}"
-        ) from error
+        is_away = is_hub_name and isinstance(error, OSError)
+        cause = "no such folder, and the hub did not give it" if is_away else str(error).partition("\n")[0]
+        raise InputError(f"{checkpoint} cannot be loaded: {cause}. {_REMEDY}") from error
     if pipeline.unet.config.addition_embed_type:
         raise InputError(f"{checkpoint} is a Stable Diffusion XL model. {_REMEDY}")
     pipeline.set_progress_bar_config(disable=True)

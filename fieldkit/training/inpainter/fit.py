@@ -41,7 +41,7 @@ def batches(patches: Array, painted_share: float, size: int, seed: int) -> Itera
 
 
 def _pair(patch: Array, painted_share: float, random: np.random.Generator) -> tuple[Array, Array]:
-    patch = np.rot90(patch[:: random.choice([1, -1])], random.integers(4))
+    patch = np.rot90(patch[:: random.choice([1, -1])], int(random.integers(4)))
     rgb, sound = patch[..., :3].astype(np.float32) / 255, patch[..., 3] > 0
     if random.random() < painted_share:
         rgb = paint(rgb, random)
@@ -50,7 +50,9 @@ def _pair(patch: Array, painted_share: float, random: np.random.Generator) -> tu
         rgb = (grey + random.uniform(0.5, 2.5) * (rgb - grey)[..., random.permutation(3)]).clip(0, 1)
     known = sound.copy()
     for kind in random.choice(list(KINDS), 2, p=(0.3, 0.15, 0.25, 0.3)):
-        known &= ~damage_mask(kind, known.shape, random.uniform(0.04, 0.2), random.integers(16, 72), random)
+        known &= ~damage_mask(
+            kind, known.shape, random.uniform(0.04, 0.2), int(random.integers(16, 72)), random
+        )
     return network_input(membrane(rgb, known), known), np.moveaxis(np.dstack([rgb, sound]), 2, 0).astype(
         np.float32
     )

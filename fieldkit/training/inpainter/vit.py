@@ -36,5 +36,5 @@ class PretrainedContext(nn.Module):
 
     def forward(self, rgb: Tensor, coarse: Tensor) -> Tensor:
         seen = (interpolate(rgb, self.size, mode="bilinear") - self.mean) / self.spread
-        [tokens] = self.encoder.forward_intermediates(seen, 1, norm=True, intermediates_only=True)
+        tokens = self.encoder.forward_intermediates(seen, 1, norm=True, intermediates_only=True)[0]
         return interpolate(self.mix(tokens), coarse.shape[2:], mode="bilinear")
