@@ -110,13 +110,14 @@ def main(folder: Path) -> None:
     network = timm.create_model(FEATURES, pretrained=True, num_classes=0).eval()
     lost = shrunk(figure_tiles(SAMPLES, seed=1))
     wanted = features(network, lost)
-    print("Frechet distance; SSIM to the nearest lost tile, from a lost tile to the nearest, between two")
+    seen = np.concatenate([sets["the survivors"], sets["the survivors"][:, :, ::-1]])
     for name, tiles in sets.items():
         half = min(len(tiles) // 2, 200)
-        likeness = nearest_ssim(tiles, lost), nearest_ssim(lost, tiles), ssim(tiles[:half], tiles[-half:])
-        print(
-            f"{name:20} {frechet(features(network, tiles), wanted):6.1f}", *(f"{one:.2f}" for one in likeness)
-        )
+        print(f"{name}: Frechet distance {frechet(features(network, tiles), wanted):.2f}")
+        print(f"  SSIM to the nearest lost tile {nearest_ssim(tiles, lost):.2f}")
+        print(f"  from a lost tile to the nearest of these {nearest_ssim(lost, tiles):.2f}")
+        print(f"  to the nearest survivor {nearest_ssim(tiles, seen):.2f}")
+        print(f"  between two of these {ssim(tiles[:half], tiles[-half:]):.2f}")
 
 
 if __name__ == "__main__":

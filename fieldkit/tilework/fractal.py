@@ -43,7 +43,7 @@ def fractal_convolution(edges: Array, window_px: int) -> Array:
     for size, weight in zip(*_ladder(window_px), strict=True):
         count = np.zeros(edges.shape, np.min_scalar_type(window_px**2))
         for (height, tops), (width, lefts) in product(_boxes(window_px, size), repeat=2):
-            occupied = cv2.dilate(padded, np.ones((height, width), np.uint8), anchor=(0, 0))
+            occupied: Array = cv2.dilate(padded, np.ones((height, width), np.uint8), anchor=(0, 0))
             down = np.zeros((rows, padded.shape[1]), np.uint8)
             for top in tops:
                 down += occupied[top : top + rows]

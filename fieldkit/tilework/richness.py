@@ -41,7 +41,7 @@ def edges_of(rgb: Array, sensitivity: float = 1, valid: Array | None = None) -> 
     across, down = (
         cv2.Sobel(grey, -1, *axis, scale=sensitivity).astype(np.int16) for axis in ((1, 0), (0, 1))
     )
-    edges = cv2.Canny(across, down, *_CANNY)
+    edges: Array = cv2.Canny(across, down, *_CANNY)
     if valid is not None and not valid.all():
         edges *= cv2.erode(valid.view(np.uint8), np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
     return edges > 0

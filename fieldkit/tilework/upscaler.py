@@ -61,7 +61,7 @@ def write_upscaled(target: Path, source: Path, upscaler: Upscaler, *, workers: i
             raise InputError(f"{source} would pass {MAX_SIDE_PX:,} px a side. Cut out the part you need.")
         task = partial(_block, source=image, upscaler=upscaler, with_alpha=image.has_gaps)
         blocks = run_tasks(task, tiles(image.shape, _TILE_PX), "Upscaling", workers)
-        transform = image.transform and image.transform * Affine.scale(1 / FACTOR)
+        transform = image.transform and image.transform @ Affine.scale(1 / FACTOR)
         write_picture(target, (FACTOR * rows, FACTOR * columns), transform, image.crs_wkt, blocks)
 
 
