@@ -1,6 +1,5 @@
 """``--method tiles``: whole tiles go into the gaps, and the hybrid model fills whatever else is marked."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -8,10 +7,10 @@ from pathlib import Path
 from fieldkit.core.classes import Label
 from fieldkit.detect.picture import Picture
 from fieldkit.restore.marks import outline_marks
-from fieldkit.restore.method import Inlay, Marks, Method, Wall, unmarked
+from fieldkit.restore.method import Inlay, Method, Wall, unmarked
 from fieldkit.tilework.filling import fills
 from fieldkit.tilework.generator import TileGenerator
-from fieldkit.tilework.marked import marked_panels
+from fieldkit.tilework.marked import marked_panels, marked_shares
 from fieldkit.tilework.search import panels_of
 from fieldkit.tilework.settings import TileSettings
 
@@ -26,27 +25,18 @@ def tile_method(settings: TileSettings, generator: Path | None = None, workers: 
 def _inlays(
     wall: Wall, seed: int, settings: TileSettings, generator: TileGenerator | None, workers: int | None
 ) -> list[Inlay]:
-    picture, gaps = Picture(wall.image.shape, wall.image.read), _gaps(wall)
-    if gaps is unmarked:
-        return []
-    panels = (
-        marked_panels(picture, gaps, settings, workers) if gaps else panels_of(picture, settings, workers)
-    )
-
-    def laid() -> Iterator[Inlay]:
-        for panel in panels:
-            for fill in fills(picture, panel, generator, seed):
-                mask = fill.cell & gaps(fill.box) if gaps else fill.gap
-                yield Inlay(fill.box, fill.rgb, mask if wall.exact else mask | fill.gap, asdict(fill.source))
-
-    return list(laid())
-
-
-def _gaps(wall: Wall) -> Marks | None:
-    """The user's mask, or the missing tiles of a run as they were reviewed. None if they are to be found."""
-    if wall.exact:
-        return wall.damage
-    if wall.damage is unmarked:
-        return None
-    areas = [area for name, area in wall.outlines if name == Label.MISSING_TILE.key]
-    return outline_marks(areas) if areas else unmarked
+    """The gaps are the user's mask, or a run's missing tiles as they were reviewed, or else are found."""
+    picture = Picture(wall.image.shape, wall.image.read)
+    reviewed = [area for name, area in wall.outlines if name == Label.MISSING_TILE.key]
+    gaps = wall.damage if wall.exact else outline_marks(reviewed)
+    if wall.exact or reviewed:
+        panels = marked_panels(picture, gaps, settings, workers)
+    else:
+        panels = panels_of(picture, settings, workers) if wall.damage is unmarked else []
+    inlays = []
+    for panel in (panel for panel in panels if len(panel.lost)):
+        blemished = marked_shares(panel, lambda box: wall.damage(box) | wall.spared(box), picture.shape) > 0
+        for fill in fills(picture, panel, generator, seed, blemished):
+            mask = fill.cell & gaps(fill.box) | fill.gap & (not wall.exact)
+            inlays.append(Inlay(fill.box, fill.rgb, mask, asdict(fill.source)))
+    return inlays

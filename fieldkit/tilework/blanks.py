@@ -25,8 +25,8 @@ _LEAST_ECHO = 0.2
 _CELL_PX = 24  # at which blanks are looked for
 _AREAS = (0.25, 6.5)  # in repeats
 _MATCH_PX, _SLACK_PX = 32, 6  # the side of a cell as its partners are matched, and how far they may slide
-_LEAST_MATCH = 0.3
-_LEAST_EVIDENCE = 0.3
+_MAX_PATCHES = 300
+_LEAST_EVIDENCE = 0.8
 _SKY = 225  # no bed is as bright
 _REACH = 2  # repeats to each side, among which a blank's partners lie
 
@@ -84,17 +84,19 @@ def blank_panels(rgb: Array, seen: Array, tiled: Sequence[Panel] = ()) -> list[P
     steps = repeat_steps(rgb, seen)
     if steps is None:
         return []
-    patches = [
-        patch
+    outlines = [
+        outline
         for patch in _plain_patches(rgb, steps)
-        if not any(panel.holds(shapely.Polygon(patch)) for panel in tiled)
+        if (outline := _sharpened(rgb, patch, steps)) is not None
+        and _stands_out(rgb, seen, outline, steps)
+        and not any(panel.holds(shapely.Polygon(outline)) for panel in tiled)
     ]
-    outlines = [one for patch in patches if (one := _sharpened(rgb, patch, steps)) is not None]
-    outlines = [one for one in outlines if _stands_out(rgb, seen, one, steps)]
     gaps = shapely.STRtree([shapely.Polygon(outline) for outline in outlines])
     panels = []
     for outline in outlines:
-        cells = [_judged(_partnered(rgb, seen, cell, steps, gaps), rgb) for cell in _split(outline, steps)]
+        cells = [
+            _judged(_partnered(rgb, seen, cell, steps, gaps), rgb, steps) for cell in _split(outline, steps)
+        ]
         panels += cells if np.mean([cell.confidences[0] for cell in cells]) > 0.5 else []
     return panels
 
@@ -124,31 +126,33 @@ def _plain_patches(rgb: Array, steps: Array) -> Iterator[Array]:
         cv2.warpAffine(smooth, move, spread.shape[::-1], borderMode=cv2.BORDER_REFLECT) for move in moves
     )
     unlike = np.sort([cv2.blur(cv2.absdiff(smooth, one).max(2), box) for one in shifted], axis=0)[2]
-    calm = (spread < min(np.median(spread), 10)) & (
-        unlike > np.maximum(0.8 * np.median(unlike), 4 + 3 * spread)
-    )
-    parts, count = ndimage.label(calm)
-    done, reach = np.zeros_like(calm), round(3.5 * cell_area**0.5)
-    for row, column in (
-        ndimage.maximum_position(unlike / (spread + 1), parts, range(1, count + 1)) if count else ()
-    ):
+    is_odd = unlike > np.maximum(0.8 * np.median(unlike), 4 + 3 * spread)
+    parts, count = ndimage.label(is_odd & (spread < min(np.median(spread), 8)))
+    seeds = ndimage.maximum_position(unlike / (spread + 1), parts, range(1, count + 1)) if count else []
+    done, reach = np.zeros_like(is_odd), round(3.5 * cell_area**0.5)
+    for row, column in sorted(seeds, key=lambda seed: spread[seed])[:_MAX_PATCHES]:
         if done[row, column]:
             continue
         top, left = max(row - reach, 0), max(column - reach, 0)
         near = np.s_[top : row + reach, left : column + reach]
         same = np.abs(smooth[near] - means[row, column]).max(2) < 2 + 4 * spread[row, column]
-        labels = ndimage.label(cv2.morphologyEx(same.view(np.uint8), cv2.MORPH_OPEN, np.ones(box, np.uint8)))[
-            0
-        ]
+        solid = cv2.morphologyEx(same.view(np.uint8), cv2.MORPH_OPEN, np.ones(box, np.uint8))
+        labels = ndimage.label(solid)[0]
         patch = labels == (labels[row - top, column - left] or -1)
         done[near] |= patch
-        if _AREAS[0] < patch.sum() / cell_area < _AREAS[1]:
-            pixels = np.argwhere(patch)[:, None, ::-1] + CORNERS + 0.5
-            hull = cv2.convexHull(pixels.reshape(-1, 2).astype(np.float32))
-            shapes = cv2.boxPoints(cv2.minAreaRect(hull)), cv2.approxPolyN(hull, 4).reshape(-1, 2)
-            for corners in [one for one in shapes if patch.sum() > 0.86 * cv2.contourArea(one)][:1]:
-                turns = np.arctan2(*((corners - corners.mean(0)) / np.ptp(corners, axis=0)).T[::-1])
-                yield np.add(corners[np.argsort(turns)], (left, top)) / zoom
+        if _AREAS[0] < patch.sum() / cell_area < _AREAS[1] and (corners := _four_sided(patch)) is not None:
+            yield np.add(corners, (left, top)) / zoom
+
+
+def _four_sided(patch: Array) -> Array | None:
+    """Its corners, clockwise from the top left, if it has four."""
+    pixels = np.argwhere(patch)[:, None, ::-1] + CORNERS + 0.5
+    hull = cv2.convexHull(pixels.reshape(-1, 2).astype(np.float32))
+    for corners in cv2.boxPoints(cv2.minAreaRect(hull)), cv2.approxPolyN(hull, 4).reshape(-1, 2):
+        if patch.sum() > 0.86 * cv2.contourArea(corners):
+            turns = np.arctan2(*((corners - corners.mean(0)) / np.ptp(corners, axis=0)).T[::-1])
+            return corners[np.argsort(turns)]
+    return None
 
 
 def _sharpened(rgb: Array, corners_xy: Array, steps: Array) -> Array | None:
@@ -175,10 +179,14 @@ def _sharpened(rgb: Array, corners_xy: Array, steps: Array) -> Array | None:
     return corners[:, :2] / corners[:, 2:] if crisp >= 6 else None
 
 
+def _spans(outline: Array, steps: Array) -> Array:
+    """How many repeats wide and high a patch is."""
+    return np.abs(np.linalg.solve(steps, (outline[[1, 3]] - outline[0]).T)).max(0)
+
+
 def _split(outline: Array, steps: Array) -> list[Array]:
-    """A patch cut into as many cells as it is repeats wide and high."""
-    spans = np.abs(np.linalg.solve(steps, (outline[[1, 3]] - outline[0]).T)).max(0)
-    across, down = np.maximum(np.floor(spans + 0.3), 1).astype(int).tolist()
+    """A patch cut into its cells."""
+    across, down = np.maximum(np.floor(_spans(outline, steps) + 0.3), 1).astype(int).tolist()
     frame = cell_frame(outline, (across, down))
     return [mapped(frame, CORNERS + 0.5 + place) for place in np.ndindex(across, down)]
 
@@ -215,16 +223,18 @@ def _partnered(rgb: Array, seen: Array, cell_xy: Array, steps: Array, gaps: shap
     return Panel(lattice, states, np.minimum(scores, 1), np.ones(len(places), bool), jointed=False)
 
 
-def _judged(panel: Panel, rgb: Array) -> Panel:
+def _judged(panel: Panel, rgb: Array, steps: Array) -> Panel:
     """With its confidence: high if its best partners agree on a motif, and it has none of their detail."""
-    partners = 1 + np.argsort(-panel.confidences[1:])[:4]
+    partners = 1 + np.argsort(-panel.confidences[1:])[:3]
     evidence = 0.0
-    if len(partners) > 1 and panel.confidences[partners[1]] > _LEAST_MATCH:
+    if len(partners) > 1:
         blank, *others = (_small_view(rgb, cell) for cell in panel.faces_xy[[0, *partners]])
         motifs = np.reshape(others - np.mean(others, axis=(1, 2), keepdims=True), (len(others), -1))
         motifs /= np.linalg.norm(motifs, axis=1, keepdims=True) + 1e-6
         agreement = np.median((motifs @ motifs.T)[np.triu_indices(len(others), 1)])
-        evidence = agreement - 2 * _detail(blank, others)
+        is_one_repeat = np.abs(_spans(panel.faces_xy[0], steps) - 1).max() < 0.12
+        match = min(panel.confidences[partners[1]], 0.5)
+        evidence = agreement + match + 0.45 * is_one_repeat - 3.5 * _detail(blank, others)
     confidence = np.clip(evidence + 0.5 - _LEAST_EVIDENCE, 0, 0.95)
     return replace(panel, confidences=np.append(confidence, panel.confidences[1:]))
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
@@ -10,9 +9,10 @@ from scipy.spatial.distance import cdist
 from fieldkit.core.arrays import Array
 from fieldkit.tilework.motifs import THUMB_PX, Places, likeness, stand_ins
 from fieldkit.tilework.panel import Panel, State
+from fieldkit.tilework.traits import pooled
 
 # The weights of the costs. A clear repeat, which counts 1, outweighs all the rest.
-_EDGES, _NEARNESS, _COPY, _INVENTION, _REUSE = 0.3, 0.02, 0.3, 0.15, 0.03
+_EDGES, _NEARNESS, _COPY, _INVENTION, _REUSE, _BLEMISH = 0.3, 0.02, 0.3, 0.15, 0.03, 0.08
 _SIDES = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
 
 
@@ -22,35 +22,35 @@ class Choice:
     gain: Array  # red, green and blue: from the light where it was to the light in the gap
 
 
-def chosen(panel: Panel, faces: Array, invented: Array, origins: Array) -> list[Choice]:
+def chosen(panel: Panel, pool: Array, origins: Array, blemished: Array) -> list[Choice]:
     """One for each of ``panel.lost``.
 
-    ``faces`` is a small picture of every cell, with courses along its rows, and ``invented`` holds further
-    tiles like them. ``origins`` is the cell in whose light each of those stands.
+    ``pool`` has a small picture of every cell, with courses along its rows, and then of each invented tile.
+    ``origins`` is the cell in whose light each of those stands.
     """
     gaps, sound, places_uv = panel.lost, panel.states == State.SOUND, panel.lattice.places_uv
-    pool = np.concatenate([faces, invented])
-    thumbs = np.array([cv2.resize(face, (THUMB_PX,) * 2, interpolation=cv2.INTER_AREA) for face in pool])
-    alike = likeness(thumbs[: len(faces)], thumbs) * sound[:, None]
-    twins = alike[:, : len(faces)] * sound > 0.5
-    has_twin, homes = twins.sum(1) > 1, np.append(np.arange(len(faces)), origins).astype(int)
-    is_real = np.arange(len(pool)) < len(faces)
-    light = _light(places_uv, thumbs[: len(faces)], twins, sound)
+    count = len(sound)
+    thumbs = pooled(pool, THUMB_PX).astype(np.float32)
+    alike = likeness(thumbs[:count], thumbs) * sound[:, None]
+    twins = alike[:, :count] * sound > 0.5
+    has_twin, homes = twins.sum(1) > 1, np.append(np.arange(count), origins).astype(int)
+    is_real = np.arange(len(pool)) < count
+    light = _light(places_uv, thumbs[:count], twins, sound)
 
     # Where every tile is different, a second copy of one would stand out. Elsewhere a new motif would.
     repeating = has_twin[sound].mean()
     costs = np.tile(np.where(is_real, _COPY * (1 - repeating), _INVENTION * repeating + 0.05), (len(gaps), 1))
-    costs += _NEARNESS * np.tanh(cdist(places_uv[gaps], places_uv[homes]) / 6)
+    costs += _NEARNESS * np.tanh(cdist(places_uv[gaps], places_uv[homes]) / 6) + _BLEMISH * blemished[homes]
     if panel.jointed:
         places = Places(places_uv)
         for row, gap in enumerate(gaps):
-            fit = stand_ins(places, alike[:, : len(faces)], sound, gap)
+            fit = stand_ins(places, alike[:, :count], sound, gap)
             votes = np.exp(10 * (fit - fit[sound].max())) * sound
             costs[row] -= repeating * (0.5 + max(fit[sound].max(), 0)) * (votes @ alike) / votes.sum()
             costs[row] += _EDGES * (1.1 - repeating) * _edge_misfit(pool, places_uv, sound, gap)
     else:
         costs[:, is_real] -= panel.confidences
-    usable = np.flatnonzero(np.append(sound, np.ones(len(invented), bool)))
+    usable = np.flatnonzero(np.append(sound, np.ones(len(origins), bool)))
     shortlist = np.unique(usable[np.argsort(costs[:, usable], axis=1)[:, :12]])
     uses = np.arange(min(len(gaps), 24) + len(gaps) // len(shortlist))
     offers = costs[:, shortlist, None] + _REUSE * np.tanh(uses / 3)

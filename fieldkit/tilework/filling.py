@@ -16,7 +16,7 @@ from fieldkit.tilework.mosaic_slice import mixes
 from fieldkit.tilework.panel import Panel, cut_out, face_size
 from fieldkit.tilework.views import CORNERS, cell_frame, frame_of, viewed
 
-_FACE_PX = 20  # at which candidates are compared
+_FACE_PX = 24  # at which candidates are compared
 _MAX_PARENTS, _MAX_INVENTED = 24, 48
 
 
@@ -47,9 +47,13 @@ class _Invented:
 
 
 def fills(
-    picture: Picture, panel: Panel, generator: TileGenerator | None = None, seed: int = 0
+    picture: Picture,
+    panel: Panel,
+    generator: TileGenerator | None = None,
+    seed: int = 0,
+    blemished: Array | None = None,
 ) -> Iterator[Fill]:
-    """One for each lost tile. ``seed`` varies the invented candidates."""
+    """One for each lost tile. ``seed`` varies the invented ones, and ``blemished`` cells come last."""
     if not len(panel.lost) or not len(panel.sound):
         return
     corners, lattice = panel.faces_xy, panel.lattice
@@ -61,9 +65,8 @@ def fills(
     for slot, one in enumerate(invented, len(corners)):
         faces[slot] = cv2.resize(one.rgb, (_FACE_PX, _FACE_PX), interpolation=cv2.INTER_AREA)
     faces = faces.swapaxes(1, 2) if panel.is_upright else faces
-    choices = chosen(
-        panel, faces[: len(corners)], faces[len(corners) :], np.array([one.origin for one in invented])
-    )
+    origins = np.array([one.origin for one in invented])
+    choices = chosen(panel, faces, origins, np.zeros(len(corners)) if blemished is None else blemished)
 
     joint_px = (lattice.pitch_px * (1 - lattice.face_uv)).max()
     cells = shapely.polygons(lattice.corners_xy(np.ones(2)))

@@ -13,8 +13,8 @@ from fieldkit.tilework.views import mapped
 
 _REACH = 0.17  # of a cell, to each side of a joint
 _SLACK = 0.06  # of a cell: how far from its joints the boxes may have left it
-_ALONG = np.linspace(-0.4, 0.4, 12)
-_MAX_CELLS = 1500  # OpenCV's remap takes only so many rows
+_ALONG = np.linspace(-0.4, 0.4, 20)
+_MAX_CELLS = 600  # are measured
 
 
 def settled(lattice: Lattice, rgb: Array, sound: Array) -> Lattice:
@@ -22,7 +22,7 @@ def settled(lattice: Lattice, rgb: Array, sound: Array) -> Lattice:
     sound = sound & (np.cumsum(sound) % -(-sound.sum() // _MAX_CELLS) == 0)
     steps = np.maximum(0.5 / lattice.pitch_px, 1 / 400)
     lattice = _in_bond(lattice, rgb, sound, max(steps[0], 1 / 150))
-    for _ in range(2):
+    for _ in range(3):
         shifts = np.zeros_like(lattice.places_uv)
         for axis, step in enumerate(steps):
             sides = _sides(lattice.only(sound), rgb, axis, step)

@@ -76,10 +76,17 @@ def lattices(centres_xy: Array, pitch_px: float, least: int) -> Iterator[Lattice
         if crowding[seed] < 5:
             return
         lattice, members = _grown(centres, frame_of(np.eye(2) * pitch_px, centres[seed]))
-        if members.sum() >= least:
+        if members.sum() >= least and _is_regular(lattice, centres[members], centres_xy, pitch_px):
             yield _completed(lattice)
         members[tree.query_ball_point(tree.data[seed], 1.2)] = True
         left[np.flatnonzero(left)[members]] = False
+
+
+def _is_regular(lattice: Lattice, members_xy: Array, all_xy: Array, pitch_px: float) -> bool:
+    """Whether its boxes keep to their places, with few others among them. Cobbles and tesserae do not."""
+    among = np.isfinite(KDTree(members_xy).query(all_xy, distance_upper_bound=1.3 * pitch_px)[0]).sum()
+    errors_px = np.hypot(*(lattice.centres_xy - members_xy).T)
+    return bool(len(members_xy) > 0.75 * among and np.median(errors_px) < 0.085 * pitch_px)
 
 
 def _grown(centres_xy: Array, frame: Array) -> tuple[Lattice, Array]:

@@ -23,13 +23,19 @@ def marked_panels(
         rgb, seen = picture.read(box)
         return np.where(marks(box)[..., None], np.uint8(_BED), rgb), seen
 
-    white = Picture(picture.shape, lambda box: (marks(box) * np.uint8(255), np.ones(box.shape, bool)))
-
     def overruled(panel: Panel) -> Panel:
-        shares = np.array([cut_out(white, face, (8, 8)).mean() / 255 for face in panel.faces_xy])
-        shares[1 if not panel.jointed else len(shares) :] *= _LEAST_SHARE  # a partner has a panel of its own
+        shares = marked_shares(panel, marks, picture.shape)
+        is_lost = shares > _LEAST_SHARE
+        is_lost[1:] &= panel.jointed  # the partner of a blank has a panel of its own
         spoilt = (panel.states == State.LOST) | (shares > 0.01)
-        states = np.select([shares > _LEAST_SHARE, spoilt], [State.LOST, State.UNKNOWN], panel.states)
+        states = np.select([is_lost, spoilt], [State.LOST, State.UNKNOWN], panel.states)
         return replace(panel, states=states)
 
     return list(map(overruled, panels_of(Picture(picture.shape, blanked), settings, workers)))
+
+
+def marked_shares(panel: Panel, marks: Callable[[Box], Array], shape: tuple[int, int]) -> Array:
+    """How much of each face is marked, leaving out its very edge."""
+    white = Picture(shape, lambda box: (marks(box) * np.uint8(255), np.ones(box.shape, bool)))
+    faces = panel.lattice.corners_xy(0.9 * panel.lattice.face_uv)
+    return np.array([cut_out(white, face, (8, 8)).mean() / 255 for face in faces])

@@ -21,7 +21,7 @@ def likeness(first: Array, second: Array) -> Array:
         described.append(((logs - light[:, None, None]).reshape(len(logs), -1), light, logs.var(1).mean(1)))
     (one, one_light, one_detail), (other, other_light, other_detail) = described
     apart = (np.add.outer((one**2).sum(1), (other**2).sum(1)) - 2 * one @ other.T) / one.shape[1]
-    tolerance = 0.4 * np.add.outer(one_detail, other_detail) + 0.03**2
+    tolerance = 0.25 * np.add.outer(one_detail, other_detail) + 0.03**2
     return np.exp(-((apart / tolerance) ** 2) - (np.subtract.outer(one_light, other_light) / 0.5) ** 4)
 
 
@@ -55,17 +55,18 @@ def stand_ins(places: Places, alike: Array, sound: Array, gap: int) -> Array:
     """
     offsets = places.offsets(gap, _CONTEXT)
     weights = 1 / np.hypot(*(offsets / _TWELFTHS).T)
+    is_near = weights > 0.9
     wanted, found = places.at(np.array([gap]), offsets), places.at(np.arange(len(sound)), offsets)
     known = np.append(sound, False)
     agreement = (alike[wanted, found] * (1 + _MISMATCH) - _MISMATCH) * (known[wanted] & known[found])
-    agreement += 0.2 * ((wanted < 0) & (found < 0))
+    agreement += 0.3 * ((wanted < 0) & (found < 0)) - 0.5 * ((wanted < 0) != (found < 0)) * is_near
     return np.maximum(agreement @ weights / max(weights[known[wanted[0]]].sum(), 1), -1).clip(max=1)
 
 
 def is_designed(places: Places, group: Array) -> bool:
-    """Whether these cells recur at a fixed step all across the panel, as losses do not."""
+    """Whether these cells make a band or a close repeat all across the panel, as losses do not."""
     cells = np.flatnonzero(group)
-    offsets = places.offsets(cells[len(cells) // 2], _LONGEST_REPEAT)
+    offsets = places.offsets(cells[len(cells) // 2], _LONGEST_REPEAT if group.mean() > 0.1 else 1)
     found = np.vstack([places.at(cells, offsets), places.at(cells, -offsets)])
     tried, recurring = (found >= 0).sum(0), (group[found] & (found >= 0)).sum(0)
     return bool(((tried >= 10) & (recurring >= 0.92 * tried)).any())

@@ -10,7 +10,7 @@ import shapely
 from fieldkit.core.arrays import Array
 from fieldkit.detect.picture import Picture, box_round
 from fieldkit.tilework.lattice import Lattice
-from fieldkit.tilework.views import CORNERS, cell_frame, frame_of, mapped, viewed
+from fieldkit.tilework.views import cell_frame, viewed
 
 
 class State(IntEnum):
@@ -66,9 +66,11 @@ class Panel:
         return shares
 
     def holds(self, patch: shapely.Polygon) -> bool:
-        """Whether ``patch`` lies within one known cell, or takes up whole ones."""
+        """Whether ``patch`` lies within one known cell, or takes up whole or lost ones."""
         shares = self.shares(patch) * (self.states != State.UNKNOWN)
-        return bool(shares[(shares > 0.65) | (shares == shares.max())].sum() > 0.8 * shares.sum())
+        under = (shares > 0.7) | (shares == max(shares.max(), 1e-9)) | (self.states == State.LOST)
+        cells = shapely.polygons(self.lattice.only(under).corners_xy(np.full(2, 1.13)))
+        return bool((shapely.union_all(cells) & patch).area > 0.94 * patch.area)
 
     def moved(self, frame: Array) -> "Panel":
         return replace(self, lattice=self.lattice.moved(frame))
@@ -80,10 +82,9 @@ def face_size(corners_xy: Array) -> tuple[int, int]:
     return int(width), int(height)
 
 
-def cut_out(picture: Picture, corners_xy: Array, size_xy: tuple[int, int], margin_px: int = 0) -> Array:
-    """A four-sided cell as upright RGB of ``size_xy``, and a margin round that."""
-    frame = cell_frame(corners_xy, size_xy) @ frame_of(np.eye(2), (-margin_px, -margin_px))
-    whole = size_xy[0] + 2 * margin_px, size_xy[1] + 2 * margin_px
-    box = box_round(mapped(frame, (CORNERS + 0.5) * whole), 2).grown(0, picture.shape)
-    local = frame_of(np.eye(2), (-box.left, -box.top)) @ frame
-    return viewed(picture.read(box)[0], local, whole, cv2.BORDER_REPLICATE)
+def cut_out(picture: Picture, corners_xy: Array, size_xy: tuple[int, int]) -> Array:
+    """A four-sided cell as an upright picture of ``size_xy``."""
+    within = corners_xy.clip(0, np.array(picture.shape[::-1]) - 1)
+    box = box_round(within, 2).grown(0, picture.shape)
+    frame = cell_frame(corners_xy - (box.left, box.top), size_xy)
+    return viewed(picture.read(box)[0], frame, size_xy, cv2.BORDER_REPLICATE)

@@ -24,6 +24,10 @@ class Guess:
     steps: Array  # 2 x 2, in pixels: its columns lead to the next tile along and down
     centre_xy: Array  # where the wall recurs most at these steps
 
+    @property
+    def area_px(self) -> float:
+        return abs(np.linalg.det(self.steps))
+
 
 def edge_strength(rgb: Array) -> Array:
     """Edges as vectors at twice their angle, so that a straight joint adds up and ornament cancels.

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import shapely
 
@@ -20,7 +19,7 @@ from fieldkit.tilework.network import TileNetwork
 from fieldkit.tilework.panel import Panel, State
 from fieldkit.tilework.settings import TileSettings
 from fieldkit.tilework.views import frame_of
-from fieldkit.tilework.window import tiled_panels
+from fieldkit.tilework.window import tiled_panels, uncovered
 
 _READ_PX = 2048  # a larger window is read at a lower resolution
 _FINEST_PX, _COARSEST_PX = 1280, 8192  # windows
@@ -72,22 +71,17 @@ def _window_panels(
     box = Box(*(edge // factor for edge in (window.top, window.left, window.bottom, window.right)))
     if min(box.shape) < _LEAST_PX:
         return []
-    free = np.ones(box.shape, np.uint8)
-    for outline in taken[
-        shapely.intersects(taken, shapely.box(window.left, window.top, window.right, window.bottom))
-    ]:
-        cv2.fillConvexPoly(
-            free, (shapely.get_coordinates(outline) / factor - (box.left, box.top)).astype(np.int32), 0
-        )
+    frame = frame_of(np.eye(2) * factor, (box.left * factor, box.top * factor))
+    near = shapely.intersects(taken, shapely.box(window.left, window.top, window.right, window.bottom))
+    free = uncovered(taken[near], box.shape, np.linalg.inv(frame))
     if free.mean() < 0.05:
         return []
     rgb, seen = (picture.shrunk(factor) if factor > 1 else picture).read(box)
-    rgb, seen = rgb * seen[..., None], seen & free.view(bool)
+    rgb, seen = rgb * seen[..., None], seen & free
     if seen.sum() < _LEAST_PX**2:
         return []
     tiled = tiled_panels(rgb, seen, network, settings)
     blanks = blank_panels(rgb, seen, tiled)
-    frame = frame_of(np.eye(2) * factor, (box.left * factor, box.top * factor))
     panels = [*(_without(panel, blanks) for panel in tiled), *blanks]
     return [_inside(panel.moved(frame), window, picture.shape) for panel in panels]
 

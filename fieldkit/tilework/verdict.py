@@ -12,7 +12,8 @@ from fieldkit.tilework.panel import Panel, State
 from fieldkit.tilework.traits import pooled, traits
 
 _LEAST_SHOWN, _MOSTLY_SHOWN = 0.45, 0.8  # of a cell: for YOLO to speak of it, and for the judge
-_LEAST_SCORE = 0.15
+LEAST_SCORE = 0.15
+_GROUND_SHARE = 0.25
 _DOUBT = 0.04  # added to both of YOLO's scores, so that two faint ones settle nothing
 _JUDGE, _YOLO = 0.6, 0.6  # the weights of their log odds
 
@@ -23,7 +24,7 @@ def judged(
     """``scores`` are YOLO's for tile and bed, ``cells`` the middles, and ``shown`` the share of each seen."""
     tile, bed = scores.T
     whole, clear = shown > 0.98, shown > _MOSTLY_SHOWN
-    is_boxed = (shown > _LEAST_SHOWN) & (tile + bed > _LEAST_SCORE)
+    is_boxed = (shown > _LEAST_SHOWN) & (tile + bed >= LEAST_SCORE)
     thumbs = pooled(cells, THUMB_PX)
     alike = (likeness(thumbs, thumbs) > 0.5) & np.outer(clear, clear) | np.eye(len(cells), dtype=bool)
 
@@ -47,6 +48,11 @@ def judged(
                 reached.append(other)
     lost |= likely & alike[:, lost].any(1)
 
+    for cell in np.flatnonzero(lost & clear):  # an undecorated tile has the ground colour of its neighbours
+        if others := [other for other in beside[cell] if clear[other] and not likely[other]]:
+            is_ground = np.abs(cells[others] - colours[cell]).max(3) < 0.04 * colours[cell].mean() + 2
+            lost[cell] = is_ground.mean() < _GROUND_SHARE or thumbs[cell].std((0, 1)).mean() > 3
+
     pending, places = lost & clear, Places(lattice.places_uv)
     while pending.any():
         group = alike[pending.argmax()]
@@ -54,5 +60,10 @@ def judged(
         if is_designed(places, group):  # plain tiles, as in a chequer or a band
             lost &= ~group
     stands = is_boxed | alike[:, is_boxed & ~lost].any(1)
+    # Beyond the last tile there is only bare wall, however like a bed it looks.
+    tiles_uv = lattice.places_uv[stands & clear & ~lost]
+    first, last = tiles_uv.min(0, initial=np.inf), tiles_uv.max(0, initial=-np.inf)
+    among = ((lattice.places_uv > first - 0.3) & (lattice.places_uv < last + 0.3)).all(1)
+    lost, stands = lost & (among | ~clear & (bed > 0.5)), stands & (among | ~clear & (tile > 0.5))
     states = np.select([lost, stands & whole, stands], [State.LOST, State.SOUND, State.PART], State.UNKNOWN)
     return Panel(lattice, states, confidences, np.ones(len(states), bool))

@@ -1,6 +1,7 @@
 """The tiled panels in one window of a wall: guess the period, ask the network, fit the lattice."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import cv2
@@ -12,125 +13,137 @@ from fieldkit.tilework.hairlines import jointed_cells
 from fieldkit.tilework.joints import settled
 from fieldkit.tilework.lattice import Lattice, lattices
 from fieldkit.tilework.network import TILE_PX, Boxes, TileNetwork
-from fieldkit.tilework.panel import Panel, State
+from fieldkit.tilework.panel import Panel
 from fieldkit.tilework.periods import Guess, edge_strength, guesses
 from fieldkit.tilework.settings import TileSettings
 from fieldkit.tilework.traits import is_patterned, middles
-from fieldkit.tilework.verdict import judged
+from fieldkit.tilework.verdict import LEAST_SCORE, judged
 from fieldkit.tilework.views import frame_of, mapped, upright_view, viewed
 
 _TRIAL_PX = 5 * TILE_PX
 _MAX_GUESSES = 25
-_LEAST_FIT, _SURE_FIT = 0.16, 0.7  # the share of a trial that is filled with sure boxes of the right size
+_LEAST_FIT, _SURE_FIT = 0.16, 0.75  # the share of a trial that is filled with sure boxes of the right size
+_FAVOUR = 1.4  # for the guess that the joints bear out best
 _MAX_SIZES = 3  # of tile, in one window
-_MAX_VIEW_PIXELS = 3000**2
+_MAX_CELLS = 6000  # more than this are left to a smaller window
+
+
+@dataclass(frozen=True)
+class _Window:
+    rgb: Array
+    free: Array  # what was seen, and belongs to no panel yet
+    network: TileNetwork
+    settings: TileSettings
+
+    def holds(self, xy: Array) -> Array:
+        inside = xy.clip(0, np.array(self.free.shape[::-1]) - 1e-3)
+        is_free = self.free[inside[..., 1].astype(int), inside[..., 0].astype(int)]
+        return is_free & (np.abs(inside - xy) < 0.6).all(-1)
+
+    def shown(self, lattice: Lattice, extent: float) -> Array:
+        """The share of each face that is free, judged out to ``extent`` of its size."""
+        steps = np.linspace(-0.5, 0.5, 7) * extent
+        grid = np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2) * lattice.face_uv
+        return self.holds(mapped(lattice.frame, (lattice.places_uv + lattice.drift_uv)[:, None] + grid)).mean(
+            1
+        )
+
+    def fitting(self, boxes: Boxes, frame: Array) -> Array:
+        is_sized = np.abs(np.log(boxes.sizes_xy / TILE_PX)).max(1) < 0.3
+        return is_sized & self.holds(mapped(frame, boxes.centres_xy))
 
 
 def tiled_panels(rgb: Array, free: Array, network: TileNetwork, settings: TileSettings) -> list[Panel]:
-    """``free`` marks what was seen and belongs to no panel yet."""
-    edges, free = edge_strength(rgb), free.copy()
+    """``free`` marks the pixels to search."""
+    edges, window = edge_strength(rgb), _Window(rgb, free, network, settings)
     panels: list[Panel] = []
     for _ in range(_MAX_SIZES):
-        likely = list(islice(guesses(edges, free), _MAX_GUESSES)) if free.mean() > 0.05 else []
-        steps = _best_steps(rgb, likely, free, network)
-        found = [] if steps is None else list(_boxed_panels(rgb, free, steps, network, settings))
-        jointed = None if panels else jointed_cells(edges, max(free.shape) / max(edges.shape[:2]), likely)
-        if jointed and _area(found) < 0.5 * len(jointed[1]) * abs(np.linalg.det(jointed[0])):
-            hairline = _hairline_panels(rgb, free, *jointed, network, settings)
-            found = hairline if _area(hairline) > 1.5 * _area(found) else found
+        found = _of_one_size(window, edges) if window.free.mean() > 0.05 else []
         if not found:
             break
         panels += found
-        for corners in np.concatenate(
-            [p.lattice.corners_xy(np.full(2, 1.05))[p.states != State.UNKNOWN] for p in found]
-        ):
-            cv2.fillConvexPoly(free.view(np.uint8), corners.astype(np.int32), 0)
+        outlines = np.concatenate([panel.outlines for panel in found])
+        window = replace(
+            window, free=window.free & uncovered(shapely.buffer(outlines, 1, quad_segs=1), free.shape)
+        )
     return panels
 
 
-def _best_steps(rgb: Array, likely: list[Guess], free: Array, network: TileNetwork) -> Array | None:
-    """The guess under which the network best sees tiles of the size that it knows."""
+def uncovered(outlines: Array, shape: tuple[int, ...], frame: Array | None = None) -> Array:
+    """The pixels outside all these convex polygons, which ``frame`` takes to the pixels."""
+    free = np.ones(shape, np.uint8)
+    for corners in map(shapely.get_coordinates, outlines):
+        cv2.fillConvexPoly(free, (corners if frame is None else mapped(frame, corners)).astype(np.int32), 0)
+    return free.view(bool)
+
+
+def _of_one_size(window: _Window, edges: Array) -> list[Panel]:
+    roomy = (one for one in guesses(edges, window.free) if window.free.size < _MAX_CELLS * one.area_px)
+    likely = list(islice(roomy, _MAX_GUESSES))
+    favourite, centres_xy = jointed_cells(edges, window.free, likely)
     best, best_fit = None, _LEAST_FIT
-    for guess in likely:
-        fit, zoom = _tried(guess, rgb, free, network)
-        if fit > best_fit:
-            best, best_fit = guess.steps * np.where(np.abs(zoom - 1) > 0.15, zoom, 1), fit
+    for guess in sorted(likely, key=lambda guess: guess is not favourite):
+        if (fit := _fit(window, guess) * (_FAVOUR if guess is favourite else 1)) > best_fit:
+            best, best_fit = guess, fit
         if best_fit > _SURE_FIT:
             break
-    return best
+    found = list(_boxed_panels(window, best)) if best else []
+    centres_xy = centres_xy[window.holds(centres_xy)]
+    if favourite and _area_px(found) < 0.65 * len(centres_xy) * favourite.area_px:
+        wider = _hairline_panels(window, favourite, centres_xy)
+        return wider if _area_px(wider) > 1.5 * _area_px(found) else found
+    return found
 
 
-def _tried(guess: Guess, rgb: Array, free: Array, network: TileNetwork) -> tuple[float, Array]:
-    linear, size_xy = guess.steps / TILE_PX, np.array(rgb.shape[1::-1])
-    margin = np.minimum(np.abs(linear).sum(1) * _TRIAL_PX / 2, size_xy / 2)
-    frame = frame_of(linear, guess.centre_xy.clip(margin, size_xy - margin) - linear.sum(1) * _TRIAL_PX / 2)
-    boxes = network.boxes(viewed(rgb, frame, (_TRIAL_PX, _TRIAL_PX)))
-    fitting = _fitting(boxes, frame, free)
-    if fitting.sum() < 4:
-        return 0, np.ones(2)
-    zoom = np.median(boxes.sizes_xy[fitting], axis=0) / TILE_PX
-    worth = boxes.scores[fitting].sum() * np.exp(-3 * np.abs(np.log(zoom)).sum())
-    return worth * (TILE_PX / _TRIAL_PX) ** 2, zoom
-
-
-def _fitting(boxes: Boxes, frame: Array, free: Array) -> Array:
-    is_sized = np.abs(np.log(boxes.sizes_xy / TILE_PX)).max(1) < 0.36
-    return is_sized & _within(free, mapped(frame, boxes.centres_xy))
-
-
-def _within(mask: Array, xy: Array) -> Array:
-    inside = xy.clip(0, np.array(mask.shape[::-1]) - 1e-3)
-    return mask[inside[..., 1].astype(int), inside[..., 0].astype(int)] & (np.abs(inside - xy) < 0.6).all(-1)
-
-
-def _boxed_panels(
-    rgb: Array, free: Array, steps: Array, network: TileNetwork, settings: TileSettings
-) -> Iterator[Panel]:
-    """Those with tiles of one size."""
-    frame, size_xy = upright_view(steps / TILE_PX, rgb.shape)
-    if size_xy[0] * size_xy[1] > _MAX_VIEW_PIXELS:
-        return
-    view = viewed(rgb, frame, size_xy)
-    boxes = network.boxes(view)
-    for rough in lattices(boxes.centres_xy[_fitting(boxes, frame, free)], TILE_PX, settings.min_tiles):
-        scores, lattice = boxes.scores_at(rough.centres_xy), rough.moved(frame)
-        sure = (scores[:, 0] > 0.3) & (_shown(lattice, free, 0.9) == 1)
-        if min(sure.sum(), scores[:, 0].sum()) >= settings.min_tiles / 2:
-            lattice = settled(lattice, rgb, sure)
-            cells = middles(view, lattice.moved(np.linalg.inv(frame)).corners_xy(np.ones(2)))
-            yield judged(lattice, scores, cells, _shown(lattice, free, 0.97), network, settings.threshold)
-
-
-def _area(panels: list[Panel]) -> float:
+def _area_px(panels: list[Panel]) -> float:
     return sum(shapely.area(panel.outlines).sum() for panel in panels)
 
 
-def _hairline_panels(
-    rgb: Array, free: Array, steps: Array, centres_xy: Array, network: TileNetwork, settings: TileSettings
-) -> list[Panel]:
+def _fit(window: _Window, guess: Guess) -> float:
+    """How well YOLO sees tiles of the size that it knows, in a small trial at this guess."""
+    linear, size_xy = guess.steps / TILE_PX, np.array(window.free.shape[::-1])
+    margin = np.minimum(np.abs(linear).sum(1) * _TRIAL_PX / 2, size_xy / 2)
+    frame = frame_of(linear, guess.centre_xy.clip(margin, size_xy - margin) - linear.sum(1) * _TRIAL_PX / 2)
+    boxes = window.network.boxes(viewed(window.rgb, frame, (_TRIAL_PX, _TRIAL_PX)))
+    fitting = window.fitting(boxes, frame)
+    if fitting.sum() < 4:
+        return 0
+    misfit = np.abs(np.log(np.median(boxes.sizes_xy[fitting], axis=0) / TILE_PX)).sum()
+    return boxes.scores[fitting].sum() * np.exp(-3 * misfit) * (TILE_PX / _TRIAL_PX) ** 2
+
+
+def _boxed_panels(window: _Window, guess: Guess) -> Iterator[Panel]:
+    frame, size_xy = upright_view(guess.steps / TILE_PX, window.free.shape)
+    view, least = viewed(window.rgb, frame, size_xy), window.settings.min_tiles
+    boxes = window.network.boxes(view)
+    for rough in lattices(boxes.centres_xy[window.fitting(boxes, frame)], TILE_PX, least):
+        tile = boxes.scores_at(rough.centres_xy)[:, 0]
+        sure = (tile > 0.3) & (window.shown(rough.moved(frame), 0.9) == 1)
+        if min(sure.sum(), tile.sum()) >= least / 2:
+            lattice = settled(rough.moved(frame), window.rgb, sure)
+            yield _judged(window, lattice, view, frame, boxes, least_tile=0)[0]
+
+
+def _hairline_panels(window: _Window, guess: Guess, centres_xy: Array) -> list[Panel]:
     """Patterned tiles that YOLO takes for a seamless pattern, if they have a gap that it does see."""
-    frame, size_xy = upright_view(steps / TILE_PX, rgb.shape)
-    centres_xy = centres_xy[_within(free, centres_xy)]
-    rough = next(lattices(mapped(np.linalg.inv(frame), centres_xy), TILE_PX, settings.min_tiles), None)
-    if not rough or size_xy[0] * size_xy[1] > _MAX_VIEW_PIXELS:
+    frame, size_xy = upright_view(guess.steps / TILE_PX, window.free.shape)
+    least = window.settings.min_tiles
+    rough = next(lattices(mapped(np.linalg.inv(frame), centres_xy), TILE_PX, least), None)
+    if not rough or (whole := window.shown(rough.moved(frame), 0.9) == 1).sum() < least:
         return []
-    view, whole = viewed(rgb, frame, size_xy), _shown(rough.moved(frame), free, 0.9) == 1
-    if whole.sum() < settings.min_tiles or not is_patterned(
-        middles(view, rough.corners_xy(np.ones(2))[whole][:200])
-    ):
+    view = viewed(window.rgb, frame, size_xy)
+    if not is_patterned(middles(view, rough.corners_xy(np.ones(2))[whole][:200])):
         return []
-    lattice = settled(rough.moved(frame), rgb, whole)
+    lattice = settled(rough.moved(frame), window.rgb, whole)
+    panel, bed = _judged(window, lattice, view, frame, window.network.boxes(view), least_tile=LEAST_SCORE)
+    return [panel] if (bed[panel.lost] > 0.2).any() else []
+
+
+def _judged(
+    window: _Window, lattice: Lattice, view: Array, frame: Array, boxes: Boxes, least_tile: float
+) -> tuple[Panel, Array]:
+    """The panel, and YOLO's score for a bed in each cell."""
     in_view = lattice.moved(np.linalg.inv(frame))
-    scores = np.maximum(network.boxes(view).scores_at(in_view.centres_xy), (0.16, 0))
-    cells = middles(view, in_view.corners_xy(np.ones(2)))
-    panel = judged(lattice, scores, cells, _shown(lattice, free, 0.97), network, settings.threshold)
-    return [panel] if (scores[panel.lost, 1] > 0.2).any() else []
-
-
-def _shown(lattice: Lattice, free: Array, extent: float) -> Array:
-    """The share of each face that lies on ``free``, judged out to ``extent`` of its size."""
-    steps = np.linspace(-0.5, 0.5, 7) * extent
-    grid = np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2) * lattice.face_uv
-    return _within(free, mapped(lattice.frame, (lattice.places_uv + lattice.drift_uv)[:, None] + grid)).mean(
-        1
-    )
+    scores = np.maximum(boxes.scores_at(in_view.centres_xy), (least_tile, 0))
+    cells, shown = middles(view, in_view.corners_xy(np.ones(2))), window.shown(lattice, 0.97)
+    return judged(lattice, scores, cells, shown, window.network, window.settings.threshold), scores[:, 1]
