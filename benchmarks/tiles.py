@@ -197,11 +197,11 @@ def large():
     """Four panels with tiles of different sizes, on a plastered wall of 12 megapixels."""
     art = [read_rgb(path) for path in held_out("art/getty-mosaics")]
     rgb, lost = np.full((2000, 6000, 3), (196, 186, 168), np.uint8), 0
+    left = 100
     for number, size_px in enumerate((30, 60, 120, 200)):
         made = wall(2000 + number, art, (size_px, size_px))
-        shown_rgb = made.rgb[:1800, :1800]
-        rgb[100:, 100 + number * 1350 :][: len(shown_rgb), : shown_rgb.shape[1]] = shown_rgb
-        lost += len(made.lost)
+        rgb[100:, left:][: len(made.rgb), : made.rgb.shape[1]] = made.rgb
+        left, lost = left + made.rgb.shape[1] + 150, lost + len(made.lost)
     tracemalloc.start()
     started, found = time.process_time(), len(gaps(searched(rgb)))
     ours_s, peak = time.process_time() - started, tracemalloc.get_traced_memory()[1]

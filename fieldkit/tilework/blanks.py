@@ -250,6 +250,11 @@ def _stands_out(rgb: Array, seen: Array, outline: Array, steps: Array) -> bool:
     if (np.hypot(*(sides[:2] + sides[2:]).T) > 0.1 * np.hypot(*sides[:2].T).max()).any():
         return False
     places = [outline + steps @ step for step in product((0, -1, 1), repeat=2)]
-    is_seen = [_small_view(seen.view(np.uint8), place).all() for place in places]
+    is_seen = [bool(_small_view(seen.view(np.uint8), place).all()) for place in places]
     views = [_small_view(rgb, place) for place in compress(places, is_seen)]
-    return is_seen[0] and len(views) > 1 and _detail(views[0], views[1:]) < 0.35 and views[0].mean() < _SKY
+    return (
+        is_seen[0]
+        and len(views) > 1
+        and _detail(views[0], views[1:]) < 0.35
+        and float(views[0].mean()) < _SKY
+    )

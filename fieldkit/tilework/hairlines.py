@@ -36,7 +36,7 @@ def _between_lines(edges: Array, steps: Array) -> tuple[float, Array]:
     lines = viewed(upright_edges(edges, steps), frame, (columns + -columns % width, rows + -rows % height))
     lines = cv2.GaussianBlur(lines, (0, 0), 0.7)
     level = -lines.reshape(-1, height, lines.shape[1]).mean((0, 2))
-    top = _middle(level)
+    top = int(_middle(level))
     courses = np.pad(lines, ((height - top, top), (0, 0))).reshape(-1, height, lines.shape[1])
     ends = courses[:, 2:-1].mean(1).reshape(len(courses), -1, width)
     lefts = _middle(ends.mean(1))

@@ -147,7 +147,7 @@ def _completed(lattice: Lattice) -> Lattice:
     shifts = dict(zip(known[:, 1].tolist(), known[:, 0] % 1, strict=True))
     ends, places = (known[:, 0].min(), known[:, 0].max()), []
     for course in range(int(min(shifts)), int(max(shifts)) + 1):
-        shift = shifts.setdefault(course, shifts.get(course - 2, shifts.get(course + 2, 0)))
+        shift = shifts.setdefault(course, float(shifts.get(course - 2) or shifts.get(course + 2) or 0))
         places += [(u + shift, course) for u in range(int(ends[0]) - 2, int(ends[1]) + 2)]
     places_uv = np.array(places, float)
     places_uv = places_uv[np.abs(places_uv[:, 0] - np.median(ends)) < np.ptp(ends) / 2 + 0.3]

@@ -12,7 +12,7 @@ from fieldkit.tilework.panel import Panel, State, cut_out
 from fieldkit.tilework.search import panels_of
 from fieldkit.tilework.settings import TileSettings
 
-_BED = (58, 50, 44)  # marks are painted as an empty bed, whatever lies under them
+_BED = np.array([58, 50, 44], np.uint8)  # marks are painted as an empty bed, whatever lies under them
 _LEAST_SHARE = 0.5  # of a tile; with less of it marked, it is damaged but not lost
 
 
@@ -21,7 +21,7 @@ def marked_panels(
 ) -> list[Panel]:
     def blanked(box: Box) -> tuple[Array, Array]:
         rgb, seen = picture.read(box)
-        return np.where(marks(box)[..., None], np.uint8(_BED), rgb), seen
+        return np.where(marks(box)[..., None], _BED, rgb), seen
 
     def overruled(panel: Panel) -> Panel:
         shares = marked_shares(panel, marks, picture.shape)

@@ -34,7 +34,7 @@ def edge_strength(rgb: Array) -> Array:
 
     They are pooled after they are measured, so that a hairline still counts, and faint ones are raised.
     """
-    grey, box, step = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.float32([0.5, 0.5]), np.float32([-1, 1])
+    grey, box, step = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.array([0.5, 0.5]), np.array([-1.0, 1])
     x, y = cv2.sepFilter2D(grey, cv2.CV_32F, step, box), cv2.sepFilter2D(grey, cv2.CV_32F, box, step)
     power = x * x + y * y + 4
     gain, factor = 1 / cv2.sqrt(power * cv2.sqrt(power)), -(-max(grey.shape) // _POOLED_PX)

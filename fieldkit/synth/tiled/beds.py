@@ -33,7 +33,8 @@ def beds(rng: Rng, shape: Shape, stock: Stock, rgb: Array, sunk: bool) -> Maker:
     shade = _shade(rng, shape) if sunk and not depth_px else np.ones(shape, np.float32)
 
     def make() -> Array:
-        gain, height = np.ones((size, size), np.float32), np.zeros((size, size), np.float32)
+        gain: Array = np.ones((size, size), np.float32)
+        height: Array = np.zeros((size, size), np.float32)
         along, across = axes(size, heading + rng.normal(0, 0.03))
         if kind:
             gain += rng.standard_normal(gain.shape, np.float32) * rng.uniform(0, 0.1)

@@ -1,7 +1,7 @@
 """What a tile shows. A face is float32 (rows, columns, 4): RGB albedo, and relief in pixels."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
@@ -24,7 +24,7 @@ def plain(shape: Shape, rgb: Array) -> Array:
 def art(rng: Rng, shape: Shape, stock: Stock, least_px: float = 30) -> Array:
     """8-bit RGB: a piece of a real picture that has something on it, or else a drawn pattern."""
     for _ in range(6 if stock.things else 0):
-        rgb = stock.things[rng.integers(len(stock.things))].rgb
+        rgb = stock.things[int(rng.integers(len(stock.things)))].rgb
         room = min(rgb.shape[0] / shape[0], rgb.shape[1] / shape[1])
         zoom = min(log_uniform(rng, least_px, max(420, least_px)) / max(shape), room)
         rows, columns = (max(int(side * zoom), 2) for side in shape)
@@ -54,7 +54,7 @@ def pictures(rng: Rng, shape: Shape, stock: Stock) -> Style:
 def painted(rng: Rng, shape: Shape, stock: Stock) -> Style:
     """Art in one colour on a pale glaze, as on Delft tiles and azulejos."""
     ground, ink = colour(rng, "lime"), colour(rng, "glaze") * rng.uniform(0.5, 1)
-    folds, vignette = rng.integers(3), rng.random() < 0.4
+    folds, vignette = int(rng.integers(3)), rng.random() < 0.4
 
     def make() -> Array:
         cover = np.clip(_tones(_mirrored(art(rng, shape, stock), folds)) * 0.5 + 0.4, 0, 1)
@@ -142,10 +142,11 @@ def _drawing(rng: Rng, shape: Shape, colours: list[Array]) -> Array:
         angles = (np.arange(corners) + rng.choice([0, 0.5])) * 2 * np.pi / corners
         radii = reach * np.where(np.arange(corners) % 2, rng.choice([1, 1, 0.4]) if corners < 40 else 1, 1)
         outline = np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None]
-        places = [
+        spots: list[Any] = [
             [(0.5, 0.5)], [(0.5, 0.5)], [(0.5, 0.5)], [(0, 0), (0, 1), (1, 0), (1, 1)], [(0, 0), (1, 1)],
             [(0.27, 0.5), (0.73, 0.5)], rng.uniform(0.2, 0.8, (2, 2)),
-        ][rng.integers(7)]  # fmt: skip
+        ]  # fmt: skip
+        places = spots[rng.integers(len(spots))]
         if rng.random() < 0.2:
             outline = outline * rng.permutation([3, 0.3])
         for place in places:

@@ -70,7 +70,7 @@ def repeating_wall(rng: Rng, size: int, pitch: faces.Shape, stock: Stock) -> Til
     for corner in corners:
         _paste(sheet, face, corner)
     lost = _losses(rng, places) & (rng.random(len(places)) < 0.6)
-    _strip(rng, sheet, corners[lost], pitch, rng.integers(3), face[..., :3].mean((0, 1)), [face], stock)
+    _strip(rng, sheet, corners[lost], pitch, int(rng.integers(3)), face[..., :3].mean((0, 1)), [face], stock)
     return _finish(rng, sheet, corners[lost], pitch, lost[lost], stock)
 
 

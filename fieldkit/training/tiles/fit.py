@@ -32,7 +32,7 @@ def fit(
     for step, done in enumerate(shares):
         pool = [*pool[-_POOL:], synthetic_scene(rng, stock)]
         sources = [own if own and slot % 2 else pool for slot in range(BATCH)]
-        batch = _batch([crop(rng, walls[rng.integers(len(walls))]) for walls in sources])
+        batch = _batch([crop(rng, walls[int(rng.integers(len(walls)))]) for walls in sources])
         loss = model.loss({name: values.to(device) for name, values in batch.items()})[0].sum() / BATCH
         learner.descend(loss, rate * min((step + 1) / 40, 1, 0.01 + (1 - done) / 0.7))
     return step + 1

@@ -52,4 +52,6 @@ def _examples(rng: Rng, wall: TiledWall) -> Array:
     if whole.sum() < 6:
         return np.zeros((0, 1 + _WIDTHS[0]), np.float32)
     corners = wall.boxes[whole][:, [[0, 1], [2, 1], [2, 3], [0, 3]]] + rng.normal(0, 0.2, (whole.sum(), 1, 2))
-    return np.column_stack([wall.lost[whole], traits(middles(wall.rgb, corners), whole[whole])])
+    return np.column_stack(
+        [wall.lost[whole], traits(middles(wall.rgb, corners), np.ones(len(corners), bool))]
+    )

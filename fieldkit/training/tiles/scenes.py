@@ -14,6 +14,7 @@ from fieldkit.synth.walls.photos import Stock, any_view
 from fieldkit.tilework.network import TILE_PX
 
 CROP_PX = 5 * TILE_PX
+_WRONG_ZOOMS = np.array([[0.5, 0.5], [2, 2], [0.5, 1], [2, 1], [0.34, 0.5]])
 _NO_BOXES = np.zeros((0, 4), np.float32), np.zeros(0, bool)
 
 
@@ -75,7 +76,7 @@ def crop(rng: Rng, wall: TiledWall) -> TiledWall:
     is_wrong = kind < 0.1
     zoom = np.exp(rng.normal(0, 0.03 if kind < 0.8 else 0.17, 2).clip(-0.33, 0.33))
     if is_wrong:
-        zoom *= rng.permutation([[0.5, 0.5], [2, 2], [0.5, 1], [2, 1], [0.34, 0.5]][rng.integers(5)])
+        zoom *= rng.permutation(_WRONG_ZOOMS[rng.integers(len(_WRONG_ZOOMS))])
     angle = rng.normal(0, 0.008 if rng.random() < 0.75 else 0.05)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     sides = np.eye(2)[rng.permutation(2)] * rng.choice([-1, 1], 2) * zoom

@@ -58,7 +58,7 @@ def train_tiles(
     rate = _TUNING_RATE if start else _FRESH_RATE
     taken = fit(model, own, stock, _shares(60 * minutes * _YOLO_SHARE, steps), rate, seed)
     require_finite(model, "Try another --seed.")
-    judge = fit_judge(start and TileNetwork(start).judge, own, stock, -(-taken * 2 // 3), rate, seed)
+    judge = fit_judge(TileNetwork(start).judge if start else None, own, stock, -(-taken * 2 // 3), rate, seed)
     network.write_model(model, judge, output)
 
 
