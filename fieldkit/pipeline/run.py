@@ -25,6 +25,7 @@ from fieldkit.read.images import SUFFIXES
 from fieldkit.review.folder import read_results
 from fieldkit.review.places import History
 from fieldkit.surfaces.mesh import open3d
+from fieldkit.tilework.network import TileNetwork
 
 _FLIGHT_ONLY = ("cloud", "poses", "geo", "gcp", "check_points", "mesh")
 
@@ -37,6 +38,8 @@ def inspect(source: Path, out: Path, options: Options | None = None) -> Inspecti
     _check_call(source, options)
     crs = parse_crs(options.crs) if options.crs else None
     detector = Detector(options.profile.detect, options.model)
+    if options.profile.tiles.enabled:
+        TileNetwork(options.profile.tiles.model)  # a bad one is refused before the long work
     journal.inputs["source"] = source
     journal.inputs |= {name: path for name, path in vars(options).items() if isinstance(path, Path)}
     # The stages run their own threads, and threads inside BLAS would only fight them.

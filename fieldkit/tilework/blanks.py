@@ -187,6 +187,8 @@ def _spans(outline: Array, steps: Array) -> Array:
 def _split(outline: Array, steps: Array) -> list[Array]:
     """A patch cut into its cells."""
     across, down = np.maximum(np.floor(_spans(outline, steps) + 0.3), 1).astype(int).tolist()
+    if across * down > shapely.Polygon(outline).area / abs(np.linalg.det(steps)) * 1.4:
+        return [outline]  # it lies askew to the lattice
     frame = cell_frame(outline, (across, down))
     return [mapped(frame, CORNERS + 0.5 + place) for place in np.ndindex(across, down)]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import shapely
 
@@ -24,6 +25,7 @@ from fieldkit.tilework.window import tiled_panels, uncovered
 _READ_PX = 2048  # a larger window is read at a lower resolution
 _FINEST_PX, _COARSEST_PX = 1280, 8192  # windows
 _LEAST_PX = 48
+_BLACK = 12.0
 
 
 def find_panels(
@@ -77,6 +79,7 @@ def _window_panels(
     if free.mean() < 0.05:
         return []
     rgb, seen = (picture.shrunk(factor) if factor > 1 else picture).read(box)
+    seen = seen & ~_margins(rgb)
     rgb, seen = rgb * seen[..., None], seen & free
     if seen.sum() < _LEAST_PX**2:
         return []
@@ -84,6 +87,14 @@ def _window_panels(
     blanks = blank_panels(rgb, seen, tiled)
     panels = [*(_without(panel, blanks) for panel in tiled), *blanks]
     return [_inside(panel.moved(frame), window, picture.shape) for panel in panels]
+
+
+def _margins(rgb: Array) -> Array:
+    """The black that fills out a rectified photo or a JPEG orthophoto. No one gap takes up so much edge."""
+    count, parts = cv2.connectedComponents(cv2.inRange(rgb, np.zeros(3), np.full(3, _BLACK)), connectivity=4)
+    rim = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
+    is_margin = np.bincount(rim, minlength=count) > len(rim) / 8
+    return cv2.dilate(np.append(False, is_margin[1:])[parts].view(np.uint8), np.ones((5, 5), np.uint8)) > 0
 
 
 def _without(panel: Panel, blanks: Sequence[Panel]) -> Panel:
