@@ -4,18 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
+from fieldkit.training.common.layers import Residual, doubling
+
 WIDTHS = (32, 64, 96)  # channels at a half, a quarter and an eighth of the picture's size
 _UNIT = 0.1  # brings noise, a few hundredths of white, near the scale that layers start at
-
-
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.second = nn.Conv2d(width, width, 3, padding=1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(self.first(features).relu())
 
 
 class Generator(nn.Module):
@@ -28,14 +20,14 @@ class Generator(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         fine, middle, coarse = WIDTHS
-        self.encode_fine = nn.Sequential(nn.Conv2d(3, fine, 6, 2, 2), _Residual(fine))
-        self.encode_middle = nn.Sequential(nn.Conv2d(fine, middle, 2, 2), _Residual(middle))
-        self.encode_coarse = nn.Sequential(nn.Conv2d(middle, coarse, 2, 2), _Residual(coarse))
+        self.encode_fine = nn.Sequential(nn.Conv2d(3, fine, 6, 2, 2), Residual(fine))
+        self.encode_middle = nn.Sequential(nn.Conv2d(fine, middle, 2, 2), Residual(middle))
+        self.encode_coarse = nn.Sequential(nn.Conv2d(middle, coarse, 2, 2), Residual(coarse))
         self.gauge = nn.Sequential(nn.Conv2d(coarse, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 1, 1))
         self.condition = nn.Conv2d(1, coarse, 1)
-        self.decode_coarse = nn.Sequential(_Residual(coarse), *_doubling(coarse, middle, 1))
-        self.decode_middle = nn.Sequential(_Residual(middle), *_doubling(middle, fine, 1))
-        self.decode_fine = nn.Sequential(_Residual(fine), *_doubling(fine, 3, 3))
+        self.decode_coarse = nn.Sequential(Residual(coarse), *doubling(coarse, middle, 1))
+        self.decode_middle = nn.Sequential(Residual(middle), *doubling(middle, fine, 1))
+        self.decode_fine = nn.Sequential(Residual(fine), *doubling(fine, 3, 3))
         for parameter in self.decode_fine[1].parameters():
             nn.init.normal_(parameter, std=0.003)  # start by changing next to nothing
 
@@ -48,10 +40,6 @@ class Generator(nn.Module):
         middle = middle + self.decode_coarse(coarse + self.condition(level))
         noise = self.decode_fine(fine + self.decode_middle(middle))
         return noisy - _UNIT * noise.float(), _UNIT * level.float()
-
-
-def _doubling(inputs: int, outputs: int, kernel: int) -> tuple[nn.Module, nn.Module]:
-    return nn.Conv2d(inputs, 4 * outputs, kernel, padding=kernel // 2), nn.PixelShuffle(2)
 
 
 class Discriminator(nn.Module):

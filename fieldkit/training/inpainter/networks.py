@@ -8,22 +8,13 @@ from torch.nn.functional import avg_pool2d, interpolate
 from torch.nn.utils.parametrizations import spectral_norm
 
 from fieldkit.restore.prefill import DIRECTIONS
+from fieldkit.training.common.layers import Residual, doubling
 
 WIDTHS = (32, 48, 64, 96)  # channels at a half, a quarter, an eighth and a sixteenth of the tile's size
 LOW_PX = 4  # the side of a cell of the low frequencies
 _REACHES = (1.0, 2.0, 4.0)  # of each head of attention, in tokens
 _FAINTEST = 0.02  # contrast below this is not amplified
 _SKIPPED = 0.08  # the share of samples that train without each branch, so that its worth can be measured
-
-
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.second = nn.Conv2d(width, width, 3, padding=1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(self.first(features).relu())
 
 
 class _Transformer(nn.Module):
@@ -63,22 +54,22 @@ class Generator(nn.Module):
         fine, middle, coarse, token = WIDTHS
         self.see_picture = nn.Conv2d(4, fine, 6, 2, 2)
         self.see_bridges = nn.Conv2d(2 * len(DIRECTIONS), fine, 2, 2)
-        self.encode_fine = _Residual(fine)
-        self.encode_middle = nn.Sequential(nn.Conv2d(fine, middle, 2, 2), _Residual(middle))
-        self.encode_coarse = nn.Sequential(nn.Conv2d(middle, coarse, 2, 2), _Residual(coarse))
+        self.encode_fine = Residual(fine)
+        self.encode_middle = nn.Sequential(nn.Conv2d(fine, middle, 2, 2), Residual(middle))
+        self.encode_coarse = nn.Sequential(nn.Conv2d(middle, coarse, 2, 2), Residual(coarse))
         self.context = nn.Sequential(
             nn.Conv2d(coarse, token, 2, 2),
             _Transformer(token),
             _Transformer(token),
-            *_doubling(token, coarse),
+            *doubling(token, coarse),
         )
-        self.decode_coarse = nn.Sequential(_Residual(coarse), _Residual(coarse), *_doubling(coarse, middle))
-        self.decode_middle = _Residual(middle)
+        self.decode_coarse = nn.Sequential(Residual(coarse), Residual(coarse), *doubling(coarse, middle))
+        self.decode_middle = Residual(middle)
         self.low = nn.Conv2d(middle, 3, 1)
         self.edges = nn.Conv2d(middle, len(DIRECTIONS), 1)
         self.see_guide = nn.Conv2d(3, fine, 4, 2, 1)
-        self.enlarge = nn.Sequential(*_doubling(middle, fine))
-        self.decode_fine = nn.Sequential(_Residual(fine), *_doubling(fine, 3, 3))
+        self.enlarge = nn.Sequential(*doubling(middle, fine))
+        self.decode_fine = nn.Sequential(Residual(fine), *doubling(fine, 3, 3))
         for head in (self.low, self.edges, self.decode_fine[1]):
             for parameter in head.parameters():
                 nn.init.normal_(parameter, std=0.003)  # start from the membrane
@@ -122,10 +113,6 @@ def _around(values: Tensor) -> Tensor:
 
 def _enlarged(values: Tensor, factor: int) -> Tensor:
     return interpolate(values, scale_factor=factor, mode="bilinear")
-
-
-def _doubling(inputs: int, outputs: int, kernel: int = 1) -> tuple[nn.Module, nn.Module]:
-    return nn.Conv2d(inputs, 4 * outputs, kernel, padding=kernel // 2), nn.PixelShuffle(2)
 
 
 class Discriminators(nn.Module):

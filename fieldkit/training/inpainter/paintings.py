@@ -28,8 +28,8 @@ def paint(ground: Array, random: Generator) -> Array:
                 cv2.fillPoly(canvas, points, colour)
             if outlined or not closed:
                 cv2.polylines(canvas, points, closed, ink if outlined else colour, pen)
-    picture = cv2.resize(canvas, ground.shape[:2], interpolation=cv2.INTER_AREA).astype(np.float32) / 255
-    picture = cv2.GaussianBlur(picture, (0, 0), random.uniform(0.3, 1.0))
+    drawn = cv2.resize(canvas, ground.shape[:2], interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    picture = cv2.GaussianBlur(drawn, (0, 0), random.uniform(0.3, 1.0))
     return (picture + random.uniform(0.05, 0.6) * (ground - ground.mean(axis=(0, 1)))).clip(0, 1)
 
 

@@ -1,5 +1,7 @@
 """A pretrained vision transformer as a further source of distant context, as in the 3M-Hybrid paper."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -25,7 +27,7 @@ class PretrainedContext(nn.Module):
             ) from error
         if not isinstance(vit, timm.models.VisionTransformer):
             raise InputError(f"--vit {name} is not a plain vision transformer. Try {_EXAMPLE}.")
-        self.encoder = vit.requires_grad_(False)
+        self.encoder: Any = vit.requires_grad_(False)
         self.size = vit.patch_embed.img_size
         self.mean, self.spread = (
             nn.Buffer(torch.tensor(timm.data.resolve_model_data_config(vit)[key]).view(1, 3, 1, 1))
@@ -36,5 +38,5 @@ class PretrainedContext(nn.Module):
 
     def forward(self, rgb: Tensor, coarse: Tensor) -> Tensor:
         seen = (interpolate(rgb, self.size, mode="bilinear") - self.mean) / self.spread
-        tokens = self.encoder.forward_intermediates(seen, 1, norm=True, intermediates_only=True)[0]
+        [tokens] = self.encoder.forward_intermediates(seen, 1, norm=True, intermediates_only=True)
         return interpolate(self.mix(tokens), coarse.shape[2:], mode="bilinear")
