@@ -14,7 +14,7 @@ from fieldkit.tilework.choice import chosen
 from fieldkit.tilework.generator import TileGenerator
 from fieldkit.tilework.mosaic_slice import mixes
 from fieldkit.tilework.panel import Panel, cut_out, face_size
-from fieldkit.tilework.views import CORNERS, cell_frame, frame_of, viewed
+from fieldkit.tilework.views import CORNERS, cell_frame, viewed
 
 _FACE_PX = 24  # at which candidates are compared
 _MAX_PARENTS, _MAX_INVENTED = 24, 48
@@ -77,27 +77,26 @@ def fills(
     for gap, choice in zip(panel.lost, choices, strict=True):
         cell = cells[gap].buffer(max(joint_px / 2, 3), join_style="mitre")
         box = box_round(shapely.get_coordinates(cell), 0).grown(0, picture.shape)
-        if choice.candidate < len(corners):
-            origin = box_round(shapely.get_coordinates(cells[choice.candidate]), round(joint_px) + 6).grown(
-                0, picture.shape
-            )
-            tile, tile_xy = picture.read(origin)[0], corners[choice.candidate] - (origin.left, origin.top)
-            source = Source("surviving", _centres(corners[[choice.candidate]]))
-        else:
-            one = invented[choice.candidate - len(corners)]
-            tile, tile_xy, source = one.rgb, (CORNERS + 0.5) * size_xy, one.source
-        frame = cell_frame(tile_xy, size_xy) @ np.linalg.inv(cell_frame(corners[gap], size_xy))
-        rgb = viewed(
-            tile,
-            frame @ frame_of(np.eye(2), (box.left, box.top)),
-            box.shape[::-1],
-            cv2.BORDER_REPLICATE,
-            cv2.INTER_CUBIC,
+        one = invented[choice.candidate - len(corners)] if choice.candidate >= len(corners) else None
+        origin = one.origin if one else choice.candidate
+        around = box_round(shapely.get_coordinates(cells[origin]), round(joint_px) + 6).grown(
+            0, picture.shape
         )
+        rgb = _moved(picture.read(around)[0], corners[origin] - (around.left, around.top), corners[gap], box)
+        if one:  # it keeps the joints of the tile that it was made from
+            face = _pixels(shapely.Polygon(corners[gap]), box)
+            rgb[face] = _moved(one.rgb, (CORNERS + 0.5) * size_xy, corners[gap], box)[face]
+        source = one.source if one else Source("surviving", _centres(corners[[origin]]))
         bare = _pixels(cells[gap].buffer(0.1) & gaps, box)
         yield Fill(
             box, cv2.transform(rgb, np.diag(choice.gain)), bare, _pixels(cell, box), corners[gap], source
         )
+
+
+def _moved(rgb: Array, from_xy: Array, to_xy: Array, box: Box) -> Array:
+    """``box`` of the wall, if the corners ``from_xy`` of a picture were laid on ``to_xy``."""
+    frame = cell_frame(from_xy, (1, 1)) @ np.linalg.inv(cell_frame(to_xy - (box.left, box.top), (1, 1)))
+    return viewed(rgb, frame, box.shape[::-1], cv2.BORDER_REPLICATE, cv2.INTER_CUBIC)
 
 
 def _invented(

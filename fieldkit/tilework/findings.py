@@ -57,10 +57,16 @@ def _apart(findings: Sequence[Finding], panels: Sequence[Panel]) -> list[Finding
         ]
     )
 
+    tiled = shapely.STRtree([cell for panel in panels if panel.jointed for cell in panel.outlines])
+
     def apart(finding: Finding) -> Finding | None:
         whole = finding.geometry_px
         if finding.label == Label.MISSING_TILE:  # the segmenter's guess, which no lattice bears out
             return None
+        if finding.label == Label.BRICK_DAMAGE:  # there is no brick where tiles are
+            on_tiles = shapely.union_all(tiled.geometries[tiled.query(whole)]) & whole
+            if on_tiles.area > _MAX_SHARE * whole.area:
+                return None
         touched = gaps.geometries[gaps.query(whole, "intersects")]
         if not len(touched) or finding.label == Label.VEGETATION:
             return finding

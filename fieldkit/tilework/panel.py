@@ -69,7 +69,7 @@ class Panel:
         """Whether ``patch`` lies within one known cell, or takes up whole or lost ones."""
         shares = self.shares(patch) * (self.states != State.UNKNOWN)
         under = (shares > 0.7) | (shares == max(shares.max(), 1e-9)) | (self.states == State.LOST)
-        cells = shapely.polygons(self.lattice.only(under).corners_xy(np.full(2, 1.13)))
+        cells = shapely.polygons(self.lattice.only(under).corners_xy(self.lattice.face_uv + 0.15))
         return bool((shapely.union_all(cells) & patch).area > 0.94 * patch.area)
 
     def moved(self, frame: Array) -> "Panel":

@@ -60,6 +60,8 @@ def test_where_every_tile_differs_new_ones_are_mixed(tmp_path):
     result, sources = restored(tmp_path, wall.rgb)
     assert [source["kind"] for source in sources] == ["mosaic_slice"] * len(LOST)
     assert len({result[wall.faces[place]].tobytes() for place in LOST}) == len(LOST)
+    joint = wall.faces[2, 3][0], wall.faces[2, 3][1].stop + 2
+    assert worst_error(result, wall.whole, [joint]) < 15
     assert (result == wall.rgb)[wall.sound].all()
 
 
@@ -98,6 +100,7 @@ def test_inspect_counts_measures_and_refills_the_tiles(tmp_path, fieldkit):
     [preview] = out.glob("surfaces/*/restored.tif")
     result = np.asarray(Image.open(preview))[..., :3]
     assert worst_error(result, wall.whole, map(wall.faces.get, LOST)) < 4
+    assert (result == wall.rgb)[wall.sound].all()
     assert len(json.loads(preview.with_name("sources.json").read_text("utf-8"))) == len(LOST)
 
 
