@@ -62,8 +62,8 @@ def fills(
     faces = np.zeros((len(corners) + len(invented), _FACE_PX, _FACE_PX, 3), np.uint8)
     for slot in panel.sound:
         faces[slot] = cut_out(picture, corners[slot], (_FACE_PX, _FACE_PX))
-    for slot, one in enumerate(invented, len(corners)):
-        faces[slot] = cv2.resize(one.rgb, (_FACE_PX, _FACE_PX), interpolation=cv2.INTER_AREA)
+    for slot, made in enumerate(invented, len(corners)):
+        faces[slot] = cv2.resize(made.rgb, (_FACE_PX, _FACE_PX), interpolation=cv2.INTER_AREA)
     faces = faces.swapaxes(1, 2) if panel.is_upright else faces
     origins = np.array([one.origin for one in invented])
     choices = chosen(panel, faces, origins, np.zeros(len(corners)) if blemished is None else blemished)

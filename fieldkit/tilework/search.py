@@ -94,7 +94,12 @@ def _margins(rgb: Array) -> Array:
     count, parts = cv2.connectedComponents(cv2.inRange(rgb, np.zeros(3), np.full(3, _BLACK)), connectivity=4)
     rim = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
     is_margin = np.bincount(rim, minlength=count) > len(rim) / 8
-    return cv2.dilate(np.append(False, is_margin[1:])[parts].view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    return (
+        cv2.dilate(
+            np.append(False, is_margin[1:]).take(parts.astype(int)).view(np.uint8), np.ones((5, 5), np.uint8)
+        )
+        > 0
+    )
 
 
 def _without(panel: Panel, blanks: Sequence[Panel]) -> Panel:

@@ -14,6 +14,7 @@ from fieldkit.tilework.traits import pooled, traits
 _LEAST_SHOWN, _MOSTLY_SHOWN = 0.45, 0.8  # of a cell: for YOLO to speak of it, and for the judge
 LEAST_SCORE = 0.15
 _GROUND_SHARE = 0.25
+_BARE_ODDS = 1.0
 _DOUBT = 0.04  # added to both of YOLO's scores, so that two faint ones settle nothing
 _JUDGE, _YOLO = 0.6, 0.6  # the weights of their log odds
 
@@ -30,6 +31,7 @@ def judged(
 
     by_traits = network.odds(traits(cells, is_boxed & clear | (not (is_boxed & clear).any()))).clip(-8, 6)
     own = _JUDGE * np.where(clear, by_traits, -1) + _YOLO * np.log((bed + _DOUBT) / (tile + _DOUBT))
+    own = np.where(clear & _is_bare(cells, thumbs, is_boxed), np.maximum(own, _BARE_ODDS), own)
     # Cells that look the same are the same thing, so each also hears what is said of its twins.
     confidences = expit((own + alike @ own / alike.sum(1)) / 2)
     likely = confidences > threshold
@@ -67,3 +69,17 @@ def judged(
     lost, stands = lost & (among | ~clear & (bed > 0.5)), stands & (among | ~clear & (tile > 0.5))
     states = np.select([lost, stands & whole, stands], [State.LOST, State.SOUND, State.PART], State.UNKNOWN)
     return Panel(lattice, states, confidences, np.ones(len(states), bool))
+
+
+def _is_bare(cells: Array, thumbs: Array, peers: Array) -> Array:
+    """Plain grey or brown, among decorated tiles. Both models would take it for an undecorated tile."""
+    colours, inner = thumbs.mean((1, 2)), thumbs[:, 1:-1, 1:-1]
+    details = np.abs(np.diff(inner, 2, axis=1)).mean((1, 2, 3)) + np.abs(np.diff(inner, 2, axis=2)).mean(
+        (1, 2, 3)
+    )
+    if not peers.any() or (usual := np.median(details[peers])) < 9:
+        return np.zeros(len(cells), bool)
+    red, green, blue = colours.T
+    brightest = min(0.95 * np.percentile(cells[peers].max(3), 98), 195)
+    is_earthy = (red > green - 4) & (green > blue - 6) & (blue > 0.53 * red) & (red < brightest)
+    return is_earthy & (details < min(0.15 * usual, 6))

@@ -136,7 +136,7 @@ def _hairline_panels(window: _Window, guess: Guess, centres_xy: Array) -> list[P
         return []
     lattice = settled(rough.moved(frame), window.rgb, whole)
     panel, bed = _judged(window, lattice, view, frame, window.network.boxes(view), least_tile=LEAST_SCORE)
-    return [panel] if (bed[panel.lost] > 0.2).any() else []
+    return [panel] if (bed[panel.lost] > 0.08).any() else []
 
 
 def _judged(
