@@ -183,10 +183,12 @@ def test_the_command_restores_a_picture_without_torch(tmp_path):
         "-o",
         tmp_path / "out.png",
     ]
-    plain = "import sys; sys.modules['torch'] = None; from fieldkit.cli.app import main; main()"
+    plain = "import sys; sys.modules['diffusers'] = None; from fieldkit.cli.app import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", plain, "restore", *call]
     done, refused = (
-        subprocess.run([sys.executable, "-c", plain, "restore", *call, *more], capture_output=True, text=True)
+        subprocess.run([*command, *more], capture_output=True, text=True)
         for more in ([], ["--method", "diffusion"])
     )
     assert done.returncode == 0 and f"{HOLES.sum()} px invented" in done.stdout
+    assert " onnxruntime\n" in done.stderr and " torch\n" not in done.stderr
     assert refused.returncode == 2 and 'pip install ".[diffusion]"' in refused.stderr
