@@ -124,7 +124,7 @@ def walls():
             if (tile := made.places[row, column]) not in made.lost:
                 continue
             under = made.places[fill.box.slices][fill.gap]
-            filling.update(fills=1, spilt=((under >= 0) & ~np.isin(under, made.lost)).any())
+            filling.update(fills=1, spilt=int(((under >= 0) & ~np.isin(under, made.lost)).any()))
             if made.layout in REPEATS:
                 sources = [made.places[row, column] for column, row in fill.source.tiles_xy]
                 is_right = fill.source.kind == "surviving" and made.motifs[sources[0]] == made.motifs[tile]
