@@ -130,8 +130,7 @@ def _print(outputs: "Outputs", restoration: "Restoration") -> None:
         f"Wrote {outputs.restored}: {restoration.invented_px:,} px invented, as {outputs.invented.name} shows"
     )
     for score in restoration.scores:
-        natural = "" if score.niqe is None else f"NIQE {score.niqe:.2f}, "
         kept = " (kept)" * (score.candidate == restoration.candidate)
-        stdout.print(f"  Candidate {score.candidate}: {natural}edge {score.edge:.2f}{kept}")
+        stdout.print(f"  Candidate {score.candidate}: {score}{kept}")
     if restoration.scores:
         stdout.print(f"  See {outputs.sheet}. For another, give --pick NUMBER in place of --candidates.")

@@ -74,7 +74,9 @@ def with_previews(
     for name in sorted(before.keys() - previews.keys() - requests.keys()):
         if before[name]["chosen"]:
             log.warning(
-                "The preview that you chose for %s no longer matches it. Run 'fieldkit restore' again.", name
+                "The preview that you chose for %s no longer matches it, so it has been discarded. "
+                "Run 'fieldkit restore' to choose again.",
+                name,
             )
     is_rebuild = results.folder == draft.out
     usual = _usual(results, before if is_rebuild else {}, workers)
@@ -99,7 +101,8 @@ def with_previews(
     for name, request in requests.items():
         surface, inpainter = results.surfaces[name], inpainters[request.method.model]
         try:
-            entry = write_preview(places[name], surface, _on(name, results), request, inpainter)
+            sheet = preview_files(draft.out, name).sheet
+            entry = write_preview(places[name], surface, _on(name, results), request, inpainter, sheet)
             previews[name] = entry | {"chosen": bool(order and request is order.request)}
         except NothingSurvivesError:
             log.warning("Defects cover all of %s, so it has no restoration preview.", name)

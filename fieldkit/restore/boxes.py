@@ -45,7 +45,10 @@ def distance_to(mask: Array) -> Array:
 
 def half_width(holes: Array) -> Array:
     """How far each pixel of a hole is from its rim, of which the picture's edge is a part."""
-    return distance_to(~np.pad(holes, 1))[1:-1, 1:-1]
+    # Exactly: the quicker measure reads 2% short on a slant, and would take a disc of 62 px for 60.
+    return cv2.distanceTransform(np.pad(holes, 1).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[
+        1:-1, 1:-1
+    ]
 
 
 def mean_near(values: Array, where: Array, side_px: int) -> Array:

@@ -19,7 +19,7 @@ from fieldkit.restore.method import Inlay, Method, Wall
 from fieldkit.restore.prefill import membrane
 from fieldkit.restore.settings import RestoreSettings
 
-_FADE_PX, _CONTEXT_PX = 8, 160
+FADE_PX, _CONTEXT_PX = 8, 160
 _ENOUGH_TO_COPY_PX = 16 * PATCH_PX**2
 _WHITE = 65535
 
@@ -38,12 +38,12 @@ class Candidate:
         if not marked.any():
             return marked, np.zeros((0, 3), np.float32)
         total, weights = np.zeros((*box.shape, 3), np.float32), np.zeros((*box.shape, 1), np.float32)
-        for block in blocks_near(box.grown(_FADE_PX, shape), shape):
-            reach = block.grown(_FADE_PX, shape)
+        for block in blocks_near(box.grown(FADE_PX, shape), shape):
+            reach = block.grown(FADE_PX, shape)
             if self.file(block).exists() and min((shared := overlap(reach, box)).shape):
                 values = np.zeros((*reach.shape, 3), np.uint16)
                 values[self.wanted(reach)] = np.load(self.file(block))
-                weight = fade(block, shared, _FADE_PX)
+                weight = fade(block, shared, FADE_PX)
                 total[shared.within(box).slices] += weight * values[shared.within(reach).slices]
                 weights[shared.within(box).slices] += weight
         total /= _WHITE * np.maximum(weights, 1e-9)
@@ -88,10 +88,10 @@ def _fill_block(
     block: Box,
 ) -> None:
     damage = candidate.damage
-    reach = block.grown(_FADE_PX, damage.shape)
+    reach = block.grown(FADE_PX, damage.shape)
     if not (to_fill := candidate.wanted(reach)).any():
         return
-    box = moved(Box.around(to_fill), reach.top, reach.left).grown(_CONTEXT_PX, damage.shape)
+    box = window_round(to_fill, reach, damage.shape)
     wanted = np.zeros(box.shape, bool)
     paste(wanted, box, to_fill, reach, to_fill)
     rgb, known, sound = _window(candidate, box)
@@ -107,6 +107,11 @@ def _fill_block(
     if method.repaint:
         rgb = method.repaint(rgb.clip(0, 1), wanted, int(random.integers(2**31)))
     np.save(candidate.file(block), np.rint(rgb[wanted].clip(0, 1) * _WHITE).astype(np.uint16))
+
+
+def window_round(to_fill: Array, reach: Box, shape: tuple[int, int]) -> Box:
+    """What is read to fill those pixels of ``reach``. The network's tiles start from its corner."""
+    return moved(Box.around(to_fill), reach.top, reach.left).grown(_CONTEXT_PX, shape)
 
 
 def _window(candidate: Candidate, box: Box) -> tuple[Array, Array, Array]:

@@ -27,6 +27,9 @@ class Score:
     niqe: float | None  # None where too little of the wall survives to fit it
     edge: float  # the step in colour across the rim of the fills, in CIELAB units
 
+    def __str__(self) -> str:
+        return ("" if self.niqe is None else f"NIQE {self.niqe:.2f}, ") + f"edge {self.edge:.2f}"
+
 
 def places(damage: Damage) -> list[Box]:
     """Views of the widest holes and the wall round them, none of them overlapping."""
@@ -73,14 +76,13 @@ def _edge_steps(rgb: Array, invented: Array, known: Array) -> Array:
 
 
 def write_sheet(
-    path: Path, candidates: Sequence[Candidate], scores: Sequence[Score], boxes: Sequence[Box]
+    path: Path, candidates: Sequence[Candidate], scores: Sequence[Score], boxes: Sequence[Box], comment: str
 ) -> None:
     """A column for the wall as it is, and then one for each candidate in order of rank."""
     by_number, shown = {candidate.number: candidate for candidate in candidates}, boxes[:_SHOWN]
     columns = [("Before", [candidates[0].wall.image.read(box)[0] for box in shown])]
     for rank, score in enumerate(scores, 1):
-        natural = "" if score.niqe is None else f"NIQE {score.niqe:.2f}, "
-        title = f"--pick {score.candidate}   SYNTHETIC\nRank {rank}: {natural}edge {score.edge:.2f}"
+        title = f"--pick {score.candidate}   SYNTHETIC\nRank {rank}: {score}"
         columns.append((title, [by_number[score.candidate].picture(box) for box in shown]))
     pitch = _CELL_PX + _GAP_PX
     sheet = Image.new("RGB", (_GAP_PX + pitch * len(columns), _HEAD_PX + pitch * len(shown)), "white")
@@ -91,4 +93,4 @@ def write_sheet(
             sheet.paste(
                 ImageOps.contain(Image.fromarray(rgb), (_CELL_PX, _CELL_PX)), (left, _HEAD_PX + pitch * row)
             )
-    sheet.save(path, "JPEG", quality=92)
+    sheet.save(path, "JPEG", quality=92, comment=comment)

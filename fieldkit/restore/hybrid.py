@@ -13,7 +13,7 @@ from fieldkit.restore.prefill import membrane, resize, shrink
 TILE_PX = 384
 SIGHT_PX = 96  # deeper in a hole than this, the network sees too little of the rim to beat the membrane
 _FADE_PX, _CONTEXT_PX = 12, 40
-_COARSE = ((4 / 5, 0.3), (3 / 5, 0.3))  # each scale, and its weight deep in a hole
+COARSE = ((4 / 5, 0.3), (3 / 5, 0.3))  # each scale, and its weight deep in a hole
 _SHALLOW_PX, _DEEP_PX = 6, 16  # from the rim: where the coarse scales begin to count, and count in full
 
 
@@ -27,7 +27,7 @@ def fill_window(
     fused = fine[wanted]
     if multi_scale and (deep := wanted & (depth > _SHALLOW_PX)).any():
         growing = ramp(depth[wanted], _SHALLOW_PX, _DEEP_PX)[:, None]
-        for scale, weight in _COARSE:
+        for scale, weight in COARSE:
             coarse = _at_scale(inpainter, filled, known, deep, views[: -(-len(views) // 2)], scale)
             fused += weight * growing * (coarse[wanted] - fine[wanted])
     restored, trust = filled.copy(), ramp(depth[wanted], SIGHT_PX, SIGHT_PX / 2)[:, None]

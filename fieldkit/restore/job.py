@@ -1,9 +1,10 @@
 """Restoring one wall, from its damage to its files."""
 
-import json
+import hashlib
 import logging
+import shutil
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fieldkit.core.errors import InputError
@@ -13,10 +14,11 @@ from fieldkit.read.image_outputs import check_picture_output
 from fieldkit.read.original import Original
 from fieldkit.restore.candidate import Candidate, fill
 from fieldkit.restore.choosing import Score, places, ranked, write_sheet
-from fieldkit.restore.damage import Hole, survey_damage
+from fieldkit.restore.damage import Damage, Hole, survey_damage
 from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.marks import mask_marks
 from fieldkit.restore.method import Method, Wall, unmarked
+from fieldkit.restore.outputs import SHEET, Outputs, sheet_comment, write_sources
 from fieldkit.restore.settings import RestoreSettings
 from fieldkit.restore.writing import check_format, write_invented, write_restored
 
@@ -45,22 +47,6 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Outputs:
-    restored: Path
-    invented: Path  # the mask
-    sheet: Path  # written where there are candidates to choose from
-    sources: Path  # written where the method lays pieces
-
-    @classmethod
-    def beside(cls, restored: Path) -> "Outputs":
-        endings = (f".invented{restored.suffix}", ".candidates.jpg", ".sources.json")
-        return cls(restored, *(restored.with_name(restored.stem + ending) for ending in endings))
-
-    def paths(self) -> list[Path]:
-        return list(vars(self).values())
-
-
-@dataclass(frozen=True)
 class Restoration:
     method: str
     model: str  # the inpainter's SHA-256
@@ -68,6 +54,7 @@ class Restoration:
     invented_px: int
     too_large: list[Hole]  # their fill is only a plausible texture
     scores: list[Score]  # the best first; none unless there were several candidates
+    no_data_px: int = 0  # marked, but not filled
 
     def caution(self) -> str | None:
         if not self.too_large:
@@ -75,13 +62,18 @@ class Restoration:
         widest, count = self.too_large[0], len(self.too_large)
         return (
             f"{'A hole is' if count == 1 else f'{count} holes are'} too large to fill honestly: the fill "
-            "is a likely texture, and says nothing of what was there. The widest is about "
+            "says nothing of what was there, and may repeat figures from nearby. The widest is about "
             f"{widest.across_px} px across, at column {widest.column}, row {widest.row}."
         )
 
 
-def restore_wall(outputs: Outputs, wall: Wall, request: Request, inpainter: Inpainter) -> Restoration:
-    """Write the ``outputs``, which must be a draft's: they do not appear all at once."""
+def restore_wall(
+    outputs: Outputs, wall: Wall, request: Request, inpainter: Inpainter, earlier_sheet: Path
+) -> Restoration:
+    """Write the ``outputs``, which must be a draft's: they do not appear all at once.
+
+    The ``earlier_sheet`` is copied among them if its candidates are still those that ``pick`` would make.
+    """
     method, workers = request.method, min(worker_count(request.workers), _MAX_THREADS)
     numbers = list(range(1, request.candidates + 1)) if request.candidates > 1 else [request.pick or 1]
     inlays = {number: method.inlay(wall, number) if method.inlay else () for number in numbers}
@@ -90,19 +82,31 @@ def restore_wall(outputs: Outputs, wall: Wall, request: Request, inpainter: Inpa
         candidates = {number: Candidate(wall, damage, inlays[number], number, scratch) for number in numbers}
         for candidate in candidates.values():
             fill(candidate, method, inpainter, request.settings, workers)
-        scores = []
+        scores, comment = [], SHEET + _digest(damage, request, inpainter)
         if len(numbers) > 1 and damage.pixels:
             boxes = places(damage)
             scores = ranked(list(candidates.values()), boxes)
-            write_sheet(outputs.sheet, list(candidates.values()), scores, boxes)
+            write_sheet(outputs.sheet, list(candidates.values()), scores, boxes, comment)
+        elif sheet_comment(earlier_sheet) == comment:
+            shutil.copyfile(earlier_sheet, outputs.sheet)
         chosen = candidates[request.pick or (scores[0].candidate if scores else 1)]
         write_restored(outputs.restored, chosen, workers)
         write_invented(outputs.invented, chosen)
     if chosen.inlays:
-        sources = [{"box": asdict(inlay.box), **inlay.source} for inlay in chosen.inlays]
-        outputs.sources.write_text(json.dumps(sources, indent=1) + "\n", encoding="utf-8")
+        write_sources(outputs.sources, chosen.inlays)
     too_large = damage.holes(wider_px=request.settings.honest_px)
-    return Restoration(method.name, inpainter.sha256, chosen.number, damage.pixels, too_large, scores)
+    return Restoration(
+        method.name, inpainter.sha256, chosen.number, damage.pixels, too_large, scores, damage.no_data_px
+    )
+
+
+def _digest(damage: Damage, request: Request, inpainter: Inpainter) -> str:
+    """Of the wall, its mask, and the way of filling it."""
+    way = request.settings, request.method.name, dict(request.method.details), inpainter.sha256
+    digest = hashlib.sha256(repr((way, list(damage.packed))).encode())
+    for values in (damage.colour, *damage.packed.values()):
+        digest.update(values.tobytes())
+    return digest.hexdigest()
 
 
 def restore_image(
@@ -119,22 +123,42 @@ def restore_image(
     check_picture_output(outputs.invented, *inputs)
     if clash := next((path for path in inputs if path.resolve() == outputs.sheet.resolve()), None):
         raise InputError(f"The contact sheet of {output} would overwrite {clash}. Choose another name.")
+    outputs.require_free(
+        [output, outputs.invented]
+        + [outputs.sheet] * (request.candidates > 1)
+        + [outputs.sources] * bool(request.method.inlay)
+    )
     inpainter = Inpainter(request.method.model)
     with ExitStack() as stack:
         original = stack.enter_context(Original(image))
         check_format(original, output)
         damage = mask_marks(stack.enter_context(Original(mask)), original) if mask else unmarked
+        original.set_white_without(damage)
         drafts = Outputs.beside(stack.enter_context(scratch_beside(output)) / output.name)
         wall = Wall(original, damage, grow=grow, exact=bool(mask))
-        restoration = restore_wall(drafts, wall, request, inpainter)
-        outputs.sources.unlink(missing_ok=True)  # it told of the copy that is being replaced
+        restoration = restore_wall(drafts, wall, request, inpainter, outputs.sheet)
+        earlier = outputs.ours()
         for draft, path in zip(drafts.paths(), outputs.paths(), strict=True):
             if draft.exists():
                 draft.replace(path)
-    if not restoration.invented_px:
+            elif path in earlier:  # it told of the copy that has been replaced
+                path.unlink()
+    _warn(restoration, image, mask, output)
+    return restoration
+
+
+def _warn(restoration: Restoration, image: Path, mask: Path | None, output: Path) -> None:
+    if restoration.no_data_px:
         log.warning(
-            "Nothing is marked in %s where %s has data, so the copy is unchanged.", mask or "it", image
+            "%s px that %s marks are transparent or have no data in %s, and were not filled. "
+            "To fill them, make them opaque, in any colour.",
+            f"{restoration.no_data_px:,}", mask, image,
+        )  # fmt: skip
+    elif not restoration.invented_px and mask:
+        log.warning("Nothing is marked in %s, so the copy is unchanged.", mask)
+    elif not restoration.invented_px:
+        log.warning(
+            "No lost tile was found in %s, so the copy is unchanged. Mark any gaps with --mask.", image
         )
     if caution := restoration.caution():
         log.warning("%s: %s", output, caution)
-    return restoration

@@ -14,9 +14,10 @@ from fieldkit.deliver.results import Defect
 from fieldkit.deliver.stored import StoredSurface
 from fieldkit.read.original import Original
 from fieldkit.restore.inpainter import Inpainter
-from fieldkit.restore.job import Outputs, Request, Restoration, restore_wall
+from fieldkit.restore.job import Request, Restoration, restore_wall
 from fieldkit.restore.marks import outline_marks
 from fieldkit.restore.method import Wall
+from fieldkit.restore.outputs import Outputs
 
 _HAIRLINE_PX = 2  # the width given to a crack that has none
 
@@ -51,6 +52,7 @@ def write_preview(
     defects: Sequence[Defect],
     request: Request,
     inpainter: Inpainter,
+    earlier_sheet: Path,
 ) -> dict[str, Any]:
     """Fill those of the surface's ``defects`` that are asked for. Returns the entry for ``run.json``."""
     classes = request.settings.classes
@@ -59,7 +61,7 @@ def write_preview(
     with Original(surface.folder / "ortho.tif") as ortho:
         marks = outline_marks([area for _, area in outlines])
         wall = Wall(ortho, marks, outline_marks(spared), grow=True, outlines=outlines)
-        restoration = restore_wall(outputs, wall, request, inpainter)
+        restoration = restore_wall(outputs, wall, request, inpainter, earlier_sheet)
     return asdict(restoration) | {
         "synthetic": True,
         "details": dict(request.method.details),

@@ -13,5 +13,5 @@ class RestoreSettings(Settings):
     views: int = Field(default=4, ge=1, le=16)
     budget_megapixels: float = Field(default=30, gt=0)  # of tiles, times views; larger jobs get fewer views
     multi_scale: bool = True
-    grain_from_px: int = Field(default=70, ge=8)
-    honest_px: int = Field(default=150, ge=16)
+    grain_from_px: int = Field(default=60, ge=8)  # across the widest circle that fits in a hole
+    honest_px: int = Field(default=60, ge=16)  # so that any hole with copied patches in it is flagged

@@ -1,5 +1,7 @@
 """Writing the restored copy of a picture, which keeps all else exactly, and the mask of what is invented."""
 
+import shutil
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import rasterio.shutil
+from PIL import PngImagePlugin
 from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetWriter
@@ -21,16 +24,23 @@ from fieldkit.core.raster import window
 from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
 from fieldkit.read.image_outputs import is_tiff
+from fieldkit.read.imprint import Imprint
 from fieldkit.read.original import Original
 from fieldkit.restore.candidate import Candidate
 from fieldkit.restore.damage import BLOCK_PX
+from fieldkit.restore.outputs import INVENTED, RESTORED
 
-_RESTORED = "SYNTHETIC: a restoration preview. fieldkit invented some of its pixels. Measure nothing on it."
-_INVENTED = "255 where the SYNTHETIC restoration preview beside this file was invented, and 0 elsewhere."
+_PNG_HEAD_BYTES = 33  # its signature and its first chunk
+_INCH_M = 0.0254
 
 
 def check_format(image: Original, output: Path) -> None:
-    """Refuse a PNG that could not keep what the picture has."""
+    """Refuse an output that could not keep what the picture has."""
+    if image.foreign_colours:
+        raise InputError(
+            f"{image.path} is in {image.foreign_colours} colours, which a restored copy could not keep. "
+            "Convert it to RGB first."
+        )
     if is_tiff(output):
         return
     if image.transform or image.control_points[0]:
@@ -48,7 +58,7 @@ def write_restored(path: Path, candidate: Candidate, workers: int) -> None:
     image = candidate.wall.image
     meanings = image.meanings[: len(image.shown)] if image.is_jpeg else image.meanings
     blocks = tiles(image.shape, BLOCK_PX)
-    with _writing(path, image, _RESTORED, meanings, image.dtype, is_mask=False) as target:
+    with _writing(path, image, RESTORED, meanings, image.dtype, is_mask=False) as target:
         for box, values in zip(
             blocks,
             run_tasks(partial(_restored, candidate), blocks, "Writing the preview", workers),
@@ -74,7 +84,7 @@ def _restored(candidate: Candidate, box: Box) -> Array:
 
 def write_invented(path: Path, candidate: Candidate) -> None:
     image, damage = candidate.wall.image, candidate.damage
-    with _writing(path, image, _INVENTED, (ColorInterp.gray,), np.dtype(np.uint8), is_mask=True) as target:
+    with _writing(path, image, INVENTED, (ColorInterp.gray,), np.dtype(np.uint8), is_mask=True) as target:
         for box in damage.packed:
             target.write(damage.marks(box) * np.uint8(255), 1, window=window(box))
 
@@ -103,7 +113,9 @@ def _writing(
             **{name: value for name, value in colour.items() if value is not None},
         ) as target:  # fmt: skip
             target.colorinterp = meanings
-            target.update_tags(TIFFTAG_IMAGEDESCRIPTION=description, SYNTHETIC="yes")
+            target.update_tags(
+                TIFFTAG_IMAGEDESCRIPTION=description, SYNTHETIC="yes", **_tiff_tags(like.imprint)
+            )
             if like.control_points[0]:
                 target.gcps = like.control_points
             yield target
@@ -114,6 +126,28 @@ def _writing(
                 overview_resampling="nearest" if is_mask else "average",
             )  # fmt: skip
         else:
-            rasterio.shutil.copy(
-                scratch / "staged.tif", path, driver="PNG", zlevel=1, description=description
-            )
+            rasterio.shutil.copy(scratch / "staged.tif", scratch / "plain.png", driver="PNG", zlevel=1)
+            _copy_png(scratch / "plain.png", path, description, like.imprint)
+
+
+def _tiff_tags(imprint: Imprint) -> dict[str, object]:
+    tags: dict[str, object] = {"COPYRIGHT": imprint.copyright, "ARTIST": imprint.artist}
+    if imprint.dpi:
+        tags |= {"XRESOLUTION": imprint.dpi[0], "YRESOLUTION": imprint.dpi[1], "RESOLUTIONUNIT": 2}
+    return {f"TIFFTAG_{name}": value for name, value in tags.items() if value}
+
+
+def _copy_png(plain: Path, path: Path, description: str, imprint: Imprint) -> None:
+    """Add the chunks that GDAL cannot write, or would put in capitals."""
+    more = PngImagePlugin.PngInfo()
+    more.add_text("Description", description)
+    if imprint.dpi:
+        more.add(b"pHYs", struct.pack(">IIB", *(round(dpi / _INCH_M) for dpi in imprint.dpi), 1))
+    for keyword, words in (("Copyright", imprint.copyright), ("Author", imprint.artist)):
+        if words:
+            more.add_itxt(keyword, words)
+    with plain.open("rb") as source, path.open("wb") as target:
+        target.write(source.read(_PNG_HEAD_BYTES))
+        for kind, content, _ in more.chunks:
+            PngImagePlugin.putchunk(target, kind, content)
+        shutil.copyfileobj(source, target)

@@ -103,6 +103,66 @@ def test_a_colour_profile_is_kept(tmp_path, output):
     assert Image.open(tmp_path / output).info["icc_profile"] == profile
 
 
+@pytest.mark.parametrize("output", ["out.png", "out.tif"])
+@pytest.mark.parametrize("name", ["in.jpg", "in.png", "in.tif"])
+def test_a_scan_keeps_its_scale_and_its_owner(tmp_path, name, output):
+    exif = Image.Exif()
+    exif.update({0x8298: "(c) The museum", 0x013B: "A. Painter"})
+    restore(saved(tmp_path / name, WALL, dpi=(600, 300), exif=exif), tmp_path / output)
+    with Image.open(tmp_path / output) as out:
+        credit = out.info if output == "out.png" else out.tag_v2.named()
+        assert out.info["dpi"] == pytest.approx((600, 300), abs=0.02)
+        assert (credit["Copyright"], credit.get("Author") or credit["Artist"]) == (
+            "(c) The museum",
+            "A. Painter",
+        )
+        assert np.asarray(out).shape == WALL.shape
+
+
+@pytest.mark.parametrize("writer", ["a scanner", "GDAL", "GDAL in 16 bits"])
+def test_a_tiff_whose_zero_is_white_looks_the_same_restored_and_as_a_mask(tmp_path, writer):
+    grey = WALL[..., 0] * (np.uint16(257) if "16" in writer else np.uint8(1))
+    for name, pixels in (("in.tif", grey), ("mask.tif", HOLES * np.uint8(255))):
+        if writer == "a scanner":
+            saved(tmp_path / name, pixels, tiffinfo={262: 0})  # Pillow inverts them as it writes
+        else:
+            geotiff(tmp_path / name, ~pixels[..., None], photometric="miniswhite")
+    assert (
+        restore(tmp_path / "in.tif", tmp_path / "out.tif", tmp_path / "mask.tif").invented_px == HOLES.sum()
+    )
+    out = cv2.imread(tmp_path / "out.tif", cv2.IMREAD_UNCHANGED)
+    assert np.array_equal(out[~HOLES], grey[~HOLES])
+    assert out[HOLES].mean() == pytest.approx(grey[HOLES].mean(), rel=0.05)
+
+
+def test_damage_painted_white_does_not_dim_a_ten_bit_wall(tmp_path):
+    fills = []
+    for paint in (0, 65535):
+        cv2.imwrite(tmp_path / "in.png", np.where(HOLES[..., None], np.uint16(paint), WALL * np.uint16(4)))
+        restore(tmp_path / "in.png", tmp_path / "out.png")
+        fills.append(cv2.imread(tmp_path / "out.png", cv2.IMREAD_UNCHANGED))
+    assert np.array_equal(*fills)
+
+
+def test_marked_pixels_that_are_transparent_are_counted_aloud(tmp_path, caplog):
+    erased = np.dstack([WALL, np.full_like(ALPHA, 255)])
+    erased[20:30, 25:40, 3] = 0
+    assert restored(tmp_path, erased, HOLES)[1].invented_px == HOLES.sum() - 100
+    assert "100 px that" in caplog.text and "were not filled" in caplog.text
+
+
+def test_a_users_files_beside_the_output_outlast_it(tmp_path):
+    (tmp_path / "out.sources.json").write_bytes(b'[{"box": "of letters"}]')
+    saved(tmp_path / "out.candidates.jpg", WALL)
+    theirs = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for _ in range(2):
+        restored(tmp_path, WALL, HOLES)
+    for request in ({"candidates": 2}, {"method": Method("laid", inlay=lambda _wall, _seed: [])}):
+        with pytest.raises(InputError, match="is in the way"):
+            restored(tmp_path, WALL, HOLES, **request)
+    assert all(path.read_bytes() == content for path, content in theirs.items())
+
+
 def _palette():
     image = Image.fromarray((~HOLES).view(np.uint8)).convert("P")
     image.putpalette([255, 255, 255, 0, 0, 0])
@@ -153,16 +213,24 @@ def test_an_empty_mask_changes_nothing_and_says_so(tmp_path, caplog):
         ("in.png", "gone.png", "out.png", "gone.png: no such file"),
         ("in.png", "mask.png", "out.JPG", "JPEG would change the sound pixels"),
         ("in.png", "mask.png", "in.png", "would overwrite"),
-        ("in.png", "out.invented.png", "out.png", "would overwrite"),
+        ("in.png", "my.invented.png", "my.png", "would overwrite"),
+        ("in.png", "mask.png", "small.png", "small.png is in the way"),
+        ("in.png", "mask.png", "geo.tif", "geo.tif is in the way"),
+        ("in.png", "mask.png", "cut.png", "cut.png is in the way"),
+        ("in.png", "mask.png", "my.png", "my.invented.png is in the way"),
+        ("CMYK.tif", "mask.png", "out.tif", "CMYK colours.*Convert it to RGB"),
+        ("LAB.tif", "mask.png", "out.tif", "CIELAB colours"),
         ("geo.tif", "mask.png", "out.png", "georeferenced.*Write a .tif"),
         ("cut.png", "mask.png", "out.png", "cut.png is cut off"),
     ],
 )
 def test_a_bad_call_says_what_to_do_and_writes_nothing(tmp_path, image, mask, output, words):
-    made = {"in": WALL, "mask": HOLES, "out.invented": HOLES, "small": HOLES[:, :64], "full": HOLES | True}
+    made = {"in": WALL, "mask": HOLES, "my.invented": HOLES, "small": HOLES[:, :64], "full": HOLES | True}
     for name, pixels in made.items():
         saved(tmp_path / f"{name}.png", pixels)
     geotiff(tmp_path / "geo.tif", WALL)
+    for mode in ("CMYK", "LAB"):
+        Image.new(mode, (128, 96)).save(tmp_path / f"{mode}.tif")
     (tmp_path / "cut.png").write_bytes((tmp_path / "in.png").read_bytes()[:4000])
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     with pytest.raises(InputError, match=words):

@@ -6,23 +6,24 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from restore.made_walls import QUICK, holes, invented, plaster, restored, roughness
+from restore.made_walls import holes, invented, plaster, restored, roughness
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from fieldkit.core.tiles import Box
+from fieldkit.pipeline import load_profile
 from fieldkit.restore import Method, niqe
 from fieldkit.restore.damage import BLOCK_PX
 from fieldkit.restore.method import Inlay
 from fieldkit.training.inpainter.damage import KINDS, damage_mask
 
 
-def test_the_fill_beats_telea_by_a_decibel_on_murals_that_it_never_saw(data, tmp_path):
+def test_a_runs_fill_beats_telea_by_a_decibel_on_murals_that_it_never_saw(data, tmp_path):
     gains, random = [], np.random.default_rng(1)
     for path, kind in zip(sorted((data / "art/thai-murals/images").iterdir()), KINDS, strict=False):
         truth = np.asarray(Image.open(path).convert("RGB"))
         mask = damage_mask(kind, truth.shape[:2], 0.1, 60, random)
         fills = (
-            restored(tmp_path, truth, mask)[0],
+            restored(tmp_path, truth, mask, load_profile().restore)[0],
             cv2.inpaint(truth, mask.view(np.uint8), 3, cv2.INPAINT_TELEA),
         )
         ours, telea = (
@@ -63,11 +64,30 @@ def test_a_large_hole_gets_the_grain_of_its_own_part_of_the_wall_and_a_small_one
     assert roughness(fill, small) < 0.5 * roughness(wall, small)
 
 
+@pytest.mark.parametrize("across_px", [60, 61])
+@pytest.mark.parametrize("shape", ["square", "disc", "diamond"])
+def test_grain_and_the_flag_both_begin_just_past_sixty_pixels(tmp_path, shape, across_px):
+    down, across = np.abs(np.indices((170, 170)) - 83 + (1 - across_px % 2) / 2)
+    away = {
+        "square": np.maximum(down, across),
+        "disc": np.hypot(down, across),
+        "diamond": (down + across) / 2**0.5,
+    }
+    wall, mask = plaster((170, 170)), away[shape] < across_px / 2
+    fill, restoration = restored(tmp_path, wall, mask, load_profile().restore)
+    texture = roughness(fill, mask) / roughness(wall, ~mask)
+    if across_px > 60:
+        [hole] = restoration.too_large
+        assert texture == pytest.approx(1, abs=0.25) and hole.across_px == pytest.approx(61, abs=2)
+    else:
+        assert texture < 0.5 and not restoration.too_large
+
+
 def test_no_seam_shows_where_blocks_meet_inside_a_vast_hole(tmp_path, caplog):
     wall = plaster((120, 2 * BLOCK_PX), grain=8)
     mask = np.zeros(wall.shape[:2], bool)
     mask[:, BLOCK_PX - 300 : BLOCK_PX + 300] = True  # the middle sees no surviving wall at all
-    fill, restoration = restored(tmp_path, wall, mask, QUICK.model_copy(update={"honest_px": 100}))
+    fill, restoration = restored(tmp_path, wall, mask)
     inside = fill[:, BLOCK_PX - 250 : BLOCK_PX + 250].mean(axis=2)
     steps = np.abs(np.diff(inside)).mean(axis=0)
     assert steps[230:270].max() < 1.4 * steps.mean() and steps[230:270].min() > 0.5 * steps.mean()
@@ -108,6 +128,16 @@ def test_candidates_differ_and_picking_one_makes_it_again(tmp_path):
     assert not np.array_equal(restored(tmp_path, wall, mask, pick=second)[0], best)
 
 
+def test_a_contact_sheet_stays_only_while_its_numbers_hold(tmp_path):
+    sheet = tmp_path / "out.candidates.jpg"
+    restored(tmp_path, plaster(), holes(), candidates=2)
+    drawn = sheet.read_bytes()
+    restored(tmp_path, plaster(), holes(), pick=2)
+    assert sheet.read_bytes() == drawn
+    restored(tmp_path, plaster(), holes()[::-1], pick=2)
+    assert not sheet.exists()
+
+
 def test_a_smudge_and_a_wrong_colour_rank_below_a_good_fill(tmp_path):
     wall, mask = plaster((224, 256)), np.zeros((224, 256), bool)
     mask[64:160, 64:160] = True
@@ -130,4 +160,6 @@ def test_inlays_are_laid_as_given_and_their_sources_recorded(tmp_path):
     method = Method("laid", inlay=lambda _wall, _seed: [tile])
     fill = restored(tmp_path, plaster(), holes(), method=method)[0]
     assert np.count_nonzero((fill == 7).all(axis=2)) == tile.mask.size and (fill[tile.box.slices] == 7).all()
-    assert json.loads((tmp_path / "out.sources.json").read_text())[0]["from"] == "A1"
+    assert json.loads((tmp_path / "out.sources.json").read_text("utf-8"))[0]["from"] == "A1"
+    restored(tmp_path, plaster(), holes())
+    assert not (tmp_path / "out.sources.json").exists()

@@ -74,7 +74,8 @@ def test_the_report_never_shows_a_preview_of_defects_that_have_changed(out):
 
 
 def test_a_chosen_preview_lasts_as_long_as_its_orthophoto_and_its_defects(out, caplog):
-    [chosen] = restore(out, ["wall-01"], ("peeling",), candidates=2, pick=2).values()
+    restore(out, ["wall-01"], ("peeling",), candidates=2)
+    [chosen] = restore(out, ["wall-01"], ("peeling",), pick=2).values()
     assert chosen.candidate == 2 and not raster(out, "invented")[0][CRACK_PX]
     files = {path: path.read_bytes() for path in out.glob("surfaces/wall-01/*")}
     Editor(out).change(Editor(out).id("south", (4.5, 0.7)), status="accepted", note="seen")
@@ -83,7 +84,7 @@ def test_a_chosen_preview_lasts_as_long_as_its_orthophoto_and_its_defects(out, c
     assert all(path.read_bytes() == content for path, content in files.items())
     assert out / "surfaces/wall-01/candidates.jpg" in files
     Run(seed=1).into(out)
-    assert "preview that you chose for wall-01 no longer matches" in caplog.text
+    assert "preview that you chose for wall-01 no longer matches it, so it has been discarded" in caplog.text
     assert not [p for p in out.glob("surfaces/*/*") if p.stem in ("restored", "invented", "candidates")]
 
 

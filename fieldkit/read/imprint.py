@@ -1,0 +1,39 @@
+"""What a picture says of its scale and of whose it is."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
+from rasterio.io import DatasetReader
+
+_UNITS_AN_INCH = {"2": 1, "3": 2.54}  # by TIFF's code: inches, and centimetres
+
+
+@dataclass(frozen=True)
+class Imprint:
+    dpi: tuple[float, ...]  # across and down the stored rows, or empty
+    copyright: str
+    artist: str
+
+
+def read_imprint(path: Path, source: DatasetReader) -> Imprint:
+    tags = source.tags()
+    if source.driver == "GTiff":
+        unit = _UNITS_AN_INCH.get(tags.get("TIFFTAG_RESOLUTIONUNIT", "2")[:1], 0)
+        dpi = [unit * float(tags.get(f"TIFFTAG_{axis}RESOLUTION", 0)) for axis in "XY"]
+        credit = [tags.get("TIFFTAG_COPYRIGHT"), tags.get("TIFFTAG_ARTIST")]
+    else:  # GDAL reads neither their density nor a PNG's EXIF
+        header = JpegImagePlugin.JpegImageFile if source.driver == "JPEG" else PngImagePlugin.PngImageFile
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            info, exif = header(file).info, Image.Exif()
+            exif.load(info.get("exif", b""))
+            # Pillow makes up 72 dpi for a JPEG whose EXIF gives none.
+            is_given = source.driver == "PNG" or info.get("jfif_unit") or ExifTags.Base.XResolution in exif
+            dpi = [float(value) for value in info.get("dpi", (0, 0))] if is_given else [0, 0]
+            credit = [
+                tags.get(f"EXIF_{name}") or info.get(keyword) or exif.get(ExifTags.Base[name])
+                for name, keyword in (("Copyright", "Copyright"), ("Artist", "Author"))
+            ]
+    is_scale = all(0 < value < 1e7 for value in dpi)
+    return Imprint(tuple(dpi) if is_scale else (), *(str(words or "").strip("\0 ") for words in credit))

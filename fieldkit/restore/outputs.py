@@ -1,0 +1,88 @@
+"""The files of one restoration, and the marks that tell them from a user's own."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import rasterio
+from PIL import Image
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from fieldkit.core.errors import InputError
+from fieldkit.restore.method import Inlay
+
+RESTORED = "SYNTHETIC: a restoration preview. fieldkit invented some of its pixels. Measure nothing on it."
+INVENTED = "255 where the SYNTHETIC restoration preview beside this file was invented, and 0 elsewhere."
+SHEET = "SYNTHETIC: fieldkit's candidates for the restoration "  # and then a digest of it
+_LAID = {"laid_by": "fieldkit"}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    restored: Path
+    invented: Path  # the mask
+    sheet: Path  # written where there are candidates to choose from
+    sources: Path  # written where the method lays pieces
+
+    @classmethod
+    def beside(cls, restored: Path) -> "Outputs":
+        endings = (f".invented{restored.suffix}", ".candidates.jpg", ".sources.json")
+        return cls(restored, *(restored.with_name(restored.stem + ending) for ending in endings))
+
+    def paths(self) -> list[Path]:
+        return list(vars(self).values())
+
+    def ours(self) -> list[Path]:
+        """Those that are there, and that an earlier restoration wrote."""
+        marked = (
+            _description(self.restored) == RESTORED,
+            _description(self.invented) == INVENTED,
+            sheet_comment(self.sheet).startswith(SHEET),
+            _lists_inlays(self.sources),
+        )
+        return [path for path, is_ours in zip(self.paths(), marked, strict=True) if is_ours]
+
+    def require_free(self, paths: Sequence[Path]) -> None:
+        ours = self.ours()
+        if taken := next((path for path in paths if path.exists() and path not in ours), None):
+            raise InputError(
+                f"{taken} is in the way, and fieldkit restore did not write it. "
+                "Move it, or choose another -o."
+            )
+
+
+def write_sources(path: Path, inlays: Sequence[Inlay]) -> None:
+    sources = [{"box": asdict(inlay.box), **inlay.source, **_LAID} for inlay in inlays]
+    path.write_text(json.dumps(sources, indent=1) + "\n", encoding="utf-8")
+
+
+def sheet_comment(path: Path) -> str:
+    try:
+        with Image.open(path, formats=["JPEG"]) as sheet:
+            return sheet.info.get("comment", b"").decode(errors="replace")
+    except (OSError, Image.DecompressionBombError):
+        return ""
+
+
+def _description(path: Path) -> str | None:
+    try:
+        with (
+            rasterio.Env(),
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            DatasetReader(path, driver=["GTiff", "PNG"], sharing=False) as picture,
+        ):
+            tags = picture.tags()
+    except RasterioError:
+        return None
+    return tags.get("TIFFTAG_IMAGEDESCRIPTION", tags.get("Description"))
+
+
+def _lists_inlays(path: Path) -> bool:
+    try:
+        entries = json.loads(path.read_bytes())
+        return bool(entries) and all(entry.items() >= _LAID.items() for entry in entries)
+    except (OSError, ValueError, TypeError, AttributeError):
+        return False
