@@ -1,6 +1,6 @@
 """The hybrid fill against OpenCV's Telea on the test splits, what each of its parts adds, and large holes.
 
-python benchmarks/restore.py [--ablation] [--model MODEL]      with FIELDKIT_DATA set, and the dev extra
+python benchmarks/restore.py [--ablation | --large] [--model MODEL]      with FIELDKIT_DATA and the dev extra
 """
 
 import argparse
@@ -9,7 +9,8 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -21,16 +22,19 @@ from skimage.metrics import structural_similarity
 from fieldkit.core.arrays import Array
 from fieldkit.core.masks import grow
 from fieldkit.evaluate.samples import read_rgb
+from fieldkit.pipeline import load_profile
 from fieldkit.restore import Method, Request, RestoreSettings, niqe, restore_image
 from fieldkit.restore.inpainter import SHIPPED_MODEL
 from fieldkit.restore.prefill import membrane
 from fieldkit.training.inpainter.damage import KINDS, damage_mask
 
 SETS = {"getty-mosaics": 2, "thai-murals": 1}  # with the crops taken of each picture
-CROP_PX, SHARE, ACROSS_PX, LARGE_PX = 256, 0.1, 60, 110
+CROP_PX, SHARE, ACROSS_PX = 256, 0.1, 60
+LARGE = (("square", 61), ("disc", 62), ("blob", 70), ("square", 110), ("disc", 150))
 Filler = Callable[[Array, Array], Array]
 
 
+@cache
 def held_out(name: str) -> list[Array]:
     folder = Path(os.environ["FIELDKIT_DATA"]) / "art" / name
     rows = csv.DictReader((folder / "index.csv").read_text(encoding="utf-8").splitlines())
@@ -90,23 +94,33 @@ def small_holes(name: str, fill: Filler) -> str:
     )
 
 
-def large_holes(name: str, fill: Filler) -> str:
+def large_hole(shape: str, across_px: int) -> Array:
+    """``across_px`` is that of the widest circle in it. A blob's five lobes reach half as far again."""
+    down, across = np.indices((CROP_PX, CROP_PX)) - CROP_PX // 2 + (1 - across_px % 2) / 2
+    lobes = 1.25 + 0.25 * np.cos(5 * np.arctan2(down, across))
+    away = {
+        "square": np.maximum(abs(down), abs(across)),
+        "disc": np.hypot(down, across),
+        "blob": np.hypot(down, across) / lobes,
+    }
+    return away[shape] < across_px / 2
+
+
+def large_holes(name: str, fill: Filler, mask: Array) -> str:
     """The fill's texture over that of the 32 px round it: fine, and then at the scale of a few tesserae."""
-    mask, ratios = np.zeros((CROP_PX, CROP_PX), bool), []
-    mask[(slice((CROP_PX - LARGE_PX) // 2, (CROP_PX + LARGE_PX) // 2),) * 2] = True
-    ring = grow(mask, 32) & ~mask
+    ring, ratios = grow(mask, 32) & ~mask, []
     for truth in crops(name):
         grey = fill(truth, mask).mean(axis=2)
         fine, middle, broad = grey, *(cv2.GaussianBlur(grey, None, sigma) for sigma in (2, 8))
         ratios.append([band[mask].std() / band[ring].std() for band in (fine - middle, middle - broad)])
-    return " | ".join(
-        f"{np.mean(band):.2f} ({min(band):.2f}-{max(band):.2f})" for band in np.transpose(ratios)
-    )
+    spans = (f"{np.mean(band):.2f} ({min(band):.2f}-{max(band):.2f})" for band in np.transpose(ratios))
+    return f"{' | '.join(spans)} | {sum(abs(fine - 1) <= 0.25 for fine, _ in ratios)} of {len(ratios)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ablation", action="store_true")
+    parser.add_argument("--large", action="store_true")
     parser.add_argument("--model", type=Path, default=SHIPPED_MODEL)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -114,6 +128,14 @@ def main() -> None:
         folder, model = Path(scratch), arguments.model
         default = partial(hybrid, folder, model)
         fills: dict[str, Filler] = {"Telea": telea, "default": default}
+        if arguments.large:
+            fills["the original"] = lambda rgb, _mask: rgb
+            print("Hole | Set | Fill | Fine texture | Coarse texture | Fine within 25%")
+            for (shape, across_px), name, title in product(LARGE, SETS, fills):
+                figures = large_holes(name, fills[title], large_hole(shape, across_px))
+                print(f"{shape} of {across_px} px | {name} | {title} | {figures}", flush=True)
+            return
+        fills["default of a run"] = partial(default, **load_profile().restore.model_dump())
         if arguments.ablation:
             one_view = partial(hybrid, folder, views=1)
             fills = {
@@ -129,11 +151,6 @@ def main() -> None:
         for name in SETS:
             for title, fill in fills.items():
                 print(f"{name} | {title} | {small_holes(name, fill)}", flush=True)
-        if not arguments.ablation:
-            print(f"\nA hole of {LARGE_PX} px: Set | Fill | Fine texture | Coarse texture")
-            for name in SETS:
-                for title, fill in (fills | {"the original": lambda rgb, _mask: rgb}).items():
-                    print(f"{name} | {title} | {large_holes(name, fill)}")
 
 
 if __name__ == "__main__":

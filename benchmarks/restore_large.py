@@ -9,7 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import cycle
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import cycle, product
 from pathlib import Path
 
 import cv2
@@ -17,8 +19,10 @@ import numpy as np
 from restore import held_out, telea
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.tiles import tiles
+from fieldkit.core.tiles import Box, tiles
+from fieldkit.restore.candidate import FADE_PX, window_round
 from fieldkit.restore.damage import BLOCK_PX
+from fieldkit.restore.hybrid import COARSE, TILE_PX
 from fieldkit.training.inpainter.damage import KINDS, damage_mask
 
 SHAPE = (4600, 15_000)
@@ -38,16 +42,33 @@ def write_mural(folder: Path) -> None:
     cv2.imwrite(folder / "mask.png", mask * np.uint8(255))
 
 
+def borders(mask: Array) -> Iterator[tuple[str, Box, int, Array]]:
+    """For each block and axis, the rows or columns that start a block, or a tile of the network at a scale.
+
+    The tiles are those of the first view, which is all that the default budget allows a mural of this size.
+    """
+    for block, axis in product(tiles(mask.shape, BLOCK_PX), (0, 1)):
+        reach, span = block.grown(FADE_PX, mask.shape), block.slices[axis]
+        if not mask[reach.slices].any():
+            continue
+        window = window_round(mask[reach.slices], reach, mask.shape).slices[axis]
+        found = {"anywhere": np.arange(span.start, span.stop), "blocks": np.array([span.start])}
+        for scale in (1, *(scale for scale, _ in COARSE)):
+            step = round(TILE_PX / scale)
+            found[f"tiles at scale {scale}"] = np.arange(window.start + step, window.stop, step)
+        for kind, lines in found.items():
+            yield kind, block, axis, lines[(lines >= max(span.start, 1)) & (lines < span.stop)]
+
+
 def seams(rgb: Array, mask: Array) -> str:
-    """The mean step between filled neighbours at each place in a block, over its mean at all places."""
-    grey, found = cv2.cvtColor(rgb, cv2.COLOR_BGR2GRAY), []
-    for values, filled in ((grey, mask), (grey.T.copy(), mask.T.copy())):
-        both, place = filled[1:] & filled[:-1], np.arange(1, len(values)) % BLOCK_PX
-        steps = (cv2.absdiff(values[1:], values[:-1]) * both).sum(axis=1)
-        found.append((np.bincount(place, steps), np.bincount(place, both.sum(axis=1))))
-    total, count = np.sum(found, axis=0)
-    ratio = total / count / (total.sum() / count.sum())
-    return f"{ratio[0]:.2f} on the borders of blocks, and {ratio.min():.2f} to {ratio.max():.2f} anywhere"
+    """The mean step between filled neighbours across each kind of border, over its mean anywhere."""
+    grey, sums = cv2.cvtColor(rgb, cv2.COLOR_BGR2GRAY), defaultdict(lambda: np.zeros(2))
+    for kind, block, axis, lines in borders(mask):
+        values, filled = (np.moveaxis(part, axis, 0)[:, block.slices[1 - axis]] for part in (grey, mask))
+        both = filled[lines] & filled[lines - 1]
+        sums[kind] += np.abs(values[lines].astype(np.int16) - values[lines - 1])[both].sum(), both.sum()
+    usual = np.divide(*sums.pop("anywhere"))
+    return ", ".join(f"{total / count / usual:.2f} between {kind}" for kind, (total, count) in sums.items())
 
 
 def main() -> None:
