@@ -43,6 +43,8 @@ def find_cracks(
 ) -> list[Crack]:
     if Label.CRACK not in settings.labels:
         return []
+    needed_px = verdict.needed_px(settings.crack_evidence_px, picture.shape)
+    settings = settings.model_copy(update={"crack_evidence_px": needed_px})
     graph = trace_skeleton(picture, evidence, settings, workers)
     if settings.minimal_paths:
         bridge_gaps(graph, evidence, picture, settings)
@@ -52,9 +54,7 @@ def find_cracks(
     cracks = [crack for found in run_tasks(task, candidates, "Measuring cracks", workers) for crack in found]
     evidence_px = [verdict.crack_evidence_px(crack.graph, settings.reject_lines) for crack in cracks]
     findings = [crack.finding for crack in cracks]
-    return list(
-        compress(cracks, verdict.believed(findings, np.array(evidence_px), settings.crack_evidence_px))
-    )
+    return list(compress(cracks, verdict.believed(findings, np.array(evidence_px), needed_px)))
 
 
 def _pieces(graph: nx.MultiGraph, attribute: str) -> list[list[Any]]:

@@ -1,5 +1,7 @@
 """Which cracks are reported. Candidates are traced at a low score, and each must then earn its place."""
 
+import math
+
 import networkx as nx
 import numpy as np
 import shapely
@@ -13,6 +15,7 @@ from fieldkit.detect.skeleton import SCORE
 
 IN_COMPANY = 0.1  # the share of the evidence that a piece needs beside a crack that is believed
 _COMPANY_PX = 100
+_ROOMY_PX, _LEAST_SHARE = 512, 0.45
 _TO_POOL = 0.25  # the share that a piece needs to add to the evidence of its neighbours
 _POOL_PX = 50
 _RULER, _OPEN_RULER = (64, 0.5), (160, 0.7)  # length and wobble, in pixels
@@ -20,6 +23,14 @@ _STRAIGHT_WORTH = 0.1
 _OPEN_CONTRAST = 0.4
 _RIM_PX = 6
 _MAX_RIM_SHARE = 0.6
+
+
+def needed_px(evidence_px: float, shape: tuple[int, int]) -> float:
+    """The evidence that a crack needs in a picture of ``shape``.
+
+    A small one cuts every crack short, and has fewer places at which to raise a false alarm.
+    """
+    return evidence_px * float(np.clip(math.sqrt(math.prod(shape)) / _ROOMY_PX, _LEAST_SHARE, 1))
 
 
 def worth(scores: Array) -> Array:

@@ -14,6 +14,7 @@ from fieldkit.core.classes import Label
 from fieldkit.core.findings import Patch
 from fieldkit.core.tiles import Box
 from fieldkit.detect import Detector, DetectSettings, find_defects, segment_image
+from fieldkit.detect.detector import Scorer
 from fieldkit.detect.find import detect
 from fieldkit.detect.picture import Picture
 
@@ -123,13 +124,20 @@ def test_a_twig_in_a_bush_is_no_crack(find):
     assert [finding.label for finding in find(rgb)] == [Label.VEGETATION]
 
 
+@pytest.mark.parametrize(("side_px", "count"), [(200, 1), (600, 0)])
+def test_a_short_crack_is_believed_only_in_a_picture_too_small_to_show_more(find, side_px, count):
+    rgb = wall(side_px, side_px)
+    crack(rgb, (60, 100), 0, 32)
+    assert len(find(rgb, gsd_m=None)) == count
+
+
 def test_black_unseen_pixels_are_no_crack_and_blank_tiles_are_not_scored(toy, monkeypatch):
     seen = np.zeros((400, 900), np.uint8)
     cv2.circle(seen, (100, 100), 80, 1, cv2.FILLED)
     seen[95:99] = 0
     detector, scored = toy(tile_px=128), []
-    scores = detector.scores
-    monkeypatch.setattr(detector, "scores", lambda *tile: scored.append(tile) or scores(*tile))
+    scores = Scorer.scores
+    monkeypatch.setattr(Scorer, "scores", lambda *tile: scored.append(tile) or scores(*tile))
     assert not segment_image(wall(400, 900) * seen[..., None], detector, seen=seen > 0).any()
     assert len(scored) == 4 + 1, "four tiles and the overview"
 
