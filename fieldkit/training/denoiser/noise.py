@@ -11,8 +11,8 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 from fieldkit.training.denoiser.fields import blur, log_uniform, normalised, smooth_field, sometimes, uniform
 
-CLEAN_SHARE = 0.2
-WHITE_SHARE = 0.33
+CLEAN_SHARE = 0.14
+WHITE_SHARE = 0.28
 
 _TO_YCC = torch.tensor([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
 _TO_RGB = torch.linalg.inv(_TO_YCC)
@@ -26,6 +26,10 @@ def make_pairs(scenes: Tensor) -> tuple[Tensor, Tensor]:
     """
     kind = uniform(scenes, 0, 1)
     is_white = kind > 1 - WHITE_SHARE
+    # The photos were shrunk for the web, and are crisper than anything that a sensor resolves. Beside such
+    # grain a camera's faint noise would pass for texture.
+    is_soft = (kind > CLEAN_SHARE) & ~is_white & (uniform(scenes, 0, 1) < 0.85)
+    scenes = torch.where(is_soft, blur(scenes, uniform(scenes, 0.7, 1.6)), scenes)
     white = torch.randn_like(scenes) * sometimes(0.8, uniform(scenes, 5, 32), log_uniform(scenes, 2, 55))
     noise = torch.where(is_white, white, camera_noise(scenes)) * (kind > CLEAN_SHARE) / 255
 
@@ -58,7 +62,7 @@ def camera_noise(scenes: Tensor) -> Tensor:
     gain = (tone + 0.1) ** uniform(scenes, -0.8, 0.4) * (1.05 - tone) ** uniform(scenes, 0, 0.6)
     gain = gain * (tone / uniform(scenes, 0.01, 0.15)).clamp(0.3, 1)
     gain = gain * (uniform(scenes, 0, 0.2) * smooth_field(scenes, 10, 40)).exp()
-    level = sometimes(0.7, log_uniform(scenes, 1.8, 8), log_uniform(scenes, 5, 25))
+    level = sometimes(0.8, log_uniform(scenes, 2, 8), log_uniform(scenes, 5, 25))
     return noise * normalised(gain) * level
 
 

@@ -53,7 +53,7 @@ def vary(patches: Tensor) -> Tensor:
     patches = sometimes(0.5, relit, patches)
     patches = sometimes(0.17, _plain_shapes(patches), patches)
     patches = sometimes(0.3, blur(patches, log_uniform(patches, 0.5, 3)), patches)
-    return sometimes(0.3, patches * (1 - _hairlines(patches)), patches).clamp(0, 1)
+    return sometimes(0.5, patches * (1 - _hairlines(patches)), patches).clamp(0, 1)
 
 
 def _plain_shapes(like: Tensor) -> Tensor:
