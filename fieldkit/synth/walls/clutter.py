@@ -42,7 +42,7 @@ def _mount(rng: Rng, canvas: Canvas, alpha: Array, paint: Array, radius_px: floa
 
 
 def cables(rng: Rng, canvas: Canvas, _stock: Stock) -> None:
-    size, width_px, heading = canvas.size, log_uniform(rng, 0.8, 6), built_angle(rng)
+    size, width_px, heading = canvas.size, log_uniform(rng, 1.2, 6), built_angle(rng)
     bend = log_uniform(rng, 0.01, 0.5)
     length_px = size * 2.6
     if rng.random() < 0.3:  # rods, handrails and strip lights

@@ -33,8 +33,8 @@ def crack(rng: Rng, canvas: Canvas, *, glazed: bool = False) -> None:
     """Draw one crack with its branches. In ``glazed`` tiles it is smoother, and may stop at their edges."""
     size = canvas.size
     fine = rng.random() < (0.9 if glazed else 0.7)
-    width_px = log_uniform(rng, 0.6, 3.5) if fine else log_uniform(rng, 2.5, 12)
-    jagged = log_uniform(rng, 0.02, 0.3) if glazed else rng.uniform(0.1, 0.55)
+    width_px = log_uniform(rng, 0.6, 2.5 if glazed else 3.5) if fine else log_uniform(rng, 2.5, 12)
+    jagged = log_uniform(rng, 0.015, 0.25) if glazed else rng.uniform(0.06, 0.55)
     opening: Array | float = 1
     if canvas.units is not None and not glazed and rng.random() < 0.6:
         trunk = _along_joints(rng, canvas)
@@ -63,8 +63,10 @@ def crack(rng: Rng, canvas: Canvas, *, glazed: bool = False) -> None:
         broken = (rng.random(UNIT_IDS) < 0.7)[canvas.units] & (canvas.labels != Label.JOINT)
         cover, centre = cover * broken, centre * broken
     depth = rng.uniform(0.2 if width_px < 2 else 0.4, 0.95) + smooth(rng, size, 14) * rng.uniform(0.02, 0.16)
-    darkening = cover * np.clip(depth, 0.15, 0.96)
+    darkening = cover * np.clip(depth, 0.15, 0.96) * (rng.uniform(0.4, 1) if glazed else 1)
     _label(canvas, darkening, grow(centre, LABEL_RADIUS_PX) | grow(cover > 0.5, 1))
+    if glazed and rng.random() < 0.3:  # one lip of the broken glaze catches the light
+        canvas.paint(np.roll(cover, rng.choice([-1, 1], 2), (0, 1)) * rng.uniform(0.1, 0.7), np.ones(3))
     if rng.random() < 0.3:  # chipped lips, or dirt drawn into the crack
         halo = blur(cover, 1 + width_px / 2) * np.maximum(1 + fractal(rng, size, 14), 0)
         canvas.paint(np.minimum(halo * rng.uniform(0.3, 1.5), 0.6), colour(rng, "lime", "cement", "rust"))

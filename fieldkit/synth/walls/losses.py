@@ -8,6 +8,7 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import IGNORE, Label
 from fieldkit.synth.walls import masonry
+from fieldkit.synth.walls.bonds import rubble
 from fieldkit.synth.walls.canvas import Canvas, tinted
 from fieldkit.synth.walls.cracks import crack_path
 from fieldkit.synth.walls.materials import colour, plaster, rough_core, weather
@@ -56,10 +57,19 @@ def _outline(rng: Rng, size: int) -> Array:
     return blur(shape, 2.5) + fractal(rng, size, 12, 0.6) * rng.uniform(0.03, 0.13) > 0.55
 
 
+def _chips(rng: Rng, cracked: Array) -> Array:
+    """Where the lips of a crack have broken away."""
+    size, reach_px = len(cracked), log_uniform(rng, 4, 30)
+    swell = np.minimum(smooth(rng, size, reach_px * rng.uniform(2, 6)) + rng.uniform(-0.5, 0.8), 1.3)
+    ragged = fractal(rng, size, reach_px, 0.6) * rng.uniform(0.1, 0.3)
+    return (swell + ragged) * reach_px > depth_inside(~cracked) + 2
+
+
 def peeling(rng: Rng, canvas: Canvas, stock: Stock) -> None:
     """Take off a coat, down to the coat beneath, the masonry, or the broken core of the wall."""
     size = canvas.size
-    lost = _outline(rng, size)
+    cracked = canvas.labels == Label.CRACK
+    lost = _chips(rng, cracked) if cracked.any() and rng.random() < 0.25 else _outline(rng, size)
     if not lost.any():
         return
     face = np.array(cv2.mean(canvas.albedo, lost.astype(np.uint8))[:3], np.float32)
@@ -106,6 +116,8 @@ def _substrate(rng: Rng, size: int, stock: Stock, face: Array) -> tuple[Canvas, 
         donor = any_view(rng, stock.spalls, size)
         real = blur((donor.mask == Label.PEELING).astype(np.float32), 3) ** 2
         core.cover(real, Canvas.flat(recoloured(rng, donor.rgb)), 0)
+    if rng.random() < 0.3:
+        _shatter(rng, core)
     if rng.random() < 0.25:
         _reinforce(rng, core)
     return core, log_uniform(rng, 1.5, 10)
@@ -123,6 +135,17 @@ def _bare_render(rng: Rng, size: int, stock: Stock, face: Array) -> Canvas:
     render = Canvas.flat(tinted(np.clip(gain, 0.3, 1.6) ** rng.uniform(1, 2), base))
     weather(rng, render)
     return render
+
+
+def _shatter(rng: Rng, core: Canvas) -> None:
+    """Break a core into loose, tilted lumps with dark gaps between them."""
+    bond = rubble(rng, core.size, log_uniform(rng, 10, 45))
+    x, y = axes(core.size, 0)
+    crushed = ramp(smooth(rng, core.size, 70) + rng.uniform(0, 1), 1)
+    gap = ramp(smooth(rng, core.size, bond.unit_px) * rng.uniform(0.5, 3) - bond.inside_px, 1.5) * crushed
+    tilt = np.sin((x * bond.scatter(rng, 1) + y * bond.scatter(rng, 1)) / bond.unit_px)
+    core.height += (bond.scatter(rng, 1) + tilt) * crushed * bond.unit_px * rng.uniform(0.05, 0.25)
+    core.shade(np.exp(bond.scatter(rng, 0.15) * crushed) * (1 - gap * rng.uniform(0.3, 0.85)))
 
 
 def _reinforce(rng: Rng, core: Canvas) -> None:

@@ -49,23 +49,27 @@ def rubble_stone(rng: Rng, size: int, stock: Stock) -> Canvas:
 
 
 def tiles(rng: Rng, size: int, stock: Stock) -> Canvas:
-    unit_px = log_uniform(rng, 14 if rng.random() < 0.5 else 50, 260)
+    unit_px = log_uniform(rng, 14 if rng.random() < 0.35 else 50, 260)
     aspect = rng.choice([1, 1, 1, 2, 3]).item()
     bond = courses(rng, size, unit_px, aspect, stagger=rng.random() < 0.2, uneven=0, sag_px=0.1, askew=0.5)
     canvas = _faces(rng, bond, stock, colour(rng, "lime", "lime", "stone", "ochre", "paint", "glaze"), 0.06)
     canvas.height *= 0.2
+    if rng.random() < 0.5:  # a smooth glaze
+        canvas.albedo += (blur(canvas.albedo, 5) - canvas.albedo) * np.float32(rng.uniform(0.5, 0.95))
     decoration = rng.random()
-    if decoration < 0.2:
+    if decoration < 0.15:
         palette = np.array([colour(rng, "glaze", "lime", "paint") for _ in range(rng.integers(2, 5))])
         order = rng.integers(0, len(palette), UNIT_IDS) if rng.random() < 0.5 else np.arange(UNIT_IDS) % 2
         canvas.paint(np.full((size, size), 0.85), bond.each(palette[order]))
-    elif decoration < 0.45:
+    elif decoration < 0.35:
         for _ in range(rng.integers(1, 4)):
             canvas.paint(_motif(rng, bond), colour(rng, "glaze", "lime", "dark"))
     _point(rng, canvas, bond, stock, log_uniform(rng, 0.9, 2 + unit_px / 18), rng.uniform(0, 0.2), 0.4)
     if rng.random() < 0.4:  # grime in the grout
         grime = ramp(fractal(rng, size, 40, 0.7) + rng.uniform(-0.5, 1), 1.5) * ramp(1.2 - bond.inside_px)
         canvas.shade(1 - grime * rng.uniform(0.3, 0.8))
+    if rng.random() < 0.25:  # sheen
+        canvas.paint(ramp(smooth(rng, size, 110) - 1, 2) * rng.uniform(0.3, 0.9), np.ones(3))
     return canvas
 
 

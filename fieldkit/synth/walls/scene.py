@@ -10,15 +10,15 @@ from fieldkit.synth.walls import clutter, cracks, growth, losses, masonry, mater
 from fieldkit.synth.walls.canvas import Canvas, light
 from fieldkit.synth.walls.noise import Rng, axes, blur, built_angle, fractal, log_uniform, ramp
 from fieldkit.synth.walls.orthophoto import mosaicked
-from fieldkit.synth.walls.photos import Photo, Stock, recoloured
+from fieldkit.synth.walls.photos import Photo, Stock, any_view, recoloured
 
 _WALLS: dict[Callable[[Rng, int, Stock], Canvas], float] = {
-    materials.plaster: 0.33,
-    masonry.brick: 0.27,
-    masonry.ashlar: 0.12,
-    masonry.tiles: 0.17,
+    materials.plaster: 0.32,
+    masonry.brick: 0.24,
+    masonry.ashlar: 0.11,
+    masonry.tiles: 0.21,
     masonry.rubble_stone: 0.05,
-    masonry.mosaic: 0.03,
+    masonry.mosaic: 0.04,
     masonry.roof: 0.03,
 }
 _CLUTTER = {
@@ -35,15 +35,17 @@ SOUND_SHARE = 0.25
 def synthetic_wall(rng: Rng, size: int, stock: Stock) -> Photo:
     """A procedural wall with every class labelled. About a quarter are left sound."""
     canvas, kind = _build(rng, size, stock)
-    if rng.random() < 0.15:
+    if rng.random() < 0.1:
         _adjoin(rng, canvas, _build(rng, size, stock)[0])
         kind = None
     if rng.random() > SOUND_SHARE:
-        if kind is masonry.tiles and rng.random() < 0.45:
+        if kind is masonry.tiles and rng.random() < 0.3:
             losses.missing_tiles(rng, canvas, stock)
         if kind in (masonry.brick, masonry.ashlar) and rng.random() < 0.3:
             losses.brick_damage(rng, canvas, stock)
         _damage(rng, canvas, stock, 0.75 if kind is materials.plaster else 0.06, kind is masonry.tiles)
+        if kind is materials.plaster and rng.random() < 0.3:  # the damage stops at the corner of a pier
+            _adjoin(rng, canvas, _beyond(rng, size, stock))
     return _finish(rng, canvas, stock)
 
 
@@ -67,6 +69,13 @@ def _build(rng: Rng, size: int, stock: Stock) -> tuple[Canvas, object]:
     if rng.random() < (0.2 if kind is materials.plaster else 0.05):
         materials.lichen(rng, canvas)
     return canvas, kind
+
+
+def _beyond(rng: Rng, size: int, stock: Stock) -> Canvas:
+    """What is seen past the edge of a wall."""
+    if stock.things and rng.random() < 0.6:
+        return Canvas.flat(recoloured(rng, any_view(rng, stock.things, size).rgb))
+    return _build(rng, size, stock)[0]
 
 
 def _adjoin(rng: Rng, canvas: Canvas, other: Canvas) -> None:
@@ -97,8 +106,9 @@ def _damage(rng: Rng, canvas: Canvas, stock: Stock, peeling_chance: float, glaze
 
 
 def _finish(rng: Rng, canvas: Canvas, stock: Stock) -> Photo:
+    busy = rng.choice([0.2, 1.3], p=[0.4, 0.6])  # most close views show the wall alone
     for add, chance in _CLUTTER.items():
-        if rng.random() < chance:
+        if rng.random() < chance * busy:
             add(rng, canvas, stock)
     rgb = light(rng, canvas)
     photo = Photo(_photograph(rng, rgb), canvas.labels)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from fieldkit.core.errors import InputError
@@ -27,7 +27,7 @@ _SAVE_EVERY_S = 60
 _WARM_UP_SHARE = 0.03
 _AVERAGE_EVERY = 8
 _PARTS = ("network", "average", "muon", "adam")
-_FIGURES = ("peak_rate", "settled_statistics", "pretrained", "bias", "steps_done")
+_FIGURES = ("peak_rate", "settled_statistics", "bias", "steps_done")
 
 
 @dataclass
@@ -37,7 +37,6 @@ class Run:
     network: Segmenter
     peak_rate: float
     settled_statistics: bool  # keep the batch-norm statistics that the network came with
-    pretrained: bool
     bias: dict[int, float]  # that of the starting model, which the written one keeps
     steps_done: int = 0
     average: Segmenter = field(init=False)  # of the recent weights: the model that is written
@@ -82,8 +81,9 @@ def fit(run: Run, scenes: Scenes, options: Options, checkpoint: Path) -> None:
     pool = Pool(fresh * (max(256, options.reuse)), options.scene_px, device)
     for module in run.network.modules():
         module.train(not (run.settled_statistics and isinstance(module, nn.BatchNorm2d)))
-        if isinstance(module, nn.Conv2d) and module.groups > 1 and run.pretrained and not on_gpu:
-            module.requires_grad_(False)  # a processor is very slow at the gradients of depthwise filters
+        if isinstance(module, nn.Conv2d) and module.groups > 1 and not on_gpu:
+            _keep_full_precision(module)
+    torch.set_flush_denormal(True)  # the odds of the unlikeliest classes are that small, and slow
     torch.manual_seed(options.seed + first)
 
     started = saved = time.monotonic()
@@ -111,6 +111,17 @@ def fit(run: Run, scenes: Scenes, options: Options, checkpoint: Path) -> None:
 
 def _one_thread(_worker: int) -> None:
     cv2.setNumThreads(0)
+
+
+def _keep_full_precision(depthwise: nn.Conv2d) -> None:
+    """A processor finds the gradients of such a filter up to twenty times as slowly in bfloat16."""
+    forward = depthwise.forward
+
+    def precisely(features: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return forward(features.float()).to(features.dtype)
+
+    depthwise.forward = precisely  # type: ignore[assignment,method-assign]
 
 
 def _find_gradients(run: Run, pool: Pool, options: Options) -> None:

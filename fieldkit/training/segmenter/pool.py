@@ -60,6 +60,7 @@ def _rephotograph(pictures: Tensor) -> Tensor:
     def sometimes(chance: float) -> Tensor:
         return torch.rand((count, 1, 1, 1), device=device) < chance
 
+    pictures = torch.where(sometimes(0.12), pictures.flip(1), pictures)  # red for blue: leaves stay green
     softened = _box_blur(pictures)
     pictures = pictures.lerp(softened, (normal(0.7) * sometimes(0.5)).clamp(-1.5, 0.9))
     pictures = pictures.lerp(pictures.mean(1, keepdim=True), normal(0.3).clamp(max=1))

@@ -17,11 +17,11 @@ _TRAINED = {
     "defects/crackseg-walls": (0.17, (0.45, 1.4), 0.3, 0.6),
     "defects/masonry-dais": (0.28, (0.6, 1.6), 0.1, 0.0),
     "defects/uav75": (0.13, (0.85, 1.5), 0.15, 0.5),
-    "defects/mdmcs-mini": (0.1, (0.15, 1.0), 0.2, 0.5),
+    "defects/mdmcs-mini": (0.08, (0.15, 1.0), 0.2, 0.5),
     "defects/wall-peel-seepage": (0.02, (0.4, 1.6), 0.5, 0.8),
     "defects/wall-textures": (0.08, (0.35, 2.2), 0.5, 0.05),
-    "defects/cmp-facades": (0.17, (0.8, 3.0), 0.3, 0.3),
-    "art/getty-mosaics": (0.04, (0.5, 1.8), 0.2, 0.0),
+    "defects/cmp-facades": (0.17, (0.8, 3.0), 0.35, 0.6),
+    "art/getty-mosaics": (0.07, (0.4, 1.8), 0.15, 0.0),
 }
 _CHECKED_ONLY = ("facade-rissbilder", "ceramic-cracks", "phinet-spalling", "sound-brick")
 _AERIAL, _AERIAL_SHARE = "flights/brighton-beach/images", 0.03

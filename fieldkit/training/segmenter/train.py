@@ -85,9 +85,7 @@ def _begin(options: Options, start: str) -> Run:
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     # A few pictures of one site would drag the statistics away from all that the network knows.
     settled = tuning and options.batch < 16
-    return Run(
-        network, options.learning_rate or (1e-4 if tuning else 1e-3), settled, start != "scratch", bias
-    )
+    return Run(network, options.learning_rate or (1e-4 if tuning else 1e-3), settled, bias)
 
 
 def _score(network: Segmenter, labelled_set: LabelledSet, bias: Mapping[int, float]) -> Tally:
