@@ -24,8 +24,8 @@ def richness(
     ] = None,
 ) -> None:
     """Map ornament: the box-counting dimension of the edges round each pixel."""
-    from fieldkit.read.image_outputs import check_picture_output
-    from fieldkit.tilework.richness import RichnessSettings, write_rich_mask, write_richness
+    from fieldkit.read.image_outputs import check_picture_output, require_own
+    from fieldkit.tilework.richness import MAP, MASK, RichnessSettings, write_rich_mask, write_richness
 
     if not 0 < rich_from < 2:
         raise InputError(f"--rich-from is {rich_from:g}. Give a dimension above 0 and below 2.")
@@ -33,8 +33,10 @@ def richness(
         raise InputError(f"--sensitivity is {sensitivity:g}. Give a number from 0.1 to 10.")
     settings = RichnessSettings(window_px=window, sensitivity=sensitivity, rich_from=rich_from)
     check_picture_output(output, image)
+    require_own(output, MAP, "richness")
     if mask:
         check_picture_output(mask, image, output)
+        require_own(mask, MASK, "richness")
     write_richness(output, image, settings, workers=workers)
     if mask:
         write_rich_mask(mask, image, settings, workers=workers)

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import rasterio.shutil
-from rasterio.errors import NotGeoreferencedWarning
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 
 from fieldkit.core.arrays import Array
@@ -72,6 +73,34 @@ def check_picture_output(output: Path, *others: Path) -> None:
             raise InputError(f"The output {output} would overwrite {other}. Choose another name.")
 
 
+def description_of(path: Path) -> str | None:
+    """What a PNG or TIFF says that it is. By this a command knows a file that it wrote itself."""
+    try:
+        with (
+            rasterio.Env(),
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            DatasetReader(path, driver=["GTiff", "PNG"], sharing=False) as picture,
+        ):
+            tags = {name.upper(): value for name, value in picture.tags().items()}
+            return tags.get("TIFFTAG_IMAGEDESCRIPTION") or tags.get("DESCRIPTION") or picture.descriptions[0]
+    except RasterioError:
+        return None
+
+
+def in_the_way(path: Path, command: str) -> InputError:
+    return InputError(
+        f"{path} is in the way, and fieldkit {command} did not write it. Move it, or choose another name."
+    )
+
+
+def require_own(output: Path, description: str, command: str) -> None:
+    """Refuse to replace any file but one that was written with this ``description``."""
+    if (
+        output.exists() and (description_of(output) or "").upper() != description.upper()
+    ):  # a PNG gets capitals
+        raise in_the_way(output, command)
+
+
 def write_picture(
     path: Path,
     shape: tuple[int, int],
@@ -81,10 +110,11 @@ def write_picture(
     *,
     nodata: float | None = None,
     categorical: bool = False,
+    description: str | None = None,
 ) -> None:
     """Stream ``blocks`` into a TIFF or a PNG, as its name says. Only a TIFF keeps a position."""
     if not is_tiff(path):
-        return _write_png(path, shape, blocks)
+        return _write_png(path, shape, blocks, description)
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         return write_cog(
             path,
@@ -94,6 +124,7 @@ def write_picture(
             blocks,
             nodata=nodata,
             categorical=categorical,
+            band_names=[description] if description else (),
         )
 
 
@@ -114,7 +145,9 @@ def write_output(
     )
 
 
-def _write_png(path: Path, shape: tuple[int, int], blocks: Iterable[tuple[Box, Array]]) -> None:
+def _write_png(
+    path: Path, shape: tuple[int, int], blocks: Iterable[tuple[Box, Array]], description: str | None
+) -> None:
     remaining = iter(blocks)
     first = next(remaining)
     with (
@@ -130,7 +163,8 @@ def _write_png(path: Path, shape: tuple[int, int], blocks: Iterable[tuple[Box, A
         ) as target:  # fmt: skip
             for box, pixels in chain([first], remaining):
                 target.write(np.moveaxis(np.atleast_3d(pixels), 2, 0), window=window(box))
-        rasterio.shutil.copy(staged, draft, driver="PNG", zlevel=3)
+        text = {"description": description, "write_metadata_as_text": True} if description else {}
+        rasterio.shutil.copy(staged, draft, driver="PNG", zlevel=3, **text)
 
 
 def _identity(path: Path) -> tuple[int, int] | Path:

@@ -1,17 +1,13 @@
 """The files of one restoration, and the marks that tell them from a user's own."""
 
 import json
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import rasterio
 from PIL import Image
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.io import DatasetReader
 
-from fieldkit.core.errors import InputError
+from fieldkit.read.image_outputs import description_of, in_the_way
 from fieldkit.restore.method import Inlay
 
 RESTORED = "SYNTHETIC: a restoration preview. fieldkit invented some of its pixels. Measure nothing on it."
@@ -38,8 +34,8 @@ class Outputs:
     def ours(self) -> list[Path]:
         """Those that are there, and that an earlier restoration wrote."""
         marked = (
-            _description(self.restored) == RESTORED,
-            _description(self.invented) == INVENTED,
+            description_of(self.restored) == RESTORED,
+            description_of(self.invented) == INVENTED,
             sheet_comment(self.sheet).startswith(SHEET),
             _lists_inlays(self.sources),
         )
@@ -48,10 +44,7 @@ class Outputs:
     def require_free(self, paths: Sequence[Path]) -> None:
         ours = self.ours()
         if taken := next((path for path in paths if path.exists() and path not in ours), None):
-            raise InputError(
-                f"{taken} is in the way, and fieldkit restore did not write it. "
-                "Move it, or choose another -o."
-            )
+            raise in_the_way(taken, "restore")
 
 
 def write_sources(path: Path, inlays: Sequence[Inlay]) -> None:
@@ -65,19 +58,6 @@ def sheet_comment(path: Path) -> str:
             return sheet.info.get("comment", b"").decode(errors="replace")
     except (OSError, Image.DecompressionBombError):
         return ""
-
-
-def _description(path: Path) -> str | None:
-    try:
-        with (
-            rasterio.Env(),
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            DatasetReader(path, driver=["GTiff", "PNG"], sharing=False) as picture,
-        ):
-            tags = picture.tags()
-    except RasterioError:
-        return None
-    return tags.get("TIFFTAG_IMAGEDESCRIPTION", tags.get("Description"))
 
 
 def _lists_inlays(path: Path) -> bool:

@@ -15,14 +15,19 @@ def box_dimension(figure: Array) -> float:
     if np.count_nonzero(figure) < 2:
         return 0.0
     figure = figure[Box.around(figure).slices]
-    return window_dimension(np.pad(figure, [(0, max(figure.shape) - size) for size in figure.shape]))
+    side = max(figure.shape)
+    # A slanted line has fewer pixels than the boxes that it crosses, and one box holds any figure.
+    return window_dimension(np.pad(figure, [(0, side - size) for size in figure.shape]), trimmed=side >= 16)
 
 
-def window_dimension(window: Array) -> float:
-    """The slope of log(boxes that hold a true pixel) against log(boxes a side), in a square window."""
+def window_dimension(window: Array, trimmed: bool = False) -> float:
+    """The slope of log(boxes that hold a true pixel) against log(boxes a side), in a square window.
+
+    If ``trimmed``, the smallest and the largest boxes are left out.
+    """
     if not window.any():
         return 0.0
-    sizes, weights = _ladder(len(window))
+    sizes, weights = _ladder(len(window), trimmed)
     counts = []
     for size in sizes:
         starts = np.arange(0, len(window), size)
@@ -54,9 +59,9 @@ def fractal_convolution(edges: Array, window_px: int) -> Array:
     return dimension
 
 
-def _ladder(side: int) -> tuple[list[int], Array]:
+def _ladder(side: int, trimmed: bool = False) -> tuple[list[int], Array]:
     """Box sizes that double from one pixel, and the weights that give the least-squares slope over them."""
-    sizes = [2**power for power in range(side.bit_length())]
+    sizes = [2**power for power in range(trimmed, side.bit_length() - trimmed)]
     scales = np.log(np.ceil(side / np.array(sizes)))
     scales -= scales.mean()
     return sizes, scales / (scales @ scales)

@@ -9,12 +9,13 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.model_file import open_session, read_model
 from fieldkit.core.tiles import Box
-from fieldkit.read.image_outputs import check_picture_output, write_picture
+from fieldkit.read.image_outputs import check_picture_output, require_own, write_picture
 from fieldkit.tilework.upscaler import FACTOR, Upscaler
 
 INPUT, OUTPUT = "latent", "tile"
 LATENT = 65  # the standard normal numbers that a tile is made from
 
+_SHEET = "SYNTHETIC: tiles drawn by a fieldkit generator."
 _REMEDY = "Give a model made by 'fieldkit train tile-generator'."
 
 
@@ -45,7 +46,10 @@ class TileGenerator:
 
 def write_sheet(target: Path, generator: TileGenerator, count: int, upscale: bool, seed: int) -> None:
     check_picture_output(target)
+    require_own(target, _SHEET, "sample-tiles")
     shape = (FACTOR * generator.side_px,) * 2 if upscale else None
     sheet = montage(generator.sample(count, shape, seed), fill=[255] * 3, padding_width=2, channel_axis=-1)
     rows, columns = sheet.shape[:2]
-    write_picture(target, (rows, columns), None, None, [(Box(0, 0, rows, columns), sheet)])
+    write_picture(
+        target, (rows, columns), None, None, [(Box(0, 0, rows, columns), sheet)], description=_SHEET
+    )

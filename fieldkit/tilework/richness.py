@@ -16,6 +16,7 @@ from fieldkit.read.image_outputs import is_tiff, write_picture
 from fieldkit.read.images import ImageFile
 from fieldkit.tilework.fractal import fractal_convolution
 
+MAP, MASK = "fieldkit richness: box-counting dimension", "fieldkit richness: rich regions"
 REGION_WINDOWS = 9  # richness is judged over this many windows a side, in which one line counts for little
 
 _TILE_PX = 1024
@@ -72,7 +73,9 @@ def write_richness(
     with ImageFile(source) as image:
         task = partial(_map_block, source=image, settings=settings, as_bytes=not is_tiff(target))
         blocks = run_tasks(task, tiles(image.shape, _TILE_PX), "Mapping richness", workers)
-        write_picture(target, image.shape, image.transform, image.crs_wkt, blocks, nodata=math.nan)
+        write_picture(
+            target, image.shape, image.transform, image.crs_wkt, blocks, nodata=math.nan, description=MAP
+        )
 
 
 def write_rich_mask(
@@ -82,7 +85,9 @@ def write_rich_mask(
     with ImageFile(source) as image:
         task = partial(_mask_block, source=image, settings=settings)
         blocks = run_tasks(task, tiles(image.shape, _TILE_PX), "Finding rich regions", workers)
-        write_picture(target, image.shape, image.transform, image.crs_wkt, blocks, categorical=True)
+        write_picture(
+            target, image.shape, image.transform, image.crs_wkt, blocks, categorical=True, description=MASK
+        )
 
 
 def _dimension(box: Box, source: ImageFile, settings: RichnessSettings) -> Array:

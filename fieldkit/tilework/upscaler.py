@@ -14,7 +14,7 @@ from fieldkit.core.masks import fill_gaps
 from fieldkit.core.model_file import open_session, read_model
 from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
-from fieldkit.read.image_outputs import check_picture_output, write_picture
+from fieldkit.read.image_outputs import check_picture_output, require_own, write_picture
 from fieldkit.read.images import MAX_SIDE_PX, ImageFile
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "upscaler.onnx"
@@ -23,6 +23,7 @@ FACTOR = 4
 
 _TILE_PX = 256
 _REACH_PX = 22  # of the small picture: nothing farther away affects a pixel
+_ENLARGED = "SYNTHETIC: enlarged by fieldkit, which guessed its fine detail. Measure nothing on it."
 _REMEDY = "Give a model made by 'fieldkit train upscaler'."
 
 
@@ -55,6 +56,7 @@ class Upscaler:
 def write_upscaled(target: Path, source: Path, upscaler: Upscaler, *, workers: int | None = None) -> None:
     """A box at a time, with no seams. A GeoTIFF covers the same ground in smaller pixels."""
     check_picture_output(target, source)
+    require_own(target, _ENLARGED, "upscale")
     with ImageFile(source) as image:
         rows, columns = image.shape
         if FACTOR * max(rows, columns) > MAX_SIDE_PX:
@@ -62,7 +64,9 @@ def write_upscaled(target: Path, source: Path, upscaler: Upscaler, *, workers: i
         task = partial(_block, source=image, upscaler=upscaler, with_alpha=image.has_gaps)
         blocks = run_tasks(task, tiles(image.shape, _TILE_PX), "Upscaling", workers)
         transform = image.transform and image.transform @ Affine.scale(1 / FACTOR)
-        write_picture(target, (FACTOR * rows, FACTOR * columns), transform, image.crs_wkt, blocks)
+        write_picture(
+            target, (FACTOR * rows, FACTOR * columns), transform, image.crs_wkt, blocks, description=_ENLARGED
+        )
 
 
 def _block(box: Box, source: ImageFile, upscaler: Upscaler, with_alpha: bool) -> tuple[Box, Array]:

@@ -42,6 +42,13 @@ def test_a_line_has_one_dimension_and_a_square_two_wherever_they_lie(side):
         assert box_dimension(np.pad(figure, ((13, 70), (5, 41)))) == approx(dimension, abs=0.05)
 
 
+@pytest.mark.parametrize("side", [256, 333])
+def test_a_line_has_one_dimension_at_any_slant(side):
+    for rise in range(0, side, 15):
+        line = cv2.line(np.zeros((side, side), np.uint8), (0, 0), (side - 1, rise), 1)
+        assert box_dimension(line > 0) == approx(1, abs=0.05)
+
+
 def test_sierpinski_triangles_have_log_3_over_log_2():
     corners, random = np.array([(0, 350), (606, 0), (606, 700)]), np.random.default_rng(0)
     points = corners[random.integers(3, size=(200_000, 12))].transpose(0, 2, 1) @ 0.5 ** np.arange(1, 13)
@@ -108,3 +115,18 @@ def test_a_wrong_call_writes_nothing(tmp_path, monkeypatch, options, cause):
     with pytest.raises(InputError, match=cause):
         richness("wall.png", *options.split())
     assert [path.name for path in tmp_path.iterdir()] == ["wall.png"]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_only_its_own_earlier_files_are_replaced(tmp_path, monkeypatch, suffix):
+    monkeypatch.chdir(tmp_path)
+    for name in ("wall.png", f"photo{suffix}"):
+        cv2.imwrite(name, half_carved(40, 100))
+    for window in (8, 12):
+        richness("wall.png", "-o", f"map{suffix}", "--mask", f"rich{suffix}", "--window", window)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert len(before) == 4
+    for options in (f"-o photo{suffix}", f"-o map{suffix} --mask photo{suffix}"):
+        with pytest.raises(InputError, match=f"photo{suffix} is in the way"):
+            richness("wall.png", *options.split())
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -60,3 +60,16 @@ def test_another_kind_of_model_is_refused():
         Upscaler(DENOISER)
     with pytest.raises(InputError, match="not a fieldkit tile generator"):
         TileGenerator(SHIPPED_MODEL)
+
+
+@pytest.mark.parametrize(("suffix", "mode"), [(".png", "RGB"), (".tif", "RGB"), (".tif", "RGBA")])
+def test_only_an_earlier_enlargement_is_replaced(tmp_path, suffix, mode):
+    small, photo, large = (tmp_path / f"{name}{suffix}" for name in ("small", "photo", "large"))
+    for path, side in ((photo, 5), (small, 6), (small, 8)):
+        Image.new(mode, (side, side), "#c85a11").save(path)
+        write_upscaled(large, path, Upscaler())
+    with pytest.raises(InputError, match=f"photo{suffix} is in the way"):
+        write_upscaled(photo, small, Upscaler())
+    with Image.open(large) as enlarged, Image.open(photo) as kept:
+        assert (enlarged.size, kept.size) == ((32, 32), (5, 5))
+        assert enlarged.convert("RGB").getpixel((9, 9)) == (200, 90, 17)

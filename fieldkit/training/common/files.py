@@ -1,5 +1,6 @@
 """The photos that a run may learn from, and the file that it may write."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from fieldkit import models
@@ -18,11 +19,23 @@ def training_photos(folder: Path) -> list[Path]:
     return photos
 
 
-def check_output(output: Path, start: Path | None = None) -> None:
-    """Refuse now what could not be written after the training, or would replace a model in use."""
+def check_output(
+    output: Path, start: Path | None = None, kind: Callable[[Path], object] | None = None
+) -> None:
+    """Refuse now what could not be written after the training, or would replace a model in use.
+
+    ``kind`` opens a model of the kind to be trained. A file that it refuses is not replaced either.
+    """
     if output.suffix.lower() != ".onnx" or output.is_dir():
         raise InputError(f"{output} is not the name of an .onnx file. Give one, such as -o my-site.onnx.")
     in_use = [*Path(models.__file__).parent.glob("*.onnx"), *filter(None, [start])]
     if output.resolve() in {model.resolve() for model in in_use}:
         raise InputError(f"{output} would replace the shipped or the starting model. Choose another name.")
+    if kind and output.exists():
+        try:
+            kind(output)
+        except InputError as error:
+            raise InputError(
+                f"{output} is in the way: it is not this kind of model. Choose another name."
+            ) from error
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing
 from fieldkit.core.progress import step
-from fieldkit.tilework.generator import INPUT, LATENT, OUTPUT
+from fieldkit.tilework.generator import INPUT, LATENT, OUTPUT, TileGenerator
 from fieldkit.training.common.files import check_output
 from fieldkit.training.common.learner import best_device, require_finite
 from fieldkit.training.common.onnx_file import exported, write_half
@@ -63,7 +63,7 @@ def train_tile_generator(
     """With no ``side_px``, the tiles are as large as the machine and the surviving tiles allow."""
     if side_px not in (None, *SIDES_PX):
         raise InputError(f"--size is {side_px}. Give one of: {', '.join(map(str, SIDES_PX))}.")
-    check_output(output)
+    check_output(output, kind=TileGenerator)
     tiles, device = read_tiles(data, seed), best_device()
     gpu_bytes = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
     size, typical_px = Size.fitting(gpu_bytes, torch.get_num_threads()), np.median([len(t) for t in tiles])

@@ -46,7 +46,7 @@ def train_tiles(
 
     With ``public``, ``data`` is the folder of docs/data.md, whose pictures are cut into synthetic tiles.
     """
-    check_output(output, start)
+    check_output(output, start, TileNetwork)
     if public and len(data) > 1:
         raise InputError("--public takes one folder. Train on your own walls afterwards, with --start.")
     own = [] if public else own_walls(data)

@@ -11,7 +11,7 @@ from torch.nn.functional import avg_pool2d, interpolate
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import track
-from fieldkit.tilework.upscaler import FACTOR, INPUT, OUTPUT, SHIPPED_MODEL
+from fieldkit.tilework.upscaler import FACTOR, INPUT, OUTPUT, SHIPPED_MODEL, Upscaler
 from fieldkit.training.common.files import check_output, training_photos
 from fieldkit.training.common.learner import Learner, best_device, fast_arithmetic, require_finite
 from fieldkit.training.common.onnx_file import exported, load_weights, write_half
@@ -31,7 +31,7 @@ def train_upscaler(
     data: Sequence[Path], output: Path, steps: int, start: Path | None = SHIPPED_MODEL, seed: int = 0
 ) -> None:
     """Train for ``steps``, from the weights of ``start`` or from scratch."""
-    check_output(output, start)
+    check_output(output, start, Upscaler)
     photos = [photo for folder in data for photo in training_photos(folder)]
     torch.manual_seed(seed)
     network, device = StageWise(), best_device()
