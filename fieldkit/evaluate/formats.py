@@ -153,12 +153,12 @@ def read_yolo(images: Sequence[Path], texts: Sequence[Path], names: Path, vocabu
 
 def yolo_names(path: Path) -> dict[int, str]:
     text = path.read_text("utf-8-sig")
-    if path.suffix.lower() == ".txt":
+    if path.suffix.lower() not in (".yaml", ".yml"):
         return dict(enumerate(re.findall(r"\S.*\S|\S", text)))
     import yaml  # only this format needs it
 
     try:
-        names = yaml.safe_load(text)["names"]
+        names = (yaml.safe_load(text) or {})["names"]
     except yaml.YAMLError as error:
         raise ValueError(error) from error
     return dict(enumerate(names)) if isinstance(names, list) else {int(k): v for k, v in names.items()}

@@ -1,7 +1,9 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +12,10 @@ from tilework.drawn_walls import tiled
 
 from fieldkit.core.errors import InputError
 from fieldkit.tilework.network import TILE_PX, TileNetwork
+from fieldkit.tilework.upscaler import SHIPPED_MODEL as UPSCALER
 
 pytest.importorskip("torch", reason="needs the train extra")
-from fieldkit.training.tiles.train import own_walls
+from fieldkit.training.tiles.train import own_walls, train_tiles
 
 WALL = tiled([(2, 3), (5, 1)], (40, 60), margin=0)
 HEIGHT, WIDTH = WALL.rgb.shape[:2]
@@ -37,7 +40,7 @@ def yolo(folder, boxes=BOXES):
 
 def coco(folder):
     document = {
-        "images": [{"id": 7, "file_name": "C:\\photos\\wall.png", "width": WIDTH, "height": HEIGHT}],
+        "images": [{"id": 7, "file_name": "C:\\photos\\wall.png", "width": str(WIDTH), "height": HEIGHT}],
         "categories": [{"id": 1, "name": "tile"}, {"id": 2, "name": "missing tile"}],
         "annotations": [
             {"image_id": 7, "category_id": 1 + lost, "bbox": [left, top, right - left, bottom - top]}
@@ -69,6 +72,21 @@ def test_every_format_gives_the_same_boxes_at_the_detectors_size(folder, label):
     [wall] = own_walls([folder])
     assert wall.boxes[:, 2:] - wall.boxes[:, :2] == pytest.approx(np.full((56, 2), TILE_PX), abs=0.5)
     assert (wall.boxes[wall.lost, :2] / TILE_PX).round().tolist() == [[3, 2], [1, 5]]
+
+
+@pytest.mark.parametrize("name", ["obj.names", "_darknet.labels"])
+def test_darknets_names_are_read_and_gdals_sidecars_are_not(folder, name):
+    yolo(folder)
+    (folder / "classes.txt").rename(folder / name)
+    (folder / "wall.png.aux.xml").write_text("<PAMDataset/>")
+    assert own_walls([folder])[0].lost.sum() == 2
+
+
+def test_another_kind_of_model_is_not_replaced(folder):
+    model = Path(shutil.copy(UPSCALER, folder))
+    with pytest.raises(InputError, match=r"upscaler\.onnx is in the way"):
+        train_tiles([folder], model, minutes=1)
+    assert model.read_bytes() == UPSCALER.read_bytes()
 
 
 def test_one_box_round_several_lost_tiles_is_split(folder):

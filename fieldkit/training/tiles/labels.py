@@ -55,14 +55,18 @@ def read_boxes(root: Path) -> list[Labelled]:
     by_stem, documents = images_by_stem(images), {path: read_json(path) for path in having(".json")}
     if coco := [path for path, document in documents.items() if "annotations" in document]:
         return [one for path in coco for one in _coco(path, documents[path], by_stem)]
-    if voc := having(".xml"):
+    if voc := [path for path in having(".xml") if not path.name.lower().endswith(".aux.xml")]:  # not GDAL's
         return [_voc(path, by_stem) for path in voc]
-    names = having(".yaml", ".yml") + [path for path in files if path.name.lower() == "classes.txt"]
+    names = having(".yaml", ".yml", ".names", ".labels") + [
+        path for path in files if path.name.lower() == "classes.txt"
+    ]
     texts = {shared_place(path): path for path in having(".txt")}
     if not any(shared_place(image) in texts for image in images):
         raise InputError(f"{root} holds no boxes. It needs YOLO .txt, COCO .json or Pascal VOC .xml files.")
     with blaming(names[0] if names else root):
         named = yolo_names(names[0]) if names else dict(enumerate(CLASSES))
+        if not named:
+            raise ValueError("it names no class")
         classes = {number: class_index(name, _VOCABULARY) for number, name in named.items()}
     return [_yolo(image, texts.get(shared_place(image)), classes) for image in images]
 
@@ -76,7 +80,7 @@ def _coco(path: Path, document: dict[str, Any], by_stem: dict[str, list[Path]]) 
             label = class_index(names[entry["category_id"]], _VOCABULARY)
             rows[entry["image_id"]].append([label, left, top, left + width, top + height])
         for entry in document["images"]:
-            shape = entry.get("height", 0), entry.get("width", 0)
+            shape = _shape(entry.get("height"), entry.get("width"))
             yield Labelled(find_image(by_stem, path, entry["file_name"]), path, rows[entry["id"]], shape)
 
 
@@ -91,9 +95,13 @@ def _voc(path: Path, by_stem: dict[str, list[Path]]) -> Labelled:
             + [float(entry.findtext(f"bndbox/{edge}", "")) for edge in ("xmin", "ymin", "xmax", "ymax")]
             for entry in root.iter("object")
         ]
-        height, width = (round(float(root.findtext(f"size/{side}") or 0)) for side in ("height", "width"))
+        shape = _shape(root.findtext("size/height"), root.findtext("size/width"))
         written = path.name if path.stem.casefold() in by_stem else root.findtext("filename", path.name)
-        return Labelled(find_image(by_stem, path, written), path, rows, (height, width))
+        return Labelled(find_image(by_stem, path, written), path, rows, shape)
+
+
+def _shape(height: str | float | None, width: str | float | None) -> tuple[int, int]:
+    return round(float(height or 0)), round(float(width or 0))
 
 
 def _yolo(image: Path, path: Path | None, classes: dict[int, int]) -> Labelled:
