@@ -23,11 +23,11 @@ from fieldkit.detect.find import detect
 from fieldkit.detect.picture import Picture
 from fieldkit.evaluate.samples import read_rgb
 from fieldkit.evaluate.splits import read_index
-from fieldkit.tilework.blanks import repeat_steps
 from fieldkit.tilework.filling import fills
 from fieldkit.tilework.hairlines import jointed_cells
 from fieldkit.tilework.network import TILE_PX, TileNetwork
 from fieldkit.tilework.periods import edge_strength, guesses
+from fieldkit.tilework.repeats import repeat_steps
 from fieldkit.tilework.search import panels_of
 from fieldkit.tilework.settings import TileSettings
 from fieldkit.tilework.traits import middles, traits
@@ -121,11 +121,11 @@ def walls():
         sizes += [one.area / gap.area for one in found for gap in truth if gap.contains(one.centroid)]
         for fill in restored(made.rgb, panels)[1]:
             column, row = fill.corners_xy.mean(0).astype(int)
-            if (tile := made.places[row, column]) not in made.lost:
-                continue
-            under = made.places[fill.box.slices][fill.gap]
-            filling.update(fills=1, spilt=int(((under >= 0) & ~np.isin(under, made.lost)).any()))
-            if made.layout in REPEATS:
+            tile, under = made.places[row, column], made.places[fill.box.slices][fill.gap]
+            if ((under >= 0) & ~np.isin(under, made.lost)).any():
+                filling["spilt" if tile in made.lost else "false"] += 1
+            filling["fills"] += 1
+            if made.layout in REPEATS and tile in made.lost:
                 sources = [made.places[row, column] for column, row in fill.source.tiles_xy]
                 is_right = fill.source.kind == "surviving" and made.motifs[sources[0]] == made.motifs[tile]
                 filling.update(repeats=1, right=is_right)
@@ -133,7 +133,7 @@ def walls():
         print(f"{name}: {shown(counts)}")
     print(f"area, as a share of the true one: {np.percentile(sizes, [5, 50, 95]).round(3)} at 5, 50 and 95%")
     print(f"right motif: {filling['right']} of {filling['repeats']}")
-    print(f"fills that touch a sound tile: {filling['spilt']} of {filling['fills']}")
+    print("of {fills} fills, {spilt} reach onto a sound tile and {false} replace one".format_map(filling))
 
 
 def blanked(rgb, size_xy, rng):
@@ -160,10 +160,12 @@ def facades():
             rgb, cell, gap = blanked(whole, size_xy, rng)
             panels = searched(rgb)
             counts += (one := matched(gaps(panels), [gap]))
+            ours, hole = restored(rgb, panels)[0], np.zeros(rgb.shape[:2], np.uint8)
+            hole[cell] = 1
+            if changed := np.count_nonzero((ours != rgb).any(2) & (hole == 0)):
+                print(f"  {changed} px changed outside a blank of {hole.sum()}")
             if one["right"]:
-                hole = np.zeros(rgb.shape[:2], np.uint8)
-                hole[cell] = 1
-                filled = restored(rgb, panels)[0], cv2.inpaint(rgb, hole, 3, cv2.INPAINT_TELEA)
+                filled = ours, cv2.inpaint(rgb, hole, 3, cv2.INPAINT_TELEA)
                 gains.append([peak_signal_noise_ratio(whole[cell], one[cell]) for one in filled])
         ours, telea = np.mean(gains, axis=0) if gains else (np.nan, np.nan)
         print(
@@ -176,8 +178,11 @@ def facades():
 
 def untiled():
     for name, most in UNTILED.items():
-        found = {path.stem: len(gaps(searched(read_rgb(path)))) for path in held_out(name, most)}
-        print(f"{name}, {len(found)} pictures: { {k: n for k, n in found.items() if n} or 'no findings' }")
+        found = {path.stem: searched(read_rgb(path)) for path in held_out(name, most)}
+        print(f"{name}, {len(found)} pictures")
+        for stem, panels in found.items():
+            if panels:
+                print(f"  {stem}: {sum(one.standing for one in panels)} in place, {len(gaps(panels))} lost")
 
 
 def tilespall():

@@ -129,6 +129,10 @@ def _print(outputs: "Outputs", restoration: "Restoration") -> None:
     stdout.print(
         f"Wrote {outputs.restored}: {restoration.invented_px:,} px invented, as {outputs.invented.name} shows"
     )
+    if restoration.tiles:
+        stdout.print(
+            f"  Tiles put back: {restoration.tiles:,}. {outputs.sources.name} says where each came from."
+        )
     for score in restoration.scores:
         kept = " (kept)" * (score.candidate == restoration.candidate)
         stdout.print(f"  Candidate {score.candidate}: {score}{kept}")

@@ -10,11 +10,12 @@ from pathlib import Path
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import scratch_beside
 from fieldkit.core.tasks import worker_count
+from fieldkit.core.tiles import Box
 from fieldkit.read.image_outputs import check_picture_output
 from fieldkit.read.original import Original
 from fieldkit.restore.candidate import Candidate, fill
 from fieldkit.restore.choosing import Score, places, ranked, write_sheet
-from fieldkit.restore.damage import Damage, Hole, survey_damage
+from fieldkit.restore.damage import Damage, Hole, inlaid, survey_damage
 from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.marks import mask_marks
 from fieldkit.restore.method import Method, Wall, unmarked
@@ -55,6 +56,7 @@ class Restoration:
     too_large: list[Hole]  # their fill is only a plausible texture
     scores: list[Score]  # the best first; none unless there were several candidates
     no_data_px: int = 0  # marked, but not filled
+    tiles: int = 0  # laid whole
 
     def caution(self) -> str | None:
         if not self.too_large:
@@ -94,10 +96,15 @@ def restore_wall(
         write_invented(outputs.invented, chosen)
     if chosen.inlays:
         write_sources(outputs.sources, chosen.inlays)
-    too_large = damage.holes(wider_px=request.settings.honest_px)
+    too_large = [
+        hole
+        for hole in damage.holes(wider_px=request.settings.honest_px)
+        if not inlaid(chosen.inlays, Box(hole.row, hole.column, hole.row + 1, hole.column + 1)).any()
+    ]
     return Restoration(
-        method.name, inpainter.sha256, chosen.number, damage.pixels, too_large, scores, damage.no_data_px
-    )
+        method.name, inpainter.sha256, chosen.number, damage.pixels, too_large, scores, damage.no_data_px,
+        len(chosen.inlays),
+    )  # fmt: skip
 
 
 def _digest(damage: Damage, request: Request, inpainter: Inpainter) -> str:
@@ -143,11 +150,11 @@ def restore_image(
                 draft.replace(path)
             elif path in earlier:  # it told of the copy that has been replaced
                 path.unlink()
-    _warn(restoration, image, mask, output)
+    _warn(restoration, request.method, image, mask, output)
     return restoration
 
 
-def _warn(restoration: Restoration, image: Path, mask: Path | None, output: Path) -> None:
+def _warn(restoration: Restoration, method: Method, image: Path, mask: Path | None, output: Path) -> None:
     if restoration.no_data_px:
         log.warning(
             "%s px that %s marks are transparent or have no data in %s, and were not filled. "
@@ -160,5 +167,7 @@ def _warn(restoration: Restoration, image: Path, mask: Path | None, output: Path
         log.warning(
             "No lost tile was found in %s, so the copy is unchanged. Mark any gaps with --mask.", image
         )
+    elif method.inlay and not restoration.tiles:
+        log.warning("%s marks no whole tile of %s, so the hybrid model filled it instead.", mask, image)
     if caution := restoration.caution():
         log.warning("%s: %s", output, caution)

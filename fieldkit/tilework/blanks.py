@@ -11,17 +11,15 @@ from itertools import compress, product
 import cv2
 import numpy as np
 import shapely
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.tilework.lattice import Lattice
 from fieldkit.tilework.panel import Panel, State
-from fieldkit.tilework.periods import vertex
+from fieldkit.tilework.periods import MAX_ASPECT, vertex
+from fieldkit.tilework.repeats import repeat_steps
 from fieldkit.tilework.views import CORNERS, cell_frame, frame_of, mapped, viewed
 
-_POOLED_PX = 384
-_LEAST_REPEAT_PX = 9  # of the pooled picture
-_LEAST_ECHO = 0.2
 _CELL_PX = 24  # at which blanks are looked for
 _AREAS = (0.25, 6.5)  # in repeats
 _MATCH_PX, _SLACK_PX = 32, 6  # the side of a cell as its partners are matched, and how far they may slide
@@ -29,51 +27,6 @@ _MAX_PATCHES = 300
 _LEAST_EVIDENCE = 0.8
 _SKY = 225  # no bed is as bright
 _REACH = 2  # repeats to each side, among which a blank's partners lie
-
-
-def repeat_steps(rgb: Array, seen: Array) -> Array | None:
-    """The two shortest steps at which the picture recurs, as columns in pixels: one across, one down."""
-    zoom = min(_POOLED_PX / max(seen.shape), 1)
-    grey = cv2.resize(
-        cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA
-    )
-    weight = cv2.resize(seen.astype(np.float32), grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
-    detail = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1) - cv2.blur(
-        grey.astype(np.float32), (31, 31)
-    )
-    detail = np.tanh(detail / (2 * np.abs(detail).mean() + 1)) * weight  # so that a blank does not dominate
-    rows, columns = grey.shape
-    size = [fft.next_fast_len(side * 3 // 2 + 2, real=True) for side in grey.shape]
-    echo, overlap = (
-        np.roll(fft.irfft2(np.abs(fft.rfft2(one, size)) ** 2, size), (rows // 2, columns // 2), (0, 1))[
-            :rows, :columns
-        ]
-        for one in (detail, weight)
-    )
-    echo = echo / np.maximum(overlap, 0.2 * overlap.max() + 1)
-    echo /= echo[rows // 2, columns // 2] + 1e-9
-    row, column = np.nonzero(
-        (echo == ndimage.maximum_filter(echo, 7))[1:-1, 1:-1] & (echo > _LEAST_ECHO)[1:-1, 1:-1]
-    )
-    row, column, around = row + 1, column + 1, np.array([[-1], [0], [1]])
-    lags = np.column_stack(
-        [column + vertex(echo[row, column + around]), row + vertex(echo[row + around, column])]
-    )
-    lags -= (columns // 2, rows // 2)
-    # Stripes recur at any step along them. A true repeat lies beyond a dip.
-    paths = (lags[:, None, ::-1] * np.linspace(0, 1, 24)[:, None] + (rows // 2, columns // 2)).T
-    rises = echo[row, column] - ndimage.map_coordinates(echo, paths, order=1).min(0)
-    lengths = np.hypot(*lags.T)
-    usable, steps = (lengths >= _LEAST_REPEAT_PX) & (rises > _LEAST_ECHO / 2), []
-    for _ in range(2):
-        if not usable.any():
-            return None
-        strong = usable & (echo[row, column] > 0.85 * echo[row, column][usable].max())
-        steps.append(lags[np.where(strong, lengths, np.inf).argmin()])
-        usable &= np.abs(lags @ (steps[0][::-1] * (1, -1))) > 0.4 * lengths * np.hypot(*steps[0])
-    steps[1] = steps[1] - np.rint(steps[1] @ steps[0] / (steps[0] @ steps[0])) * steps[0]
-    pair = np.array(sorted(steps, key=lambda step: abs(step[1]) / np.hypot(*step))).T
-    return pair * np.where(np.diag(pair) < 0, -1, 1) / zoom
 
 
 def blank_panels(rgb: Array, seen: Array, tiled: Sequence[Panel] = ()) -> list[Panel]:
@@ -91,11 +44,13 @@ def blank_panels(rgb: Array, seen: Array, tiled: Sequence[Panel] = ()) -> list[P
         and _stands_out(rgb, seen, outline, steps)
         and not any(panel.holds(shapely.Polygon(outline)) for panel in tiled)
     ]
-    gaps = shapely.STRtree([shapely.Polygon(outline) for outline in outlines])
-    panels = []
-    for outline in outlines:
+    oddnesses, panels = [_oddness(rgb, outline) for outline in outlines], []
+    likely = [outline for outline, oddness in zip(outlines, oddnesses, strict=True) if oddness > 0]
+    for outline, oddness in zip(outlines, oddnesses, strict=True):
+        gaps = shapely.STRtree(shapely.polygons([outline, *likely]))
         cells = [
-            _judged(_partnered(rgb, seen, cell, steps, gaps), rgb, steps) for cell in _split(outline, steps)
+            _judged(_partnered(rgb, seen, cell, steps, gaps), rgb, steps, oddness)
+            for cell in _split(outline, steps)
         ]
         panels += cells if np.mean([cell.confidences[0] for cell in cells]) > 0.5 else []
     return panels
@@ -167,9 +122,11 @@ def _sharpened(rgb: Array, corners_xy: Array, steps: Array) -> Array | None:
         off = np.abs(ndimage.uniform_filter1d(strip - colour, 5, axis=0)).max(2)
         profiles = off.reshape(2, 20, -1).mean(1)
         rises = np.pad(profiles[:, 3:] - profiles[:, :-3], ((0, 0), (0, 1)))
-        is_edge = (rises[:, :-1] >= 0.5 * rises.max(1, keepdims=True)) & (rises[:, :-1] >= rises[:, 1:])
+        # The first clear rise ends it, even if a stronger one follows.
+        least = np.minimum(0.5 * rises.max(1), 4 + profiles[:, 0])[:, None]
+        is_edge = (rises[:, :-1] >= least) & (rises[:, :-1] >= rises[:, 1:])
         first = is_edge.argmax(1)
-        contrasts, ends = rises[[0, 1], first], offsets[first] + 0.75
+        contrasts, ends = rises[[0, 1], first], offsets[first] + 0.6
         crisp += (contrasts > 2 + 0.5 * profiles[:, 0]).sum()
         if not 0.6 < np.ptp(ends) < 0.03 * np.hypot(*(end - start)):  # it does not lean: one half is wrong
             ends[:] = ends[contrasts.argmax()]
@@ -225,20 +182,31 @@ def _partnered(rgb: Array, seen: Array, cell_xy: Array, steps: Array, gaps: shap
     return Panel(lattice, states, np.minimum(scores, 1), np.ones(len(places), bool), jointed=False)
 
 
-def _judged(panel: Panel, rgb: Array, steps: Array) -> Panel:
+def _judged(panel: Panel, rgb: Array, steps: Array, oddness: float) -> Panel:
     """With its confidence: high if its best partners agree on a motif, and it has none of their detail."""
     partners = 1 + np.argsort(-panel.confidences[1:])[:3]
-    evidence = 0.0
-    if len(partners) > 1:
+    evidence, (narrow, long) = 0.0, np.sort(panel.lattice.pitch_px)
+    if len(partners) > 1 and long < MAX_ASPECT * narrow:
         blank, *others = (_small_view(rgb, cell) for cell in panel.faces_xy[[0, *partners]])
         motifs = np.reshape(others - np.mean(others, axis=(1, 2), keepdims=True), (len(others), -1))
         motifs /= np.linalg.norm(motifs, axis=1, keepdims=True) + 1e-6
         agreement = np.median((motifs @ motifs.T)[np.triu_indices(len(others), 1)])
         is_one_repeat = np.abs(_spans(panel.faces_xy[0], steps) - 1).max() < 0.12
         match = min(panel.confidences[partners[1]], 0.5)
-        evidence = agreement + match + 0.45 * is_one_repeat - 3.5 * _detail(blank, others)
+        evidence = agreement + match + oddness + 0.45 * is_one_repeat - 3.5 * _detail(blank, others)
     confidence = np.clip(evidence + 0.5 - _LEAST_EVIDENCE, 0, 0.95)
     return replace(panel, confidences=np.append(confidence, panel.confidences[1:]))
+
+
+def _oddness(rgb: Array, outline: Array) -> float:
+    """Evidence for a patch whose colour is rare round about, and against one in the wall's own paint."""
+    own = _small_view(rgb, outline)
+    frame = cell_frame(3 * outline - 2 * outline.mean(0), (72, 72))
+    around = viewed(rgb, frame, (72, 72), cv2.BORDER_REFLECT)[
+        np.pad(np.zeros((28, 28), bool), 22, constant_values=True)
+    ]
+    alike = np.abs(around - own.mean((0, 1))).max(1) < 8 + 2 * own.std((0, 1)).mean()
+    return max(0.26 - 3 * float(alike.mean()), -0.4)
 
 
 def _detail(blank: Array, others: Sequence[Array]) -> float:

@@ -17,6 +17,7 @@ from fieldkit.tilework.panel import Panel, cut_out, face_size
 from fieldkit.tilework.views import CORNERS, cell_frame, viewed
 
 _FACE_PX = 24  # at which candidates are compared
+_RIM_PX = 2  # by which an outline may be out
 _MAX_PARENTS, _MAX_INVENTED = 24, 48
 
 
@@ -87,10 +88,26 @@ def fills(
             face = _pixels(shapely.Polygon(corners[gap]), box)
             rgb[face] = _moved(one.rgb, (CORNERS + 0.5) * size_xy, corners[gap], box)[face]
         source = one.source if one else Source("surviving", _centres(corners[[origin]]))
-        bare = _pixels(cells[gap].buffer(0.1) & gaps, box)
-        yield Fill(
-            box, cv2.transform(rgb, np.diag(choice.gain)), bare, _pixels(cell, box), corners[gap], source
-        )
+        rgb, bare = cv2.transform(rgb, np.diag(choice.gain)), _pixels(cells[gap].buffer(0.1) & gaps, box)
+        bare &= ~_standing(picture.read(box)[0], rgb, _pixels(gaps, box), bare, not panel.jointed)
+        yield Fill(box, rgb, bare, _pixels(cell, box), corners[gap], source)
+
+
+def _standing(wall: Array, fill: Array, gaps: Array, bed: Array, is_plain: bool) -> Array:
+    """The lines of pixels at the rim of ``gaps`` that are not ``bed``. With no joint, they are sound work.
+
+    They are more like the fill or, where the bed ``is_plain`` to its very edge, unlike the bed.
+    """
+    if not bed.any():
+        return bed
+    to_bed = np.abs(wall - np.median(wall[bed], axis=0)).max(2)
+    to_fill = cv2.absdiff(wall, fill).max(2)
+    is_other = (to_bed > 3 * np.median(to_bed[bed]) + 2) & (is_plain | (to_fill < to_bed / 2))
+    kept = np.zeros_like(gaps)
+    for _ in range(_RIM_PX):
+        rim = gaps & ~kept & (cv2.erode((gaps & ~kept).view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
+        kept |= rim & (cv2.blur(rim * (is_other - 0.35), (15, 15)) > 0)
+    return kept
 
 
 def _moved(rgb: Array, from_xy: Array, to_xy: Array, box: Box) -> Array:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -57,14 +56,7 @@ def _sides(lattice: Lattice, rgb: Array, axis: int, step: float, reach: float = 
     count = round(reach / step)
     across = np.add.outer([-0.5, 0.5], (np.arange(-count, count + 2) - 0.5) * step)
     grid = np.stack(np.broadcast_arrays(across[None], _ALONG[:, None, None])[:: 1 - 2 * axis], axis=-1)
-    xy = mapped(lattice.frame, (lattice.places_uv + lattice.drift_uv)[:, None, None, None] + grid) - 0.5
-    strips = xy.astype(np.float32).reshape(-1, across.size, 2)
-    colours = cv2.remap(rgb, strips, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).astype(
-        np.float32
-    )
-    change = np.abs(np.diff(colours.reshape(-1, len(_ALONG), *across.shape, 3), axis=3)) @ np.ones(
-        3, np.float32
-    )
+    change = np.abs(np.diff(lattice.sampled(rgb, grid), axis=3)) @ np.ones(3, np.float32)
     return np.sqrt(change).mean(1)
 
 

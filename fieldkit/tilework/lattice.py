@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
@@ -36,6 +37,12 @@ class Lattice:
 
     def corners_xy(self, size_uv: Array) -> Array:
         return mapped(self.frame, (self.places_uv + self.drift_uv)[:, None] + CORNERS * size_uv)
+
+    def sampled(self, rgb: Array, grid_uv: Array, method: int = cv2.INTER_LINEAR) -> Array:
+        """The colours at the same offsets from the centre of each cell, in the shape of ``grid_uv``."""
+        xy = mapped(self.frame, (self.places_uv + self.drift_uv)[:, None] + grid_uv.reshape(-1, 2)) - 0.5
+        colours = cv2.remap(rgb, xy.astype(np.float32), None, method, borderMode=cv2.BORDER_REPLICATE)
+        return colours.reshape(len(xy), *grid_uv.shape[:-1], 3).astype(np.float32)
 
     def only(self, cells: Array) -> "Lattice":
         return replace(self, places_uv=self.places_uv[cells], drift_uv=self.drift_uv[cells])

@@ -63,10 +63,10 @@ def stand_ins(places: Places, alike: Array, sound: Array, gap: int) -> Array:
     return np.maximum(agreement @ weights / max(weights[known[wanted[0]]].sum(), 1), -1).clip(max=1)
 
 
-def is_designed(places: Places, group: Array) -> bool:
-    """Whether these cells make a band or a close repeat all across the panel, as losses do not."""
+def is_designed(places: Places, group: Array, is_wide: bool) -> bool:
+    """Whether these cells make a band all across the panel or, if ``is_wide``, a repeat. Losses do not."""
     cells = np.flatnonzero(group)
-    offsets = places.offsets(cells[len(cells) // 2], _LONGEST_REPEAT if group.mean() > 0.1 else 1)
+    offsets = places.offsets(cells[len(cells) // 2], _LONGEST_REPEAT if is_wide else 1)
     found = np.vstack([places.at(cells, offsets), places.at(cells, -offsets)])
     tried, recurring = (found >= 0).sum(0), (group[found] & (found >= 0)).sum(0)
     return bool(((tried >= 10) & (recurring >= 0.92 * tried)).any())

@@ -27,6 +27,7 @@ class Panel:
     confidences: Array  # that each cell is lost
     counted: Array  # false where another panel has the same cell
     jointed: bool = True  # or else a pattern that only repeats, whose cells are not tiles
+    doubtful: bool = False  # YOLO hardly sees its tiles, so its joints may be lines of a pattern
 
     @property
     def lost(self) -> Array:
@@ -66,9 +67,10 @@ class Panel:
         return shares
 
     def holds(self, patch: shapely.Polygon) -> bool:
-        """Whether ``patch`` lies within one known cell, or takes up whole or lost ones."""
+        """Whether ``patch`` lies within one known cell, or takes up whole or surely lost ones."""
         shares = self.shares(patch) * (self.states != State.UNKNOWN)
-        under = (shares > 0.7) | (shares == max(shares.max(), 1e-9)) | (self.states == State.LOST)
+        is_gap = (self.states == State.LOST) & (not self.doubtful)
+        under = (shares > 0.7) | (shares == max(shares.max(), 1e-9)) | is_gap
         cells = shapely.polygons(self.lattice.only(under).corners_xy(self.lattice.face_uv + 0.15))
         return bool((shapely.union_all(cells) & patch).area > 0.94 * patch.area)
 

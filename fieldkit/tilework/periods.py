@@ -15,7 +15,7 @@ _POOLED_PX = 640
 _LEAST_PERIOD_PX = 9  # of the pooled picture
 _LEAST_PEAK = 0.025
 _PERIODS = 3  # tried along each axis, and two fractions of them
-_MAX_ASPECT = 4.5
+MAX_ASPECT = 4.5
 _ANGLES = 1440
 
 
@@ -64,7 +64,7 @@ def guesses(edges: Array, free: Array) -> Iterator[Guess]:
             product(along, down),
             key=lambda pair: -pair[0][0] * pair[1][0] / np.hypot(1, 2 * np.log(pair[0][1] / pair[1][1])),
         ):
-            if 1 / _MAX_ASPECT < width / height < _MAX_ASPECT:
+            if 1 / MAX_ASPECT < width / height < MAX_ASPECT:
                 reach = (round(width) + 1, round(height) + 1)
                 both = np.minimum(
                     *(cv2.blur(one, reach, borderType=cv2.BORDER_CONSTANT) for one in (first, second.T))

@@ -103,7 +103,9 @@ def _margins(rgb: Array) -> Array:
 
 
 def _without(panel: Panel, blanks: Sequence[Panel]) -> Panel:
+    """No tile comes off across its joints, so a blank that lies across doubtful ones disproves them all."""
     touched = np.any([panel.shares(blank.outlines[0]) > 0.1 for blank in blanks], axis=0)
+    touched |= panel.doubtful and touched.any()
     return replace(panel, states=np.where(touched, State.UNKNOWN, panel.states))
 
 

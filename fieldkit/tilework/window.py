@@ -9,6 +9,8 @@ import numpy as np
 import shapely
 
 from fieldkit.core.arrays import Array
+from fieldkit.tilework.bare import grains_of
+from fieldkit.tilework.beds import on_beds
 from fieldkit.tilework.hairlines import jointed_cells
 from fieldkit.tilework.joints import settled
 from fieldkit.tilework.lattice import Lattice, lattices
@@ -24,6 +26,8 @@ _TRIAL_PX = 5 * TILE_PX
 _MAX_GUESSES = 25
 _LEAST_FIT, _SURE_FIT = 0.16, 0.75  # the share of a trial that is filled with sure boxes of the right size
 _FAVOUR = 1.4  # for the guess that the joints bear out best
+_SURE_SCORE = 0.75
+_MANY_TILES = 24  # as a sum of scores
 _MAX_SIZES = 3  # of tile, in one window
 _MAX_CELLS = 6000  # more than this are left to a smaller window
 
@@ -61,7 +65,7 @@ def tiled_panels(rgb: Array, free: Array, network: TileNetwork, settings: TileSe
         found = _of_one_size(window, edges) if window.free.mean() > 0.05 else []
         if not found:
             break
-        panels += found
+        panels += [panel for panel in found if panel.counted.any()]
         outlines = np.concatenate([panel.outlines for panel in found])
         window = replace(
             window, free=window.free & uncovered(shapely.buffer(outlines, 1, quad_segs=1), free.shape)
@@ -117,11 +121,21 @@ def _boxed_panels(window: _Window, guess: Guess) -> Iterator[Panel]:
     view, least = viewed(window.rgb, frame, size_xy), window.settings.min_tiles
     boxes = window.network.boxes(view)
     for rough in lattices(boxes.centres_xy[window.fitting(boxes, frame)], TILE_PX, least):
-        tile = boxes.scores_at(rough.centres_xy)[:, 0]
+        scores = boxes.scores_at(rough.centres_xy)
+        tile = scores[:, 0]
         sure = (tile > 0.3) & (window.shown(rough.moved(frame), 0.9) == 1)
         if min(sure.sum(), tile.sum()) >= least / 2:
             lattice = settled(rough.moved(frame), window.rgb, sure)
-            yield _judged(window, lattice, view, frame, boxes, least_tile=0)[0]
+            panel = _judged(window, lattice, view, frame, boxes, least_tile=0)[0]
+            # One that is not counted still takes up its place, so that the search goes on round it.
+            yield replace(panel, counted=panel.counted & _is_tiled(scores.sum(1), guess, window))
+
+
+def _is_tiled(scores: Array, guess: Guess, window: _Window) -> bool:
+    """Whether YOLO is sure of its cells, or they are many or fill the view. Panes and quoins are neither."""
+    boxed = scores[scores >= LEAST_SCORE]
+    fills_view = len(boxed) * guess.area_px > window.free.size / 4
+    return bool(boxed.mean() > _SURE_SCORE or boxed.sum() > _MANY_TILES or fills_view)
 
 
 def _hairline_panels(window: _Window, guess: Guess, centres_xy: Array) -> list[Panel]:
@@ -146,4 +160,6 @@ def _judged(
     in_view = lattice.moved(np.linalg.inv(frame))
     scores = np.maximum(boxes.scores_at(in_view.centres_xy), (least_tile, 0))
     cells, shown = middles(view, in_view.corners_xy(np.ones(2))), window.shown(lattice, 0.97)
-    return judged(lattice, scores, cells, shown, window.network, window.settings.threshold), scores[:, 1]
+    grains = grains_of(lattice, window.rgb)
+    panel = judged(lattice, scores, cells, shown, grains, window.network, window.settings.threshold)
+    return on_beds(panel, window.rgb), scores[:, 1]

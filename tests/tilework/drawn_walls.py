@@ -45,6 +45,8 @@ def tiled(
     shift=0.0,
     pattern=lambda row, column: (row + 2 * column) % 3,
     margin=30,
+    bed=BED,
+    grain=7,
 ):
     """``pattern`` gives the number of the motif at a place, or a colour for a plain tile."""
     pitch = np.add(shape, joint)
@@ -58,5 +60,5 @@ def tiled(
         whole[face] = kind if isinstance(kind := pattern(*place), tuple) else motif(kind, shape)
     rgb, rng = whole.copy(), np.random.default_rng(0)
     for place in lost:
-        rgb[faces[place]] = np.clip(rng.normal(0, 7, (*shape, 1)) + BED, 0, 255)
+        rgb[faces[place]] = np.clip(rng.normal(0, grain, (*shape, 1)) + bed, 0, 255)
     return Drawn(rgb, whole, faces, tuple(lost))

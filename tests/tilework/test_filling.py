@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from tilework.drawn_walls import tiled
+from tilework.drawn_walls import motif, tiled
 
 from fieldkit.core.classes import Label
 from fieldkit.evaluate.samples import read_rgb
@@ -71,6 +71,25 @@ def test_a_mask_says_which_tiles_to_replace(tmp_path):
     result, _ = restored(tmp_path, wall.rgb | mask[..., None] * np.uint8(255), mask)
     assert (result == wall.rgb)[~mask].all()
     assert worst_error(result, wall.whole, [wall.faces[4, 4]]) < 4
+
+
+def test_a_blank_in_a_pattern_without_joints_is_refilled_to_the_pixel(tmp_path, caplog):
+    whole = np.tile(np.roll(motif(4, (70, 80)), (20, 25), (0, 1)), (5, 5, 1))
+    rgb, blank = whole.copy(), np.s_[117:187, 141:221]
+    rgb[blank] = 128
+    result, _ = restored(tmp_path, rgb)
+    assert worst_error(result, whole, [blank]) < 4
+    result[blank] = 128
+    assert (result == rgb).all()
+    assert "too large" not in caplog.text  # as a hole of this size would be, for the hybrid model
+
+
+def test_a_mask_that_holds_no_tile_is_filled_with_a_warning(tmp_path, caplog):
+    wall = tiled()
+    mask = np.zeros(wall.rgb.shape[:2], bool)
+    mask[50:60, 50:60] = True
+    assert not restored(tmp_path, wall.rgb, mask)[1]
+    assert "mask.png marks no whole tile" in caplog.text
 
 
 def test_a_wall_without_tiles_is_unchanged(tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -12,15 +14,18 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.findings import Finding
 from fieldkit.detect.network import SHIPPED_MODEL as SEGMENTER
 from fieldkit.detect.picture import Picture
+from fieldkit.evaluate.samples import read_rgb
 from fieldkit.synth.walls import masonry, materials
 from fieldkit.synth.walls.canvas import light
 from fieldkit.synth.walls.photos import Stock
+from fieldkit.tilework.beds import on_beds
 from fieldkit.tilework.findings import lost_tiles, with_lost_tiles
 from fieldkit.tilework.lattice import lattices
 from fieldkit.tilework.search import panels_of
 from fieldkit.tilework.settings import TileSettings
 
 LOST = ((0, 0), (2, 3), (2, 4), (3, 3), (5, 6))
+WHITE = (236, 236, 232)
 
 
 def searched(rgb, seen=None):
@@ -80,12 +85,45 @@ def test_a_wide_gap_is_counted_in_tiles():
         lambda row, column: (70, 66, 62) if (row + column) % 2 else 1,
         lambda row, column: (225, 215, 190) if (row, column) == (3, 4) else column % 2,
         lambda row, column: (120, 100, 85) if row == 3 else 1,
+        lambda row, column: (60, 60, 60) if row % 3 == column % 3 == 0 else WHITE,
     ],
-    ids=["dark chequer", "one undecorated", "a band"],
+    ids=["dark chequer", "one undecorated", "a band", "dots"],
 )
 def test_plain_tiles_are_not_gaps(pattern):
     [panel] = searched(tiled(pattern=pattern).rgb)
     assert (len(panel.lost), panel.standing) == (0, 7 * 8)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lost": LOST, "pattern": lambda row, column: WHITE, "bed": (150, 148, 142), "grain": 0},
+        {"lost": LOST, "bed": (205, 185, 150), "grain": 12},
+        {"lost": [(row, 3) for row in range(7)]},
+    ],
+    ids=["grey among white", "sand", "a column"],
+)
+def test_beds_that_look_like_plain_tiles_are_found(options):
+    wall = tiled(**options)
+    assert_same(found(wall.rgb), [outline(wall.faces[place]) for place in wall.lost])
+
+
+def test_a_shadow_on_white_tiles_is_no_loss():
+    rgb = tiled(pattern=lambda row, column: WHITE).rgb
+    rgb[np.indices(rgb.shape[:2]).sum(0) < 300] //= 2
+    assert not found(rgb)
+
+
+def test_a_lattice_that_is_out_is_slid_onto_its_beds():
+    wall = tiled(LOST)
+    [panel] = searched(wall.rgb)
+    out = replace(panel, lattice=replace(panel.lattice, drift_uv=np.add(panel.lattice.drift_uv, (0.15, 0))))
+    assert on_beds(out, wall.rgb).faces_xy == pytest.approx(panel.faces_xy, abs=1)
+
+
+@pytest.mark.parametrize("name", ["cmp_b0128", "cmp_b0187"])
+def test_windows_are_not_tiles(data, name):
+    assert not searched(read_rgb(data / "defects/cmp-facades/images" / f"{name}.jpg"))
 
 
 @pytest.mark.parametrize("build", [masonry.brick, masonry.ashlar, masonry.mosaic, materials.plaster])
