@@ -1,10 +1,10 @@
-"""The denoiser against OpenCV's non-local means at its best strength, on the test splits.
+"""The denoiser against OpenCV's non-local means at its best strength, and what it does to crack recall.
 
-python benchmarks/denoise.py [MODEL]      with FIELDKIT_DATA set; about three minutes on one core
+python benchmarks/denoise.py [MODEL] [--only noise|recall] [--split val|test]      with FIELDKIT_DATA set
 """
 
+import argparse
 import os
-import sys
 import time
 from collections.abc import Callable
 from functools import cache, partial
@@ -79,22 +79,22 @@ def cpu_seconds(pairs: Pairs, method: Callable[[Array], Array]) -> float:
     return time.process_time() - started
 
 
-def crack_recall(sigma: float, denoise: Callable[[Array], Array]) -> tuple[float | None, ...]:
-    """The share of labelled centreline that is found on noisy val photos, as they are and denoised."""
-    photos = [photo for source in CRACK_SETS for photo in pictures(source, "val") if photo[1].any()]
-    noisy, detector = with_noise([rgb for rgb, _ in photos], sigma), Detector(DetectSettings())
-    recalls = []
-    for prepare in (np.asarray, denoise):
-        masks = (segment_image(prepare(rgb), detector, workers=1) for rgb, _ in noisy)
-        counts = (tally(mask, truth, [Label.CRACK]) for mask, (_, truth) in zip(masks, photos, strict=True))
-        recalls.append(sum(counts, Tally()).lines.recall)
-    return tuple(recalls)
+def print_recall(denoise: Callable[[Array], Array], split: str) -> None:
+    """The share of labelled centreline that is found, and the line F1, which would show its price."""
+    photos = [photo for source in CRACK_SETS for photo in pictures(source, split) if photo[1].any()]
+    detector = Detector(DetectSettings())
+    print("| Added noise | Recall | Recall, denoised | Line F1 | Line F1, denoised |\n|---|---|---|---|---|")
+    for sigma in (0, 15, 25):
+        plain, denoised = Tally(), Tally()
+        for (rgb, _), (_, truth) in zip(with_noise([rgb for rgb, _ in photos], sigma), photos, strict=True):
+            plain += tally(segment_image(rgb, detector, workers=1), truth, [Label.CRACK])
+            denoised += tally(segment_image(denoise(rgb), detector, workers=1), truth, [Label.CRACK])
+        scores = (plain.lines.recall, denoised.lines.recall, plain.line_f1, denoised.line_f1)
+        print(f"| Sigma {sigma} |", " | ".join(f"{score:.3f}" for score in scores), "|", flush=True)
 
 
-def main() -> None:
-    cv2.setNumThreads(1)
+def print_noise(denoise: Callable[[Array], Array]) -> None:
     data = Path(os.environ["FIELDKIT_DATA"])
-    denoise = Denoiser(Path(sys.argv[1]) if sys.argv[1:] else None).denoise
     clean = mosaics(data)
     print("| Noise | Noisy | Non-local means | fieldkit | Lead |\n|---|---|---|---|---|")
     for name, pairs, guess in (
@@ -115,9 +115,20 @@ def main() -> None:
     ours, theirs = cpu_seconds(pairs, denoise), cpu_seconds(pairs, lambda rgb: PEERS["Lab"](rgb, 7))
     megapixels = len(pairs) * CROP_PX**2 / 1e6
     print(f"{ours / megapixels:.2f} CPU s a megapixel, {theirs / ours:.1f} times as fast as non-local means")
-    for sigma in (0, 15, 25):
-        plain, denoised = crack_recall(sigma, denoise)
-        print(f"Crack recall at sigma {sigma}: {plain:.3f}, and denoised {denoised:.3f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", type=Path, help="in place of the shipped one")
+    parser.add_argument("--only", choices=("noise", "recall"), help="print one table")
+    parser.add_argument("--split", choices=("val", "test"), default="val", help="of the crack sets")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    denoise = Denoiser(arguments.model).denoise
+    if arguments.only != "recall":
+        print_noise(denoise)
+    if arguments.only != "noise":
+        print_recall(denoise, arguments.split)
 
 
 if __name__ == "__main__":
