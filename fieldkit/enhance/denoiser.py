@@ -12,10 +12,13 @@ from fieldkit.core.model_file import open_session, read_model
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "denoiser.onnx"
 INPUT, OUTPUTS = "noisy", ["clean", "noise_level"]
 STRIDE_PX = 8
-REACH_PX = 80  # nothing farther away than this affects a pixel
+REACH_PX = 176  # nothing farther away than this affects a pixel
 
-# Gauged noise, in grey levels, up to which nothing is changed, and from which all of it is removed.
+# Gauged noise, in grey levels, up to which nothing is changed, and from which the network has its way.
 _QUIET, _NOISY = 1.0, 2.0
+# Faint cracks go out with heavy noise, so between these levels a growing share of its brightness is left in.
+_GRAINY_FROM, _GRAINY_BY = 5.0, 10.0
+_GRAIN_SHARE = 0.3
 _GAUGE_BLOCKS = 7
 _REMEDY = "Give a model made by 'fieldkit train denoiser'."
 
@@ -39,10 +42,12 @@ class Denoiser:
         at a multiple of ``STRIDE_PX``. ``enhancement.enhanced`` sees to both.
         """
         clean, level = self._run(rgb)
-        share = np.clip((level - _QUIET) / (_NOISY - _QUIET), 0, 1)
+        removed = rgb - clean
+        grain = _GRAIN_SHARE * _ramp(level, _GRAINY_FROM, _GRAINY_BY) * sum(cv2.split(removed)) / 3
+        share = _ramp(level, _QUIET, _NOISY)
         if valid is not None:
             share *= valid
-        return np.rint(rgb + share[..., None] * (clean - rgb)).clip(0, 255).astype(np.uint8)
+        return np.rint(rgb - share[..., None] * (removed - grain[..., None])).clip(0, 255).astype(np.uint8)
 
     def noise_level(self, rgb: Array) -> Array:
         """The RMS of the noise round each pixel, in grey levels, as the network gauges it."""
@@ -55,3 +60,7 @@ class Denoiser:
         clean, by_block = self._session.run(OUTPUTS, {INPUT: batch})
         level = cv2.resize(cv2.blur(by_block[0, 0], (_GAUGE_BLOCKS,) * 2), padded.shape[1::-1])
         return 255 * cv2.merge(list(clean[0]))[:rows, :columns], 255 * level[:rows, :columns].clip(min=0)
+
+
+def _ramp(level: Array, start: float, end: float) -> Array:
+    return np.clip((level - start) / (end - start), 0, 1)

@@ -53,19 +53,33 @@ def test_it_beats_non_local_means_on_a_real_mosaic(denoiser, mosaic):
     assert cv2.PSNR(denoiser.denoise(photo), mosaic) > peer + 1.5
 
 
-def test_a_hairline_six_times_as_deep_as_the_noise_keeps_most_of_its_depth(denoiser):
+def test_a_hairline_three_times_as_deep_as_the_noise_keeps_most_of_its_depth(denoiser):
     wall = np.full((96, 240, 3), 150, np.uint8)
     columns = np.arange(240)
     rows = np.rint(48 + 15 * np.sin(columns / 25)).astype(int)
-    wall[rows, columns] -= 60
+    wall[rows, columns] -= 30
     restored = denoiser.denoise(noisy(wall, 10))
-    assert np.median(restored) - restored[rows, columns].mean() > 0.5 * 60
+    assert np.median(restored) - restored[rows, columns].mean() > 0.6 * 30
+
+
+def test_heavy_noise_leaves_a_faint_grain_with_no_colour(denoiser):
+    wall = np.full((96, 96, 3), 128, np.uint8)
+    left = denoiser.denoise(noisy(wall, 20)).astype(float) - wall
+    brightness = left.mean(axis=2, keepdims=True)
+    assert 2.5 < brightness.std() < 5
+    assert (left - brightness).std() < 1.5
+
+
+def test_a_black_gap_does_not_hide_the_noise_beside_it(denoiser):
+    photo = noisy(bricks(), 10)
+    photo[:, :120] = 0
+    assert np.median(denoiser.noise_level(photo)[:, 120:]) == pytest.approx(10, rel=0.25)
 
 
 @pytest.fixture(scope="module")
 def by_box(denoiser):
     # The noise fades out to the left, so that the decision to leave pixels alone is tested too.
-    photo = noisy(bricks(301, 403), np.linspace(0, 8, 403)[:, None])
+    photo = noisy(bricks(301, 603), np.linspace(0, 12, 603)[:, None])
     valid = np.ones(photo.shape[:2], bool)
     valid[100:140, 150:260] = False
     read = enhanced(lambda box: (photo[box.slices], valid[box.slices]), valid.shape, denoiser, flatten=True)
@@ -73,7 +87,7 @@ def by_box(denoiser):
 
 
 @settings(max_examples=10)
-@given(st.integers(0, 260), st.integers(0, 360), st.integers(1, 41))
+@given(st.integers(0, 260), st.integers(0, 560), st.integers(1, 41))
 def test_a_pixel_is_the_same_in_any_tile(by_box, top, left, size):
     read, whole = by_box
     box = Box(top, left, top + size, left + size)

@@ -7,13 +7,15 @@ from PIL import Image
 
 torch = pytest.importorskip("torch")
 
+import onnx  # noqa: E402
+
 from fieldkit.core.errors import InputError  # noqa: E402
 from fieldkit.enhance.denoiser import SHIPPED_MODEL, Denoiser  # noqa: E402
 from fieldkit.training.common.onnx_file import load_weights  # noqa: E402
 from fieldkit.training.denoiser import noise  # noqa: E402
 from fieldkit.training.denoiser.fit import Schedule, fit  # noqa: E402
 from fieldkit.training.denoiser.networks import Generator  # noqa: E402
-from fieldkit.training.denoiser.train import train_denoiser, training_photos  # noqa: E402
+from fieldkit.training.denoiser.train import start_from, train_denoiser, training_photos  # noqa: E402
 
 
 def texture(side=128, blur_px=2.0):
@@ -50,7 +52,7 @@ def test_training_mends_a_model_that_has_lost_its_last_layer():
     generator = Generator()
     load_weights(generator, SHIPPED_MODEL, "")
     torch.nn.init.zeros_(generator.decode_fine[1].weight)
-    list(fit(generator, texture()[None], Schedule(0, 40, 2e-3), torch.device("cpu")))
+    list(fit(generator, texture(64)[None], Schedule(0, 80, 2e-3), torch.device("cpu")))
     clean = batch(texture(64))
     photo = clean + 0.1 * torch.randn_like(clean)
     assert (generator(photo)[0] - clean).std() < 0.085
@@ -67,6 +69,21 @@ def test_the_command_writes_a_small_new_model_that_removes_noise(fieldkit, tmp_p
     assert cv2.PSNR(restored, clean) > cv2.PSNR(photo, clean) + 8
     assert (restored != Denoiser().denoise(photo)).any()
     assert model.stat().st_size < 1_500_000
+
+
+def test_training_starts_from_a_model_that_has_no_survey_but_from_no_other_network(tmp_path):
+    model = onnx.load(SHIPPED_MODEL)
+    for tensor in [tensor for tensor in model.graph.initializer if tensor.name.startswith("survey.")]:
+        model.graph.initializer.remove(tensor)
+    onnx.save(model, tmp_path / "earlier.onnx")
+    earlier, shipped = Generator(), Generator()
+    start_from(tmp_path / "earlier.onnx", earlier)
+    start_from(SHIPPED_MODEL, shipped)
+    assert torch.equal(earlier.decode_fine[1].weight, shipped.decode_fine[1].weight)
+    assert shipped.survey.conclude.weight.any()
+    assert not earlier.survey.conclude.weight.any()
+    with pytest.raises(InputError, match=r"upscaler\.onnx"):
+        start_from(SHIPPED_MODEL.with_name("upscaler.onnx"), earlier)
 
 
 def test_only_train_rows_are_learned_from(tmp_path):

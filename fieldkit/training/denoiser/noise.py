@@ -12,7 +12,7 @@ from torch.nn.functional import avg_pool2d, interpolate
 from fieldkit.training.denoiser.fields import blur, log_uniform, normalised, smooth_field, sometimes, uniform
 
 CLEAN_SHARE = 0.14
-WHITE_SHARE = 0.28
+WHITE_SHARE = 0.22
 
 _TO_YCC = torch.tensor([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
 _TO_RGB = torch.linalg.inv(_TO_YCC)
@@ -38,8 +38,12 @@ def make_pairs(scenes: Tensor) -> tuple[Tensor, Tensor]:
     quality, halve_colour = uniform(scenes, 65, 98), uniform(scenes, 0, 1) < 0.7
     # Cropping and orthorectifying move the compression's blocks off the network's own grid.
     is_moved, move = uniform(scenes, 0, 1) < 0.35, torch.randint(16, (2,)).tolist()
+    # A blown sky or an orthophoto's gap has no noise, and says nothing of the noise beside it.
+    is_blank = (uniform(scenes, 0, 1) < 0.08) & (smooth_field(scenes, 20, 40) > 0.3)
+    blank = uniform(scenes, 0, 1).round()
 
     def saved(pictures: Tensor) -> Tensor:
+        pictures = torch.where(is_blank, blank, pictures)
         pictures = torch.where(is_grey, pictures[:, 1:2], pictures).clamp(0, 1)
         compress = compress_jpeg(
             torch.where(is_moved, pictures.roll(move, (2, 3)), pictures), quality, halve_colour
@@ -55,13 +59,17 @@ def camera_noise(scenes: Tensor) -> Tensor:
     luma = _grain(scenes, 1, log_uniform(scenes, 0.3, 1.3))
     luma = normalised(luma + uniform(scenes, -0.5, 1.5) * blur(luma, uniform(scenes, 1, 3)))
     chroma = _grain(scenes, 2, log_uniform(scenes, 0.6, 5)) * uniform(scenes, 0.7, 1.3, 2)
-    noise = _mix(_TO_RGB, torch.cat([luma, chroma * log_uniform(scenes, 0.15, 1.1)], dim=1))
+    noise = _mix(_TO_RGB, torch.cat([luma, chroma * log_uniform(scenes, 0.2, 1.3)], dim=1))
 
     # Shot noise grows with the light, but the tone curve lifts the shadows and flattens the highlights.
     tone = torch.lerp(scenes, scenes.mean(dim=1, keepdim=True), uniform(scenes, 0, 1))
     gain = (tone + 0.1) ** uniform(scenes, -0.8, 0.4) * (1.05 - tone) ** uniform(scenes, 0, 0.6)
     gain = gain * (tone / uniform(scenes, 0.01, 0.15)).clamp(0.3, 1)
     gain = gain * (uniform(scenes, 0, 0.2) * smooth_field(scenes, 10, 40)).exp()
+    # The camera's own smoothing holds back at edges, and lets the strongest specks through.
+    slope = torch.hypot(*torch.gradient(scenes.mean(dim=1, keepdim=True), dim=(2, 3)))
+    gain = gain * (1 + uniform(scenes, -1, 1.2).relu() * (slope / 0.03).tanh())
+    noise = normalised(noise * (1 + uniform(scenes, -0.4, 0.4).relu() * luma.abs()))
     level = sometimes(0.8, log_uniform(scenes, 2, 8), log_uniform(scenes, 5, 25))
     return noise * normalised(gain) * level
 

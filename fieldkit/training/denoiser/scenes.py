@@ -44,16 +44,18 @@ def cut_patches(photos: Sequence[Path], count: int, seed: int) -> Array:
 
 
 def vary(patches: Tensor) -> Tensor:
-    """Photos in 0..1, turned, recoloured, at times out of focus, and a share swapped for plain shapes."""
+    """Photos in 0..1, turned, recoloured, at times faded or soft, the first quarter under plain shapes."""
     for turn in (lambda x: x.flip(2), lambda x: x.flip(3), lambda x: x.transpose(2, 3)):
         patches = sometimes(0.5, turn(patches), patches)
     grey = patches.mean(dim=1, keepdim=True)
     recoloured = (grey + (patches - grey) * uniform(patches, 0.5, 2)) * uniform(patches, 0.7, 1.2, 3)
     relit = recoloured.clamp(0, 1) ** log_uniform(patches, 0.7, 1.8) * uniform(patches, 0.4, 1.2)
     patches = sometimes(0.5, relit, patches)
-    patches = sometimes(0.17, _plain_shapes(patches), patches)
-    patches = sometimes(0.3, blur(patches, log_uniform(patches, 0.5, 3)), patches)
-    return sometimes(0.5, patches * (1 - _hairlines(patches)), patches).clamp(0, 1)
+    faded = torch.lerp(patches.mean(dim=(2, 3), keepdim=True), patches, uniform(patches, 0.15, 0.7))
+    patches = sometimes(0.2, faded, patches)
+    plain = len(patches) // 4
+    patches = torch.cat([_plain_shapes(patches[:plain]), patches[plain:]])
+    return sometimes(0.3, blur(patches, log_uniform(patches, 0.5, 3)), patches).clamp(0, 1)
 
 
 def _plain_shapes(like: Tensor) -> Tensor:
@@ -63,15 +65,21 @@ def _plain_shapes(like: Tensor) -> Tensor:
         colour = uniform(like, 0.03, 0.9) * (1 + uniform(like, 0, 1) ** 2 * uniform(like, -1, 1, 3))
         return colour * (1 + log_uniform(like, 0.01, 0.25) * smooth_field(like, 8, 40))
 
-    picture = shaded()
+    picture = sometimes(0.3, like, shaded())
     for _ in range(3):
         distance_px = contour_distance_px(smooth_field(like, 6, 40) - uniform(like, 0, 1.8))
         picture = torch.lerp(picture, shaded(), torch.sigmoid(distance_px / log_uniform(like, 0.3, 2)))
     return picture
 
 
-def _hairlines(like: Tensor) -> Tensor:
-    """How much faint, wandering cracks darken each pixel. A denoiser that never saw one wipes them out."""
-    course = smooth_field(like, 14, 35) + uniform(like, 0, 0.04) * smooth_field(like, 2, 4)
-    profile = torch.exp(-0.5 * (contour_distance_px(course) / uniform(like, 0.4, 1.0)) ** 2)
-    return profile * log_uniform(like, 0.06, 0.5) * torch.sigmoid(2 + 2 * smooth_field(like, 8, 20))
+def draw_hairlines(scenes: Tensor) -> tuple[Tensor, Tensor]:
+    """Half the scenes with faint, wandering cracks on them, and how near each pixel is to one, in 0..1.
+
+    A denoiser that never saw one wipes them out.
+    """
+    course = smooth_field(scenes, 14, 35) + uniform(scenes, 0, 0.04) * smooth_field(scenes, 2, 4)
+    distance_px = contour_distance_px(course)
+    presence = torch.sigmoid(2 + 2 * smooth_field(scenes, 8, 20)) * (uniform(scenes, 0, 1) < 0.5)
+    profile = torch.exp(-0.5 * (distance_px / uniform(scenes, 0.4, 1.0)) ** 2)
+    darkening = presence * profile * log_uniform(scenes, 0.04, 0.5)
+    return scenes * (1 - darkening), presence * (distance_px.abs() < 2)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from torch import nn
 
+from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
 from fieldkit.enhance.denoiser import INPUT, OUTPUTS, SHIPPED_MODEL
 from fieldkit.training.common.files import check_output, training_photos
@@ -34,7 +36,7 @@ def train_denoiser(
     torch.manual_seed(seed)
     generator = Generator()
     if start:
-        load_weights(generator, start, "'fieldkit train denoiser'")
+        start_from(start, generator)
     on_gpu = torch.cuda.is_available()
     patches = cut_patches(photos, 30_000 if on_gpu else 8_000, seed)
 
@@ -47,3 +49,13 @@ def train_denoiser(
             shown = int(1000 * done)
     require_finite(generator, "Try another --seed.")
     write_half(exported(generator, {INPUT: torch.zeros(1, 3, 64, 96)}, OUTPUTS, (2, 3)), output)
+
+
+def start_from(model: Path, generator: Generator) -> None:
+    """A model from a release that had no survey gives all its weights, and the survey starts afresh."""
+    made_by = "'fieldkit train denoiser'"
+    try:
+        load_weights(generator, model, made_by)
+    except InputError:
+        parts = {name: part for name, part in generator.named_children() if part is not generator.survey}
+        load_weights(nn.ModuleDict(parts), model, made_by)
