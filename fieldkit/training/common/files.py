@@ -19,9 +19,7 @@ def training_photos(folder: Path) -> list[Path]:
     return photos
 
 
-def check_output(
-    output: Path, start: Path | None = None, kind: Callable[[Path], object] | None = None
-) -> None:
+def check_output(output: Path, start: Path | None, kind: Callable[[Path], object]) -> None:
     """Refuse now what could not be written after the training, or would replace a model in use.
 
     ``kind`` opens a model of the kind to be trained. A file that it refuses is not replaced either.
@@ -31,7 +29,7 @@ def check_output(
     in_use = [*Path(models.__file__).parent.glob("*.onnx"), *filter(None, [start])]
     if output.resolve() in {model.resolve() for model in in_use}:
         raise InputError(f"{output} would replace the shipped or the starting model. Choose another name.")
-    if kind and output.exists():
+    if output.exists():
         try:
             kind(output)
         except InputError as error:

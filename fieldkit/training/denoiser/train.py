@@ -9,7 +9,7 @@ from torch import nn
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
-from fieldkit.enhance.denoiser import INPUT, OUTPUTS, SHIPPED_MODEL
+from fieldkit.enhance.denoiser import INPUT, OUTPUTS, SHIPPED_MODEL, Denoiser
 from fieldkit.training.common.files import check_output, training_photos
 from fieldkit.training.common.learner import best_device, require_finite
 from fieldkit.training.common.onnx_file import exported, load_weights, write_half
@@ -31,7 +31,7 @@ def train_denoiser(
     seed: int = 0,
 ) -> None:
     """Train for ``minutes``, or for ``steps`` if given, from the weights of ``start`` or from scratch."""
-    check_output(output, start)
+    check_output(output, start, Denoiser)
     photos = [photo for folder in data for photo in training_photos(folder)]
     torch.manual_seed(seed)
     generator = Generator()

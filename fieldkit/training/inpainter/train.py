@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from fieldkit.core.progress import step
-from fieldkit.restore.inpainter import INPUT, OUTPUT, SHIPPED_MODEL
+from fieldkit.restore.inpainter import INPUT, OUTPUT, SHIPPED_MODEL, Inpainter
 from fieldkit.restore.prefill import network_input
 from fieldkit.training.common.files import check_output
 from fieldkit.training.common.learner import best_device, require_finite
@@ -42,7 +42,7 @@ def train_inpainter(
 
     ``data`` are pictures, folders of them, or output folders. ``mask`` marks a single picture's damage.
     """
-    check_output(output, start)
+    check_output(output, start, Inpainter)
     torch.manual_seed(seed)
     generator, device = Generator(), best_device()
     if start:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import torch
 
-from fieldkit import models
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import track
+from fieldkit.detect.network import SHIPPED_MODEL, Network
 from fieldkit.evaluate.labels import LabelledSet
 from fieldkit.evaluate.scores import Tally, tally
 from fieldkit.training.common.files import check_output
@@ -21,8 +21,6 @@ from fieldkit.training.segmenter.prediction import predict, with_false_alarms
 from fieldkit.training.segmenter.public import read_public
 from fieldkit.training.segmenter.scenes import Scenes
 from fieldkit.training.segmenter.sources import read_sites
-
-SHIPPED = Path(models.__file__).with_name("segmenter.onnx")
 
 _UNTRAINED = ("imagenet", "scratch")
 _log = logging.getLogger(__name__)
@@ -64,7 +62,7 @@ def train_segmenter(
 
 
 def _check_output(output: Path, checkpoint: Path, start: str, resume: bool) -> None:
-    check_output(output, Path(start))
+    check_output(output, Path(start), Network)
     if checkpoint.exists() and not resume:
         raise InputError(
             f"{checkpoint} holds an earlier run. Add --resume to carry on, or delete it to start again."
@@ -77,7 +75,7 @@ def _begin(options: Options, start: str) -> Run:
     except OSError as error:
         raise InputError(f"--start imagenet needs the network once, to fetch the encoder: {error}") from error
     tuning = start not in _UNTRAINED
-    bias = read_weights(network, SHIPPED if start == "shipped" else Path(start)) if tuning else {}
+    bias = read_weights(network, SHIPPED_MODEL if start == "shipped" else Path(start)) if tuning else {}
     device = "cuda" if torch.cuda.is_available() else "cpu"
     _log.info(
         "Training the %s network on the %s.", options.architecture, "GPU" if device == "cuda" else "CPU"

@@ -63,7 +63,7 @@ def train_tile_generator(
     """With no ``side_px``, the tiles are as large as the machine and the surviving tiles allow."""
     if side_px not in (None, *SIDES_PX):
         raise InputError(f"--size is {side_px}. Give one of: {', '.join(map(str, SIDES_PX))}.")
-    check_output(output, kind=TileGenerator)
+    check_output(output, None, TileGenerator)
     tiles, device = read_tiles(data, seed), best_device()
     gpu_bytes = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
     size, typical_px = Size.fitting(gpu_bytes, torch.get_num_threads()), np.median([len(t) for t in tiles])
