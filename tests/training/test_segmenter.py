@@ -11,6 +11,7 @@ torch = pytest.importorskip("torch")
 
 from fieldkit.core.classes import IGNORE, Label  # noqa: E402
 from fieldkit.core.errors import InputError  # noqa: E402
+from fieldkit.detect.network import SHIPPED_MODEL  # noqa: E402
 from fieldkit.evaluate.labels import read_labelled_set  # noqa: E402
 from fieldkit.synth.walls.cracks import crack_path  # noqa: E402
 from fieldkit.synth.walls.photos import Photo, Stock, view  # noqa: E402
@@ -22,7 +23,7 @@ from fieldkit.training.segmenter.pool import Pool  # noqa: E402
 from fieldkit.training.segmenter.prediction import with_false_alarms  # noqa: E402
 from fieldkit.training.segmenter.scenes import Scenes  # noqa: E402
 from fieldkit.training.segmenter.sources import Corpus, Source, read_sites  # noqa: E402
-from fieldkit.training.segmenter.train import SHIPPED, train_segmenter  # noqa: E402
+from fieldkit.training.segmenter.train import train_segmenter  # noqa: E402
 
 QUICK = ("--crop", 128, "--batch", 4, "--synthetic", 0)
 
@@ -70,7 +71,7 @@ def test_the_model_names_its_classes_for_deepness_and_no_path(tuned):
 def test_the_file_computes_what_the_network_does_at_any_size(tuned):
     network = Segmenter(Architecture.LIGHT).eval()
     bias = read_weights(network, tuned[0])
-    assert bias == read_weights(Segmenter(Architecture.LIGHT), SHIPPED)
+    assert bias == read_weights(Segmenter(Architecture.LIGHT), SHIPPED_MODEL)
     offsets = torch.tensor(list(bias.values())).view(-1, 1, 1)
     pictures = np.random.default_rng(0).random((3, 3, 32, 96), np.float32)
     expected = network.probabilities(torch.from_numpy(pictures), offsets).detach().numpy()
@@ -97,7 +98,7 @@ def test_bad_calls_name_the_file_and_write_nothing(site, tmp_path):
         (model, Options(start=str(junk)), False, "junk.onnx"),
         (model, Options(), True, "new.checkpoint"),
         (junk, Options(start=str(junk)), False, "would replace"),
-        (SHIPPED, Options(), False, "would replace"),
+        (SHIPPED_MODEL, Options(), False, "would replace"),
         (tmp_path / "photo.jpg", Options(), False, "photo.jpg"),
     ]:
         with pytest.raises(InputError, match=named):
@@ -133,7 +134,7 @@ def test_views_of_a_sound_photo_seek_out_what_the_network_takes_for_damage():
     cv2.polylines(rgb, [drawn.astype(np.int32)], False, (40, 40, 40), 2)
     sound = Source([Photo(rgb, np.zeros((512, 512), np.uint8))], frozenset({Label.CRACK}), 1)
     network = Segmenter(Architecture.LIGHT).eval()
-    read_weights(network, SHIPPED)
+    read_weights(network, SHIPPED_MODEL)
     marked = with_false_alarms(Corpus([sound], Stock(), []), network).sources[0]
 
     def share_showing_it(source):
