@@ -101,11 +101,18 @@ class _Project:
 
     def pictures(self, surfaces: list[StoredSurface]) -> list[Element]:
         groups = []
-        for raster, title in (("restored", "Restoration previews (synthetic)"), ("ortho", "Orthophotos")):
+        # The plugin loads layers without their groups, so a preview's own name must say what it is.
+        kinds = (
+            ("restored", "Restoration previews", "{} restored (synthetic)"),
+            ("ortho", "Orthophotos", "{}"),
+        )
+        for raster, title, name in kinds:
             colour = {"type": "multibandcolor", "redBand": 1, "greenBand": 2, "blueBand": 3, "alphaBand": 4}
             entries = [
                 self.raster(
-                    f"surfaces/{surface.id}/{raster}.tif", surface.id, node("rasterrenderer", **colour)
+                    f"surfaces/{surface.id}/{raster}.tif",
+                    name.format(surface.id),
+                    node("rasterrenderer", **colour),
                 )
                 for surface in surfaces
                 if surface.raster(raster)

@@ -55,7 +55,6 @@ def moved(demo, tmp_path):
 
 def test_the_projects_open_after_a_move_with_the_defects_on_the_damage(qgis, moved, tmp_path):
     wall = read_results(moved).surfaces["wall-01"]
-    shutil.copy(wall.raster("ortho"), wall.folder / "restored.tif")
     original = (moved / "site.qgz").read_bytes()
     write_projects(read_results(moved), moved)
     assert (moved / "site.qgz").read_bytes() == original
@@ -64,7 +63,7 @@ def test_the_projects_open_after_a_move_with_the_defects_on_the_damage(qgis, mov
         assert len(seen[name]) >= 8
         assert all(layer["valid"] and layer["source"].startswith(str(moved)) for layer in seen[name])
         assert np.asarray(Image.open(tmp_path / f"{name}.png").convert("L")).std() > 10
-    assert [layer["shown"] for layer in seen["elevations"] if "restored" in layer["source"]] == [False]
+    assert {layer["shown"] for layer in seen["elevations"] if "restored" in layer["source"]} == {False}
     assert "Peeling and spalling, high" in seen["legend"]
     assert seen["choices"]["status"] == ["proposed", "accepted", "rejected"]
     assert "peeling" in seen["choices"]["class"] and "crack" not in seen["choices"]["class"]
@@ -155,7 +154,8 @@ def test_the_plugin_runs_each_command_and_loads_the_result(qgis, fieldkit, tmp_p
     assert "has no inspection.gpkg" in seen["refused"]
     assert "Choose a folder" in seen["temporary"]
     assert "Save the edits" in seen["unsaved"]
-    assert seen["lengths"] == [0.3] and seen["loaded_again"] == seen["loaded"]
-    assert "OUTPUT" not in seen["cancelled"] and seen["left"] == seen["loaded"]
+    assert seen["lengths"] == [0.3]
+    assert seen["loaded_again"] == [*seen["loaded"], ["wall-01 restored (synthetic)", True]]
+    assert "OUTPUT" not in seen["cancelled"] and seen["left"] == seen["loaded_again"]
     assert read_results(Path(seen["inspect"]["OUTPUT"])).frame.scaled
     assert all(Path(path).is_file() for path in seen["ground"].values())

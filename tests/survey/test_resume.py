@@ -104,6 +104,7 @@ def test_killed_runs_carry_on_to_the_same_result_and_lose_no_edit(flight, whole,
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows sends Ctrl-C to every process of the console")
 def test_ctrl_c_stops_cleanly_and_a_second_run_is_kept_out_meanwhile(flight, tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job and its children ignore it
     with started(flight, tmp_path) as run:
         await_entries(run, tmp_path, 2)
         with pytest.raises(InputError, match="Another fieldkit is working"):
