@@ -60,13 +60,17 @@ def cpu_seconds(folder: Path, count: int) -> float:
     if not (flight := folder / f"flight-{count}").exists():
         fly(flight, count)
     out, started = Path(tempfile.mkdtemp(dir=folder)), time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "fieldkit", "inspect", flight, "-o", out])
-    _, status, usage = os.wait4(process.pid, 0)
+    command = [sys.executable, "-m", "fieldkit", "inspect", flight, "-o", out]
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    first_s = time.perf_counter() - started
     assert not status, "The run failed."
     stages = json.loads((out / "run.json").read_bytes())["stage_seconds"]
     spent_s, peak_gb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
-    print(f"{count} photos: {time.perf_counter() - started:.0f} s, {spent_s:.0f} CPU-s, {peak_gb:.2f} GB")
-    print(", ".join(f"{stage} {took:.0f} s" for stage, took in stages.items()), flush=True)
+    print(f"{count} photos: {first_s:.0f} s, {spent_s:.0f} CPU-s, {peak_gb:.2f} GB")
+    print(", ".join(f"{stage} {took:.0f} s" for stage, took in stages.items()))
+    started = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    print(f"Unchanged, again: {(time.perf_counter() - started) / first_s:.1%} of that time", flush=True)
     return spent_s
 
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import cv2
 import numpy as np
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.tilework.views import mapped, upright_view, viewed
@@ -107,8 +107,8 @@ def _periods(lines: Array) -> list[tuple[float, float]]:
         return []
     echo = ndimage.gaussian_filter1d(echo / echo[0] / (1 - np.arange(len(echo)) / length) ** 0.5, 0.7)
     scored = []
-    for lag in signal.find_peaks(echo[: length * 11 // 20], _LEAST_PEAK)[0]:
-        if lag < _LEAST_PERIOD_PX:
+    for lag in range(_LEAST_PERIOD_PX, length * 11 // 20 - 1):
+        if echo[lag] < _LEAST_PEAK or not echo[lag - 1] < echo[lag] >= echo[lag + 1]:
             continue
         period, heights = float(lag), []
         for multiple in range(1, 7):
