@@ -165,7 +165,7 @@ def transplant_spall(rng: Rng, canvas: Canvas, stock: Stock) -> None:
     if not 0 < lost.mean() < 0.7:
         return
     albedo = recoloured(rng, donor.rgb, 0.3)
-    if rng.random() < 0.5:  # as if broken out of this wall's own material
+    if rng.random() < 0.7:  # as if broken out of this wall's own material
         theirs = np.array(cv2.mean(albedo, (~lost).astype(np.uint8))[:3]) + 0.03
         albedo = cv2.transform(albedo, np.diag((np.array(cv2.mean(canvas.albedo)[:3]) / theirs) ** 0.8))
     alpha = blur(lost.astype(np.float32), rng.uniform(0.6, 2))

@@ -13,10 +13,10 @@ from fieldkit.synth.walls.orthophoto import mosaicked
 from fieldkit.synth.walls.photos import Photo, Stock, any_view, recoloured
 
 _WALLS: dict[Callable[[Rng, int, Stock], Canvas], float] = {
-    materials.plaster: 0.32,
-    masonry.brick: 0.24,
-    masonry.ashlar: 0.11,
-    masonry.tiles: 0.21,
+    materials.plaster: 0.3,
+    masonry.brick: 0.22,
+    masonry.ashlar: 0.16,
+    masonry.tiles: 0.2,
     masonry.rubble_stone: 0.05,
     masonry.mosaic: 0.04,
     masonry.roof: 0.03,
@@ -29,6 +29,7 @@ _CLUTTER = {
     clutter.cables: 0.17,
     clutter.shadow: 0.2,
 }
+_PEELING_CHANCE: dict[object, float] = {materials.plaster: 0.75, masonry.ashlar: 0.55, masonry.brick: 0.15}
 SOUND_SHARE = 0.25
 
 
@@ -43,7 +44,7 @@ def synthetic_wall(rng: Rng, size: int, stock: Stock) -> Photo:
             losses.missing_tiles(rng, canvas, stock)
         if kind in (masonry.brick, masonry.ashlar) and rng.random() < 0.3:
             losses.brick_damage(rng, canvas, stock)
-        _damage(rng, canvas, stock, 0.75 if kind is materials.plaster else 0.06, kind is masonry.tiles)
+        _damage(rng, canvas, stock, _PEELING_CHANCE.get(kind, 0.08), kind is masonry.tiles)
         if kind is materials.plaster and rng.random() < 0.3:  # the damage stops at the corner of a pier
             _adjoin(rng, canvas, _beyond(rng, size, stock))
     return _finish(rng, canvas, stock)
@@ -98,7 +99,7 @@ def _damage(rng: Rng, canvas: Canvas, stock: Stock, peeling_chance: float, glaze
             cracks.crack(rng, canvas, glazed=glazed)
     if rng.random() < peeling_chance:
         for _ in range(rng.choice([1, 1, 2])):
-            (losses.transplant_spall if stock.spalls and rng.random() < 0.3 else losses.peeling)(
+            (losses.transplant_spall if stock.spalls and rng.random() < 0.4 else losses.peeling)(
                 rng, canvas, stock
             )
     if rng.random() < 0.1:

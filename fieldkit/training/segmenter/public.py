@@ -19,7 +19,7 @@ _TRAINED = {
     "defects/uav75": (0.13, (0.85, 1.5), 0.15, 0.5),
     "defects/mdmcs-mini": (0.08, (0.15, 1.0), 0.2, 0.5),
     "defects/wall-peel-seepage": (0.02, (0.4, 1.6), 0.5, 0.8),
-    "defects/wall-textures": (0.08, (0.35, 2.2), 0.5, 0.05),
+    "defects/wall-textures": (0.08, (0.35, 2.2), 0.5, 0.3),
     "defects/cmp-facades": (0.17, (0.8, 3.0), 0.35, 0.6),
     "art/getty-mosaics": (0.07, (0.4, 1.8), 0.15, 0.0),
 }
