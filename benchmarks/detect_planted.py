@@ -17,6 +17,7 @@ import numpy as np
 import shapely
 from detect_scores import pictures
 from detect_sites import rows
+from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
 from fieldkit.core.arrays import Array
@@ -146,12 +147,21 @@ def share_found(stamp: Stamp, spot_m: tuple[float, float], found: list[tuple[str
     return float(shapely.contains_xy(near, stamp.points_m(spot_m)).mean())
 
 
+def crack_metres(stamps: list[Stamp], found: list[tuple[str, list[Array]]]) -> Array:
+    """The length of all reported cracks, and of what is over 3 cm from every planted defect."""
+    lines = [shapely.LineString(on_wall(line)) for key, parts in found if key == "crack" for line in parts]
+    planted = KDTree(np.concatenate([s.points_m(spot_m) for s, spot_m in zip(stamps, SPOTS_M, strict=True)]))
+    points = [shapely.line_interpolate_point(line, np.arange(0, line.length, TEXEL_M)) for line in lines]
+    apart_m = planted.query(shapely.get_coordinates(np.concatenate(points)))[0]
+    return np.array([len(apart_m), (apart_m > NEAR_M).sum()]) * TEXEL_M
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=("val", "test"), default="val")
     parser.add_argument("--rounds", type=int, default=1)
     arguments = parser.parse_args()
-    planted, hits = Counter[str](), Counter[str]()
+    planted, hits, metres = Counter[str](), Counter[str](), np.zeros(2)
     for seed in range(arguments.rounds):
         stamps = choose_stamps(arguments.split, seed)
         with tempfile.TemporaryDirectory() as scratch:
@@ -162,11 +172,13 @@ def main() -> None:
                 (row["class"], [np.array(line.coords) for line in shapely.get_parts(row["geometry"])])
                 for row in rows(out, "defects_3d")
             ]
+        metres += crack_metres(stamps, found)
         for stamp, spot_m in zip(stamps, SPOTS_M, strict=True):
             planted[stamp.label.key] += 1
             hits[stamp.label.key] += share_found(stamp, spot_m, found) >= 0.5
     for key, count in planted.items():
         print(f"{key}: {hits[key]} of {count} found, over half their length or area or more")
+    print(f"{metres[0]:.1f} m of crack reported, of which {metres[1]:.1f} m are not on a planted defect")
 
 
 if __name__ == "__main__":

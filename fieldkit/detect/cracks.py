@@ -18,7 +18,7 @@ from fieldkit.detect.evidence import Evidence
 from fieldkit.detect.paths import bridge_gaps, centreline
 from fieldkit.detect.picture import Greys, Picture
 from fieldkit.detect.settings import DetectSettings
-from fieldkit.detect.skeleton import RADIUS, SCORE, node_at, trace_skeleton, trim_tips
+from fieldkit.detect.skeleton import RADIUS, SCORE, node_at, trace_skeleton, trim_ruled_tails, trim_tips
 from fieldkit.detect.widths import measure_profile, overall_width
 
 _SIMPLIFY_PX = 0.1
@@ -48,6 +48,8 @@ def find_cracks(
     graph = trace_skeleton(picture, evidence, settings, workers)
     if settings.minimal_paths:
         bridge_gaps(graph, evidence, picture, settings)
+    if settings.reject_lines:
+        trim_ruled_tails(graph)
     trim_tips(graph)
     candidates = [tracks for tracks in _pieces(graph, "track") if _possible(tracks, settings, gsd_m)]
     task = partial(_examined, Greys(picture), settings, gsd_m)

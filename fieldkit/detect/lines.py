@@ -1,5 +1,7 @@
 """Polylines as N x 2 arrays of (column, row), with any further columns carried along."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
@@ -44,10 +46,19 @@ def straight(line: Array, window: int, wobble_px: float) -> Array:
     """Whether each vertex is one of ``window`` in a row that keep within ``wobble_px`` (RMS) of a ruler."""
     if len(line) < window:
         return np.zeros(len(line), bool)
-    x, y = (line - line[0]).T
-    mx, my, xx, yy, xy = (
-        np.convolve(v, np.ones(window), "valid") / window for v in (x, y, x * x, y * y, x * y)
-    )
+    wobbles = _wobbles(line, lambda values: np.convolve(values, np.ones(window), "valid") / window)
+    return np.convolve(wobbles < wobble_px, np.ones(window)) > 0
+
+
+def straight_start(line: Array, wobble_px: float) -> int:
+    """The most vertices, from the first on, that keep within ``wobble_px`` (RMS) of a ruler."""
+    wobbles = _wobbles(line, lambda values: np.cumsum(values) / np.arange(1, len(line) + 1))
+    return int(np.flatnonzero(wobbles < wobble_px)[-1]) + 1
+
+
+def _wobbles(line: Array, means: Callable[[Array], Array]) -> Array:
+    """The RMS distance from the best ruler, for each run of vertices that ``means`` averages over."""
+    x, y = (line - line[0])[:, :2].T
+    mx, my, xx, yy, xy = map(means, (x, y, x * x, y * y, x * y))
     xx, yy, xy = xx - mx**2, yy - my**2, xy - mx * my
-    least_variance = (xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)
-    return np.convolve(least_variance < wobble_px**2, np.ones(window)) > 0
+    return np.sqrt(np.maximum((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy), 0))
