@@ -17,7 +17,7 @@ from fieldkit.read.photos import Photo
 
 pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
 
-_MIN_MATCHES = 20
+MIN_MATCHES = 20
 _MODEL_FILES = ("cameras.bin", "frames.bin", "images.bin", "points3D.bin", "rigs.bin")
 _GUESSED_FOCAL = 1.0  # times the longer side, for photos that state none
 
@@ -58,7 +58,7 @@ def _models(
 
         def verify(pair: tuple[int, int]) -> pycolmap.TwoViewGeometry:
             i, j = pair
-            options = pycolmap.TwoViewGeometryOptions(min_num_inliers=_MIN_MATCHES)
+            options = pycolmap.TwoViewGeometryOptions(min_num_inliers=MIN_MATCHES)
             options.ransac.random_seed = SEED
             options.ransac.max_error = 4 * _coarseness([photos[i], photos[j]], matched_px)
             options.ransac.max_num_trials = 2000

@@ -18,11 +18,12 @@ from fieldkit.align.imported import adopt_poses
 from fieldkit.align.pairs import choose_pairs
 from fieldkit.align.settings import AlignSettings
 from fieldkit.align.similarity import Similarity
-from fieldkit.align.solve import solve_blocks
+from fieldkit.align.solve import MIN_MATCHES, solve_blocks
 from fieldkit.align.targets import control_frame
 from fieldkit.core.cache import remembered
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
+from fieldkit.read.card import skip
 from fieldkit.read.control import Control, read_control
 from fieldkit.read.flight import Flight, require_enough
 from fieldkit.read.photos import Photo
@@ -92,6 +93,10 @@ def _solve(
 ) -> tuple[Alignment, Block]:
     notes = dict(flight.skipped)
     photos, features = read_features(flight.photos, settings, notes, workers)
+    for index in reversed(range(len(photos))):
+        if len(features[index].pixels) < MIN_MATCHES:  # or it would shift which of the others are paired
+            skip(notes, photos.pop(index).name, "it is blank")
+            del features[index]
     require_enough(flight.folder, len(photos))
     fixes = photo_fixes(photos, crs)
     if not (blocks := _blocks(photos, features, fixes, settings, scratch, workers)):

@@ -16,10 +16,12 @@ from threadpoolctl import threadpool_limits
 from fieldkit.core.digests import Digests, build_digest
 from fieldkit.core.errors import FieldkitError, InputError, MissingExtraError
 from fieldkit.core.packing import pack, unpack
+from fieldkit.core.tasks import stop_if_unwanted
 
 R = TypeVar("R")
 
 _CONNECT_S = 10
+_PATIENCE_S = 2
 _NO_WORKERS_S = 60  # time enough for one to be started again
 _PARCELS_HELD = 3
 _OPENING = threading.Lock()
@@ -46,7 +48,8 @@ class Cluster:
                 threading.Event(),
             )
             future.add_done_callback(lambda _: done.set())
-            while not done.wait(_CONNECT_S):
+            while not done.wait(_PATIENCE_S):
+                stop_if_unwanted()
                 self._await_workers()
             if (error := future.exception()) is None:
                 return unpack(io.BytesIO(future.result()), Path)
@@ -80,6 +83,7 @@ class Cluster:
                     f"The scheduler at {self._client.scheduler.address} has no workers. "
                     "Start some, and run again to carry on."
                 )
+            stop_if_unwanted()
             time.sleep(0.2)
 
     def _check_workers(self, shared: list[str]) -> None:

@@ -1,5 +1,6 @@
 """The site's coordinate system. It is always in metres, and true to scale where the site lies."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ WGS84 = CRS.from_epsg(4326)
 SHEET_NAME = "Elevation sheet"
 NO_SCALE = "no scale"  # in a system's name, since a GeoTIFF reads an unknown unit back as metres
 _BALLPARK_M = 200.0  # how far apart two datums may lie, where PROJ knows no way between them
+_FAR_DEG = 15
 MAX_SCALE_ERROR = 0.005  # admits every national grid, and not Web Mercator
 
 
@@ -89,8 +91,22 @@ def choose_crs(longitude: float, latitude: float, source: CRS, asked: CRS | None
     if asked is None:
         return source.to_2d() if is_true_to_scale(source, longitude, latitude) else utm
     if not is_true_to_scale(asked, longitude, latitude):
-        raise InputError(
-            f"--crs: {asked.name} does not give true metres at this site ({latitude:.4f}, {longitude:.4f}). "
-            f"Choose a projected system in metres that covers it, such as EPSG:{utm.to_epsg()}."
-        )
-    return asked.to_2d()
+        fault = "does not give true metres at"
+    elif _is_far_from(asked, longitude, latitude):
+        fault = "is for a part of the world far from"
+    else:
+        return asked.to_2d()
+    raise InputError(
+        f"--crs: {asked.name} {fault} this site ({latitude:.4f}, {longitude:.4f}). "
+        f"Choose a projected system in metres that covers it, such as EPSG:{utm.to_epsg()}."
+    )
+
+
+def _is_far_from(crs: CRS, longitude: float, latitude: float) -> bool:
+    """A projection is true to scale along a line round the Earth, but its datum holds only at home."""
+    if not (area := crs.area_of_use):
+        return False
+    span = area.east - area.west + 360 * (area.east < area.west)
+    beside = abs((longitude - area.west - span / 2 + 180) % 360 - 180) - span / 2
+    beyond = max(area.south - latitude, latitude - area.north)
+    return max(beside * math.cos(math.radians(latitude)), beyond) > _FAR_DEG

@@ -5,8 +5,9 @@ import os
 import platform
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from threading import Event
 from typing import TypeVar
 
 import psutil
@@ -19,6 +20,7 @@ R = TypeVar("R")
 _SHARED_BYTES = 2 * 2**30  # for the system, and for what the workers have in common
 _BYTES_A_WORKER = 600 * 2**20
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_ENDINGS: ContextVar[tuple[Event, ...]] = ContextVar("endings", default=())
 
 
 def worker_count(workers: int | None) -> int:
@@ -37,11 +39,11 @@ def run_tasks(
     """
     count = worker_count(workers)
     pending: deque[Future[R]] = deque()
-    executor = ThreadPoolExecutor(count)
+    executor, ended = ThreadPoolExecutor(count), Event()
     try:
         with step(description, len(items)) as advance:
             for item in items:
-                pending.append(executor.submit(copy_context().run, _unreported, task, item))
+                pending.append(executor.submit(copy_context().run, _unreported, task, item, ended))
                 if len(pending) > 2 * count:
                     yield pending.popleft().result()
                     advance(1)
@@ -49,11 +51,19 @@ def run_tasks(
                 yield pending.popleft().result()
                 advance(1)
     finally:
+        ended.set()
         executor.shutdown(cancel_futures=True)
     if _GLIBC:
         _GLIBC.malloc_trim(0)  # or what the threads freed stays ours, and each stage adds to the last
 
 
-def _unreported(task: Callable[[T], R], item: T) -> R:
+def stop_if_unwanted() -> None:
+    """For a task that waits: ends it once Ctrl-C, or another task's error, has ended its step."""
+    if any(ended.is_set() for ended in _ENDINGS.get()):
+        raise CancelledError
+
+
+def _unreported(task: Callable[[T], R], item: T, ended: Event) -> R:
+    _ENDINGS.set((*_ENDINGS.get(), ended))
     with reporting_to(None):
         return task(item)

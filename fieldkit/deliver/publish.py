@@ -13,7 +13,7 @@ import shutil
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -29,7 +29,7 @@ Files: TypeAlias = Mapping[str, str | None]  # by name: the SHA-256 of those tha
 
 CROPS = "crops"
 _WORK = ".partial"
-_MOVES = "moves.json"
+_LOCK, _PLAN, _MOVES = "lock", "plan.json", "moves.json"
 _FULL_BYTES = 20e6
 _NEVER_EDITED = (".tif", ".laz", ".jpg", ".gpkg", ".json")
 
@@ -62,11 +62,13 @@ class Draft:
         self.require_free(new, earlier)
         present = {path.relative_to(self.out).as_posix() for path in _results_in(self.out)}
         going = (present & earlier.keys()).difference(kept, [GEOPACKAGE]) | present.intersection(new)
+        # QGIS keeps a raster's statistics beside it, and would take them for those of the new one.
+        going |= present & {f"{name}.aux.xml" for name in going}
         moves = [(name, self._resting_place(name, earlier.get(name))) for name in sorted(going)]
         # A first GeoPackage comes last, as the sign that all went well.
         new += [GEOPACKAGE] * (self.folder / GEOPACKAGE).exists()
         moves += [(f"{_WORK}/new/{name}", name) for name in new]
-        plan = self.out / _WORK / "plan.json"
+        plan = self.out / _WORK / _PLAN
         plan.write_text(json.dumps({"draft": self.name, "moves": moves}), encoding="utf-8")
         # After a flat battery, a file's name may have reached the disk and its content not.
         for path in (plan, *(self.folder / name for name in new)):
@@ -107,13 +109,7 @@ def drafting(out: Path) -> Iterator[Draft]:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give a folder with -o.")
     is_new, work = not out.exists(), out / _WORK
-    work.mkdir(parents=True, exist_ok=True)
-    # SQLite's lock works on every system, and ends with the process however that ends.
-    with closing(sqlite3.connect(work / "lock", 0, isolation_level=None)) as lock:
-        try:
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            raise InputError(f"Another fieldkit is working in {out}. Wait for it to finish.") from error
+    with closing(_lock(out)) as lock:
         _settle(out)
         draft = Draft(out, uuid.uuid4().hex)
         draft.folder.mkdir()
@@ -129,11 +125,33 @@ def drafting(out: Path) -> Iterator[Draft]:
             raise
         finally:
             _settle(out)
-            lock.close()
-            shutil.rmtree(work, ignore_errors=True)
-            for folder in [*out.glob("surfaces/*"), out / "surfaces", out / CROPS] + [out] * is_new:
+            for scratch in work.iterdir():
+                shutil.rmtree(scratch, ignore_errors=True)
+            lock.close()  # from here on the folder may be another run's, so nothing with content is removed
+            with suppress(OSError):
+                for name in (_PLAN, _LOCK):
+                    (work / name).unlink(missing_ok=True)
+            for folder in [work, *out.glob("surfaces/*"), out / "surfaces", out / CROPS] + [out] * is_new:
                 with suppress(OSError):
                     folder.rmdir()  # if it is empty
+
+
+def _lock(out: Path) -> sqlite3.Connection:
+    """SQLite's lock works on every system, and ends with the process however that ends."""
+    with ExitStack() as on_failure:
+        try:
+            (out / _WORK).mkdir(parents=True, exist_ok=True)
+            lock = sqlite3.connect(out / _WORK / _LOCK, 0, isolation_level=None)
+            on_failure.callback(lock.close)
+            lock.execute("BEGIN EXCLUSIVE")
+        except (OSError, sqlite3.OperationalError) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise InputError(f"Another fieldkit is working in {out}. Wait for it to finish.") from error
+            raise FieldkitError(
+                f"Cannot write in {out} ({error}). Is its disk full, or read-only? Nothing was changed."
+            ) from error
+        on_failure.pop_all()
+    return lock
 
 
 def require_whole(out: Path) -> None:

@@ -114,6 +114,11 @@ def _rebuild(out: Path, profile: Profile | None, order: Order | None) -> Results
         info = read_info(database)
         record = restated(info["record"], profile) if profile else info["record"]
         folder, earlier = described(out, record), record["files"]
+        for name, surface in folder.surfaces.items():
+            if f"surfaces/{name}/ortho.tif" in earlier and not surface.raster("ortho"):
+                raise InputError(
+                    f"{surface.folder / 'ortho.tif'} is missing. Put it back, or run inspect again."
+                )
         review = read_review(database, folder)
         results, kept = _write(
             database, draft, folder, _without_stale_crops(review, info["photos"], out), info, earlier, order

@@ -30,18 +30,30 @@ def list_files(folder: Path) -> list[Path]:
         log.warning("Skipped the folder %s: it cannot be read (%s).", error.filename, error.strerror)
 
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=unreadable):
-        if "inspection.gpkg" in names:
+    walked: set[Path] = set()
+    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
+        # A link may lead back up, or to a folder that is here under its own name too.
+        real = Path(parent).resolve()
+        if real in walked or (Path(parent).is_symlink() and walked and _nested(real, folder.resolve())):
+            folders.clear()
+            continue
+        walked.add(real)
+        if "inspection.gpkg" in names or ("run.json" in names and "surfaces" in folders):
             folders[:] = [name for name in folders if name not in ("surfaces", "crops")]
             names = [name for name in names if name not in ("cloud.laz", "dtm.tif", "dsm.tif")]
-        folders[:] = [name for name in folders if not name.startswith(_SYSTEM_FOLDERS)]
+        folders[:] = sorted(name for name in folders if not name.startswith(_SYSTEM_FOLDERS))
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(found, key=lambda path: path.as_posix())
 
 
+def _nested(first: Path, second: Path) -> bool:
+    return first.is_relative_to(second) or second.is_relative_to(first)
+
+
 def read_photos(folder: Path, files: Sequence[Path]) -> tuple[list[Photo], dict[str, str]]:
     """The photos among ``files``, and for each picture that was skipped, the reason."""
-    names = {path: path.relative_to(folder).as_posix() for path in files}
+    # A name that is not Unicode, as from an old zip file, could not be stored.
+    names = {p: p.relative_to(folder).as_posix().encode(errors="backslashreplace").decode() for p in files}
     if others := [name for path, name in names.items() if path.suffix.lower() in _OTHER_SHOTS]:
         log.warning("Skipped %s: videos, raw and HEIC files are not used.", listed(others))
     paths = {name: path for path, name in names.items() if path.suffix.lower() in _PHOTO_SUFFIXES}

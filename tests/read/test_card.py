@@ -106,3 +106,22 @@ print(round(rasterio.warp.transform("EPSG:4326", "EPSG:32632", [9], [48])[0][0])
     environment = os.environ | {variable: str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)
     assert (done.stdout, done.stderr) == ("500000\n", "")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="a link needs an administrator")
+def test_a_linked_folder_is_read_once(clean, tmp_path):
+    card = tmp_path / "card"
+    shutil.copytree(clean, card / "own", ignore=shutil.ignore_patterns(*NAMES[:3]))
+    elsewhere = shutil.copytree(clean, tmp_path / "elsewhere", ignore=shutil.ignore_patterns(*NAMES[3:]))
+    for name, target in {"a": elsewhere, "b": elsewhere, "c": card / "own", "up": tmp_path}.items():
+        (card / name).symlink_to(target)
+    flight = read_flight(card)
+    assert [p.name for p in flight.photos] == [f"{'a' if i < 3 else 'own'}/{n}" for i, n in enumerate(NAMES)]
+    assert not flight.skipped
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_name_that_is_not_unicode_can_be_stored(clean, tmp_path):
+    card = shutil.copytree(clean, tmp_path / "card")
+    (card / NAMES[0]).rename(card / os.fsdecode(b"caf\xe9.JPG"))
+    assert read_flight(card).photos[0].name.encode() == rb"caf\udce9.JPG"

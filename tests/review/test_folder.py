@@ -149,3 +149,25 @@ def test_a_reviewed_folder_of_format_1_still_opens(tmp_path):
             ("vegetation", "accepted", None, results.surfaces.get("plan") is not None),
         ]
         assert [d.width_mm for d in results.defects if d.is_line] == [0.4]
+
+
+def test_a_folder_that_cannot_be_written_is_not_taken_for_a_busy_one(out):
+    (out / ".partial/lock").mkdir(parents=True)
+    with pytest.raises(FieldkitError, match="Cannot write in"):
+        report(out)
+
+
+def test_a_report_is_not_made_without_its_orthophoto(out):
+    (out / "surfaces/plan/ortho.tif").unlink()
+    before = contents(out)
+    with pytest.raises(InputError, match=r"ortho\.tif is missing"):
+        report(out)
+    assert contents(out) == before
+
+
+def test_the_statistics_of_a_raster_go_when_it_is_replaced(out):
+    (statistics := out / "surfaces/plan/ortho.tif.aux.xml").write_text("<PAMDataset/>")
+    report(out)
+    assert statistics.exists()
+    Run(shift=(1, 2, 3)).into(out)
+    assert not statistics.exists()

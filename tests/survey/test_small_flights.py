@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import laspy
 import numpy as np
 import pytest
+from PIL import Image
 from survey.cards import ORBIT, TRUTH, card, facing
 from survey.results import centres, record, rows, sheet_of, sheets
 
@@ -50,15 +51,17 @@ def test_a_messy_card_is_inspected_its_bad_photos_named_and_nothing_on_it_change
         "DJI.MP4": b"x",
     }.items():
         (flight / "100MEDIA" / name).write_bytes(content)
+    Image.new("RGB", (1600, 1200)).save(flight / "100MEDIA" / "BLACK.JPG")
     before = fingerprint(flight)
     monkeypatch.setenv("PROJ_LIB", str(tmp_path))  # as QGIS leaves it
     done = fieldkit("inspect", flight, "-o", tmp_path / "out", "--profile", "quick", "--until", "align")
     assert done.returncode == 0, done.stderr
     assert "Skipped 100MEDIA/CUT.JPG" in done.stderr
     assert "Skipped 100MEDIA/EMPTY.JPG" in done.stderr
+    assert "Skipped 100MEDIA/BLACK.JPG: it is blank" in done.stderr
     assert len(centres(tmp_path / "out")) == 5
     unused = [row["name"] for row in rows(tmp_path / "out", "photos") if not row["used"] and row["note"]]
-    assert unused == ["100MEDIA/CUT.JPG", "100MEDIA/EMPTY.JPG", "100MEDIA/Z (1).JPG"]
+    assert sorted(unused) == [f"100MEDIA/{name}.JPG" for name in ("BLACK", "CUT", "EMPTY", "Z (1)")]
     assert fingerprint(flight) == before
 
 

@@ -1,0 +1,26 @@
+"""Tasks on all cores."""
+
+import time
+from threading import Event
+
+import pytest
+
+from fieldkit.core.tasks import run_tasks, stop_if_unwanted
+
+
+def test_a_waiting_task_ends_with_its_step():
+    waiting, outlasted = Event(), Event()
+
+    def task(index):
+        if index == 0:
+            waiting.wait()
+            raise KeyboardInterrupt
+        waiting.set()
+        for _ in range(1000):
+            stop_if_unwanted()
+            time.sleep(0.01)
+        outlasted.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        list(run_tasks(task, [0, 1], "Waiting", 2))
+    assert not outlasted.is_set()
