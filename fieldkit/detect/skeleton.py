@@ -24,7 +24,7 @@ from fieldkit.detect.settings import DetectSettings
 Node: TypeAlias = tuple[float, float]
 RADIUS, SCORE = 2, 3
 
-_BESIDE_PX, _BESIDE_SHARE = 33, 0.6
+_BESIDE_PX, _BESIDE_SHARE = 33, 0.5
 _HALO_PX = 96  # more than half the widest crack, so that thinning agrees on both sides of a border
 _SPUR_PX = 6
 _OVERRUN_PX, _TIP_SHARE = 12, 0.75
