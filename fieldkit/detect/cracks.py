@@ -118,7 +118,8 @@ def _measured(branches: list[Branch], greys: Greys) -> Crack:
             profile=measure_profile(line, float(np.median(track[:, RADIUS])), greys),
         )
     profiles = [profile for _, _, profile in graph.edges(data="profile") if profile]
-    geometry = MultiLineString([LineString(line).simplify(_SIMPLIFY_PX) for _, line in branches])
+    parts = (LineString(line).simplify(_SIMPLIFY_PX) for _, line in branches)
+    geometry = MultiLineString([part for part in parts if part.length])  # a tiny loop shrinks to a point
     confidence = float(np.concatenate([track for track, _ in branches])[:, SCORE].mean())
     return Crack(graph, Finding(Label.CRACK, geometry, confidence, overall_width(profiles)))
 

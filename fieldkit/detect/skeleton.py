@@ -3,6 +3,7 @@
 A track is N x 4: column, row, half the width of the mask there, and the score. Nodes are (column, row).
 """
 
+from collections.abc import Iterator
 from functools import partial
 from typing import TypeAlias
 
@@ -153,11 +154,17 @@ def _forks(graph: nx.MultiGraph, first: Node, second: Node) -> bool:
     return degrees[0] == 1 and degrees[1] > 2
 
 
+def _loose_ends(graph: nx.MultiGraph) -> Iterator[tuple[Node, Array]]:
+    """Each tip, and the track that leaves it, while the caller cuts them back."""
+    for tip in [node for node, degree in graph.degree if degree == 1]:
+        if graph.degree(tip) == 1:  # bridges may cross, so a cut may end on another's tip
+            ((_, _, track),) = graph.edges(tip, data="track")
+            yield tip, leaving(tip, track)
+
+
 def trim_tips(graph: nx.MultiGraph) -> None:
     """Cut each tip back to where its score falls away: traced at a low score, a crack overruns its end."""
-    for tip in [node for node, degree in graph.degree if degree == 1]:
-        ((_, _, track),) = graph.edges(tip, data="track")
-        track = leaving(tip, track)
+    for tip, track in _loose_ends(graph):
         scores = track[: min(_OVERRUN_PX, len(track) // 3) + 1, SCORE]
         if overrun := int(np.argmax(scores >= _TIP_SHARE * scores.max())):
             graph.remove_node(tip)
@@ -166,11 +173,7 @@ def trim_tips(graph: nx.MultiGraph) -> None:
 
 def trim_ruled_tails(graph: nx.MultiGraph) -> None:
     """Cut off each loose end that is doubtful, straight, and level or plumb: a joint that a crack meets."""
-    for tip in [node for node, degree in graph.degree if degree == 1]:
-        if not graph.degree(tip):
-            continue
-        ((_, _, track),) = graph.edges(tip, data="track")
-        track = leaving(tip, track)
+    for tip, track in _loose_ends(graph):
         tail = track[: straight_start(track, _TAIL_WOBBLE_PX)]
         rise, run = np.sort(np.abs(tail[-1, :2] - tail[0, :2]))
         if run >= _TAIL_PX and rise <= _TAIL_SLOPE * run and tail[:, SCORE].mean() < _TAIL_SCORE:

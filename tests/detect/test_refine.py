@@ -1,6 +1,7 @@
 """The cloth, the graph cut and the rejection of what is no crack."""
 
 import cv2
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from fieldkit.detect.graphcut import tighten
-from fieldkit.detect.skeleton import chained, trim_ruled_tails
+from fieldkit.detect.skeleton import add_track, chained, trim_ruled_tails, trim_tips
 from fieldkit.enhance.cloth import crack_residual, drape
 
 
@@ -59,3 +60,11 @@ def test_a_crack_does_not_run_on_along_a_sound_joint(fork, score, slope, kept):
     left = np.concatenate([track for *_, track in graph.edges(data="track")])
     assert (left[:, 0].max() > 40) == kept
     assert np.ptp(left[:, 1]) >= 93
+
+
+def test_a_tip_may_be_cut_back_onto_another():
+    graph = nx.MultiGraph()
+    add_track(graph, np.array([(column, 0, 2, 1 if column >= 5 else 0.1) for column in range(60)], float))
+    add_track(graph, np.array([(5, row, 2, 1) for row in range(60)], float))
+    trim_tips(graph)
+    assert dict(graph.degree) == {(5, 0): 2, (59, 0): 1, (5, 59): 1}
