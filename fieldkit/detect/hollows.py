@@ -14,21 +14,32 @@ from fieldkit.read.images import ImageFile
 _CONTEXT_PX = 128
 _MIN_JOINT_SHARE = 0.15  # brickwork has this much mortar; ashlar, render and concrete have less
 _CONFIDENCE = 0.5  # a putlog hole or a vent has the same shape
+_MAX_OUTSIDE_SHARE = 0.5
 
 
-def lost_bricks(
+def with_lost_bricks(
     image: Path, hollows_px: Sequence[Polygon], found: Sequence[Finding], detector: Detector
 ) -> list[Finding]:
-    """The hollows that lie in brickwork, and are not among the losses already ``found``."""
-    losses = [finding.geometry_px for finding in found if finding.label in LOSSES]
-    new = [hollow for hollow in hollows_px if not any(loss.intersects(hollow) for loss in losses)]
-    if not new or Label.BRICK_DAMAGE not in detector.settings.labels:
-        return []
-    with ImageFile(image) as file:
+    """``found``, and the hollows in brickwork that are no part of another loss.
 
-        def in_brickwork(hollow: Polygon) -> bool:
+    The picture cannot tell lost bricks from peeling, so peeling that lies mostly in one gives way to it.
+    """
+    findings = list(found)
+    if not hollows_px or Label.BRICK_DAMAGE not in detector.settings.labels:
+        return findings
+    with ImageFile(image) as file:
+        for hollow in hollows_px:
+            losses = [one for one in findings if one.label in LOSSES and one.geometry_px.intersects(hollow)]
+            if not all(_is_mistaken(loss, hollow) for loss in losses):
+                continue
             column, row = map(round, hollow.centroid.coords[0])
             rgb, _ = file.read(Box(row, column, row, column).grown(_CONTEXT_PX, file.shape))
-            return detector.joint_share(rgb) >= _MIN_JOINT_SHARE
+            if detector.joint_share(rgb) >= _MIN_JOINT_SHARE:
+                findings = [one for one in findings if one not in losses]
+                findings.append(Finding(Label.BRICK_DAMAGE, MultiPolygon([hollow]), _CONFIDENCE))
+    return findings
 
-        return [Finding(Label.BRICK_DAMAGE, MultiPolygon([h]), _CONFIDENCE) for h in new if in_brickwork(h)]
+
+def _is_mistaken(loss: Finding, hollow: Polygon) -> bool:
+    outside = loss.geometry_px.difference(hollow)
+    return loss.label == Label.PEELING and outside.area <= _MAX_OUTSIDE_SHARE * loss.geometry_px.area

@@ -14,7 +14,7 @@ from fieldkit.core.raster import resample
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.survey import SurveyedSurface
 from fieldkit.detect import find_defects
-from fieldkit.detect.hollows import lost_bricks
+from fieldkit.detect.hollows import with_lost_bricks
 from fieldkit.ortho.canvas import Canvas
 from fieldkit.pipeline.job import Job
 from fieldkit.tilework.findings import with_lost_tiles
@@ -67,7 +67,7 @@ def searched(drawn: SurveyedSurface, scaled: bool, canvas: Canvas | None, job: J
         if drawn.form and scaled:
             gaps = drawn.form.gaps(drawn.relief.w, drawn.inspected)
             gaps_px = [shapely.transform(gap, surface.grid.to_colrow) for gap in gaps]
-            findings += lost_bricks(ortho, gaps_px, findings, job.detector)
+            findings = with_lost_bricks(ortho, gaps_px, findings, job.detector)
         if (tiles := job.options.profile.tiles).enabled:
             panels = remembered(find_panels, ortho, tiles, witnesses, workers=job.options.workers)
             findings = with_lost_tiles(findings, panels, surface.grid.shape)
