@@ -30,9 +30,16 @@ class Features:
 
 
 def read_features(
-    photos: Sequence[Photo], settings: AlignSettings, notes: dict[str, str], workers: int | None
+    photos: Sequence[Photo],
+    settings: AlignSettings,
+    notes: dict[str, str],
+    workers: int | None,
+    least: int = 0,
 ) -> tuple[list[Photo], list[Features]]:
-    """The photos that can be decoded, and their features. The others are named, and added to ``notes``."""
+    """The photos that can be decoded, and their features. The others are named, and added to ``notes``.
+
+    So is one with fewer than ``least`` features, which would only shift which of the others are paired.
+    """
 
     def attempt(photo: Photo) -> Features | str:
         size = photo.width, photo.height
@@ -41,11 +48,13 @@ def read_features(
     kept, features = [], []
     results = run_delegating(attempt, photos, "Reading photos", min(worker_count(workers), _MAX_WORKERS))
     for photo, result in zip(photos, results, strict=True):
-        if isinstance(result, Features):
+        if isinstance(result, str):
+            skip(notes, photo.name, result)
+        elif len(result.pixels) < least:
+            skip(notes, photo.name, "it is blank")
+        else:
             kept.append(photo)
             features.append(result)
-        else:
-            skip(notes, photo.name, result)
     return kept, features
 
 

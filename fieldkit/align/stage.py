@@ -23,7 +23,6 @@ from fieldkit.align.targets import control_frame
 from fieldkit.core.cache import remembered
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
-from fieldkit.read.card import skip
 from fieldkit.read.control import Control, read_control
 from fieldkit.read.flight import Flight, require_enough
 from fieldkit.read.photos import Photo
@@ -92,11 +91,7 @@ def _solve(
     flight: Flight, settings: AlignSettings, scratch: Path, crs: CRS | None, workers: int | None
 ) -> tuple[Alignment, Block]:
     notes = dict(flight.skipped)
-    photos, features = read_features(flight.photos, settings, notes, workers)
-    for index in reversed(range(len(photos))):
-        if len(features[index].pixels) < MIN_MATCHES:  # or it would shift which of the others are paired
-            skip(notes, photos.pop(index).name, "it is blank")
-            del features[index]
+    photos, features = read_features(flight.photos, settings, notes, workers, MIN_MATCHES)
     require_enough(flight.folder, len(photos))
     fixes = photo_fixes(photos, crs)
     if not (blocks := _blocks(photos, features, fixes, settings, scratch, workers)):

@@ -96,17 +96,21 @@ class StoredSurface:
         path = self.moved.get(name, self.folder / f"{name}.tif")
         return path if path.is_file() else None
 
+    def missing(self, name: str) -> InputError:
+        """For a raster that the run wrote, and that has gone."""
+        return InputError(f"{self.folder / f'{name}.tif'} is missing. Put it back, or run inspect again.")
+
     @cached_property
     def coverage(self) -> tuple[Grid, Array]:
         if not (coverage := self._read("coverage")):
-            raise InputError(f"{self.folder / 'coverage.tif'} is missing. Put it back, or run inspect again.")
+            raise self.missing("coverage")
         return coverage
 
     @cached_property
     def relief(self) -> tuple[Grid, Array] | None:
         """How far the fabric stands out, with no gaps. None for a picture that came with no depth."""
         if self.attributes["relief"] and not self.raster("relief"):
-            raise InputError(f"{self.folder / 'relief.tif'} is missing. Put it back, or run inspect again.")
+            raise self.missing("relief")
         relief = self._read("relief")
         return relief and (relief[0], fill_gaps(relief[1], np.isfinite(relief[1])))
 

@@ -116,9 +116,7 @@ def _rebuild(out: Path, profile: Profile | None, order: Order | None) -> Results
         folder, earlier = described(out, record), record["files"]
         for name, surface in folder.surfaces.items():
             if f"surfaces/{name}/ortho.tif" in earlier and not surface.raster("ortho"):
-                raise InputError(
-                    f"{surface.folder / 'ortho.tif'} is missing. Put it back, or run inspect again."
-                )
+                raise surface.missing("ortho")
         review = read_review(database, folder)
         results, kept = _write(
             database, draft, folder, _without_stale_crops(review, info["photos"], out), info, earlier, order

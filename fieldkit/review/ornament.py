@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from shapely import Geometry
 
-from fieldkit.core.errors import InputError
 from fieldkit.deliver.results import Defect, Results
 from fieldkit.deliver.sizes import points_on
 from fieldkit.tilework.ornament import ornament_before
@@ -21,7 +20,7 @@ def with_ornament(defects: Sequence[Defect], folder: Results) -> list[Defect]:
         if not (settings.enabled and here and on.attributes["ortho"]):
             continue
         if not (richness := on.raster("richness")):
-            raise InputError(f"{on.folder / 'richness.tif'} is missing. Put it back, or run inspect again.")
+            raise on.missing("richness")
         damage = [_extent(defect) for defect in here.values() if defect.counted]
         grid, rich = ornament_before(damage, richness, on.grid, settings)
         for index, defect in here.items():

@@ -6,7 +6,6 @@ from dataclasses import replace
 import shapely
 
 from fieldkit.core.classes import Label
-from fieldkit.core.errors import InputError
 from fieldkit.core.findings import Width
 from fieldkit.core.progress import track
 from fieldkit.deliver.results import UNCLASSIFIED, Defect, Results
@@ -55,7 +54,7 @@ def _widths(entries: Sequence[Entry], on: StoredSurface) -> list[tuple[int, Widt
     if not lines or not on.attributes["ortho"]:
         return []
     if not (path := on.raster("ortho")):
-        raise InputError(f"{on.folder / 'ortho.tif'} is missing. Put it back, or run inspect again.")
+        raise on.missing("ortho")
     order = sorted(lines, key=lambda index: (lines[index].bounds[1] // 1024, lines[index].bounds[0]))
     with ImageFile(path) as file:
         greys = Greys(Picture(file.shape, file.read))
