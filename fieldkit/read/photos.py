@@ -19,6 +19,7 @@ from fieldkit.core.crs import WGS84
 from fieldkit.read.tags import exif_values, number, text, xmp_values
 
 Rtk: TypeAlias = Literal["fixed", "float", "single"]
+Direction: TypeAlias = tuple[float, float, float]
 
 MIN_SIDE_PX = 480
 MAX_SIDE_PX, MAX_PIXELS = 32_000, 250_000_000  # OpenCV warps nothing wider
@@ -61,12 +62,12 @@ class Photo:
     width: int
     height: int
     model: str
-    focal_px: float | None
+    focal_px: float | None  # a first guess, which the alignment tests
     position: Position | None
     picture_up: tuple[float, float, float]  # the top of the picture, in camera axes
     gimbal_up: tuple[float, float, float] | None  # straight up, in camera axes
     gimbal_forward: tuple[float, float, float] | None  # east, north, up. A hint: yaw can be wrong
-    factory_lens: Lens | None = None  # the maker's calibration, if the pixels are not corrected already
+    factory_lens: Lens | None = None  # the maker's, with the longer side across, for uncorrected pixels
     taken: datetime | None = None  # by the camera's clock, whose time zone is unknown
     rtk: Rtk | None = None  # None with no RTK receiver
 
@@ -98,18 +99,20 @@ def read_header(path: Path, name: str) -> tuple[Photo, str | None]:
     exif = exif_values(path)
     # Pillow turns a TIFF upright as it loads it.
     orientation = 1 if is_tiff else int(number(exif.get("Orientation")) or 1)
-    lens = _factory_lens(exif, xmp, width, height)
+    zoom, (gimbal_up, gimbal_forward) = _digital_zoom(exif), _gimbal(xmp)
+    lens = _factory_lens(exif, xmp, max(width, height), min(width, height)) if zoom == 1 else None
+    focal_px = lens.fx if lens else zoom * (_focal_px(exif, width, height) or 0)
     photo = Photo(
         path=path,
         name=name,
         width=width,
         height=height,
         model=" ".join(text(exif.get(key) or xmp.get(key)) for key in ("Make", "Model")).strip(),
-        focal_px=lens.fx if lens else _plausible(_focal_px(exif, width, height), width, height),
+        focal_px=_plausible(focal_px, width, height),
         position=_position(exif, xmp),
         picture_up=_UP_BY_ORIENTATION.get(orientation, (0, -1, 0)),
-        gimbal_up=_gimbal_up(xmp) if orientation == 1 else None,
-        gimbal_forward=_gimbal_forward(xmp),
+        gimbal_up=gimbal_up if orientation == 1 else None,
+        gimbal_forward=gimbal_forward,
         factory_lens=lens,
         taken=_taken(exif),
         rtk=rtk_state(number(xmp.get("RtkFlag"))),
@@ -212,7 +215,7 @@ def _factory_lens(exif: Mapping[str, Any], xmp: Mapping[str, str], width: int, h
     )
     sx, sy = width / full_width, height / full_height
     if not abs(sx - sy) < 0.005 * sy:
-        return None  # cropped or turned since, in a way that the header does not record
+        return None  # cropped since, in a way that the header does not record
     fx, fy, cx, cy, k1, k2, p1, p2, k3 = values
     centre = (width - 1) / 2 + cx * sx, (height - 1) / 2 + cy * sy
     lens = Lens(width, height, fx * sx, fy * sy, *centre, (k1, k2, p1, p2, k3))
@@ -222,6 +225,12 @@ def _factory_lens(exif: Mapping[str, Any], xmp: Mapping[str, str], width: int, h
 
 def _plausible(focal_px: float | None, width: int, height: int) -> float | None:
     return focal_px if focal_px and 0.1 < focal_px / max(width, height) < 30 else None
+
+
+def _digital_zoom(exif: Mapping[str, Any]) -> float:
+    """Return the zoom that the focal tags leave out. Apple's already include it."""
+    zoom = number(exif.get("DigitalZoomRatio")) or 1
+    return zoom if 1 < zoom < 100 and text(exif.get("Make")) != "Apple" else 1
 
 
 def _focal_px(exif: Mapping[str, Any], width: int, height: int) -> float | None:
@@ -277,18 +286,12 @@ def _position(exif: Mapping[str, Any], xmp: Mapping[str, str]) -> Position | Non
     )
 
 
-def _gimbal_up(xmp: Mapping[str, str]) -> tuple[float, float, float] | None:
-    """DJI's angles are north-east-down, Z-Y-X. Yaw, which can be plainly wrong, plays no part here."""
-    pitch_deg, roll_deg = number(xmp.get("GimbalPitchDegree")), number(xmp.get("GimbalRollDegree"))
-    if pitch_deg is None or roll_deg is None:
-        return None
-    pitch, roll = math.radians(pitch_deg), math.radians(roll_deg)
-    return -math.cos(pitch) * math.sin(roll), -math.cos(pitch) * math.cos(roll), math.sin(pitch)
-
-
-def _gimbal_forward(xmp: Mapping[str, str]) -> tuple[float, float, float] | None:
-    pitch_deg, yaw_deg = number(xmp.get("GimbalPitchDegree")), number(xmp.get("GimbalYawDegree"))
-    if pitch_deg is None or yaw_deg is None:
-        return None
-    pitch, yaw = math.radians(pitch_deg), math.radians(yaw_deg)
-    return math.cos(pitch) * math.sin(yaw), math.cos(pitch) * math.cos(yaw), math.sin(pitch)
+def _gimbal(xmp: Mapping[str, str]) -> tuple[Direction | None, Direction | None]:
+    """Return up in camera axes, and forward on the map. DJI's angles are north-east-down, Z-Y-X."""
+    degrees = [number(xmp.get(f"Gimbal{axis}Degree")) for axis in ("Pitch", "Roll", "Yaw")]
+    pitch, roll, yaw = (None if a is None or abs(a) > 360 else math.radians(a) for a in degrees)
+    if pitch is None or not any((pitch, roll, yaw)):  # a Mini 2 writes zeros, wherever it looks
+        return None, None
+    level, rise = math.cos(pitch), math.sin(pitch)
+    up = None if roll is None else (-level * math.sin(roll), -level * math.cos(roll), rise)
+    return up, None if yaw is None else (level * math.sin(yaw), level * math.cos(yaw), rise)

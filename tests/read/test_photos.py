@@ -108,6 +108,20 @@ def test_a_pitch_of_minus_90_looks_down_whatever_the_roll_and_the_aircraft_do(tm
     assert photo.gimbal_up == pytest.approx((0, 0, -1))
 
 
+def test_three_gimbal_angles_of_zero_are_placeholders_and_two_are_a_level_camera(tmp_path):
+    level = {"GimbalPitchDegree": "+0.00", "GimbalRollDegree": "+0.00"}
+    photo = header(tmp_path, GimbalYawDegree="+0.00", **level)
+    assert (photo.gimbal_up, photo.gimbal_forward) == (None, None)
+    photo = header(tmp_path, GimbalYawDegree="+90.00", **level)
+    assert (*photo.gimbal_up, *photo.gimbal_forward) == pytest.approx((0, -1, 0, 1, 0, 0))
+
+
+@pytest.mark.parametrize(("make", "zoom", "times"), [("DJI", 2.0, 2), ("DJI", 0.0, 1), ("Apple", 2.0, 1)])
+def test_digital_zoom_lengthens_a_focal_tag_that_leaves_it_out(tmp_path, make, zoom, times):
+    photo = header(tmp_path, exif={271: make, ExifTags.IFD.Exif: {41989: 24, 41988: zoom}})
+    assert photo.focal_px == pytest.approx(555 * times, abs=1)
+
+
 def test_xmp_is_read_from_elements_misspelt_and_ill_formed(tmp_path):
     packet = (
         b"<x:xmpmeta><a & b><drone-dji:GpsLatitude>31.5</drone-dji:GpsLatitude>\xff"
