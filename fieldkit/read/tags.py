@@ -39,7 +39,9 @@ def xmp_values(packet: bytes) -> dict[str, str]:
 def number(value: Any) -> float | None:
     """The first number of an EXIF list, or the number in an XMP string."""
     try:
-        found = float(value[0] if isinstance(value, list) else value)
+        while isinstance(value, list | tuple):  # exifread wraps a floating-point tag twice
+            value = value[0]
+        found = float(value)
     except (TypeError, ValueError, IndexError, ArithmeticError):
         return None
     return found if math.isfinite(found) else None
