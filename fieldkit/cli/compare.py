@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 
 app = typer.Typer()
 
@@ -16,12 +17,15 @@ def compare(
     earlier: Annotated[Path, typer.Argument(metavar="OUT_A", help="The earlier survey's results.")],
     later: Annotated[Path, typer.Argument(metavar="OUT_B", help="The later survey's results.")],
     out: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A folder for the comparison.")],
+    overwrite: Overwrite = False,
 ) -> None:
     """Say which defects are new, grown, unchanged, repaired, or not seen both times."""
     from fieldkit.compare import job
     from fieldkit.compare.account import TAGS
 
-    totals = Counter(change.verdict for change in job.compare(earlier, later, out).changes)
+    totals = Counter(
+        change.verdict for change in job.compare(earlier, later, out, overwrite=overwrite).changes
+    )
     for verdict, tag in TAGS.items():
         stdout.print(f"{tag.text + ':':21}{totals[verdict]}")
     stdout.print(f"Wrote {out / job.LAYERS_FILE}, report.pdf and report.html.")

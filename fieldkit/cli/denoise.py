@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 
 app = typer.Typer()
 
@@ -19,10 +20,11 @@ def denoise(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Threads; one for each core if left out.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a copy of each image with its noise removed. A clean image is left as it is."""
     from fieldkit.enhance.denoiser import Denoiser
     from fieldkit.enhance.enhancement import denoise_files
 
-    written = denoise_files(source, output, Denoiser(model), flatten, workers)
+    written = denoise_files(source, output, Denoiser(model), flatten, workers, overwrite=overwrite)
     stdout.print(f"Wrote {written[0]}" if len(written) == 1 else f"Wrote {len(written)} images to {output}")

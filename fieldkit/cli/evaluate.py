@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.cli.segment import MethodChoice, ProfileChoice, detect_settings, in_metres
 from fieldkit.core.classes import AREA_DEFECTS, Label
 from fieldkit.core.errors import InputError, MissingExtraError
@@ -44,6 +45,7 @@ def evaluate(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Threads; one for each core if left out.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score the detection of 'fieldkit segment' against labelled images."""
     gsd_m, settings = in_metres(gsd_mm), detect_settings(profile, method)
@@ -58,8 +60,7 @@ def evaluate(
     from fieldkit.evaluate.labels import read_labelled_set
 
     scoring = evaluation.Scoring(gsd_m, _area_classes(merge), workers)
-    if output:
-        summary.check_folder(output, data)
+    guard = summary.guard_results(output, data, overwrite) if output else None
     labels = read_labelled_set(data)
     if retrain:
         split, result = (
@@ -70,8 +71,8 @@ def evaluate(
         split = evaluation.choose_split(labels, split)
         result = evaluation.evaluate(labels.split(split), Detector(settings, model), scoring)
     scores = {"split": split, **summary.summarise(result, by_area or retrain)}
-    if output:
-        summary.write_results(output, scores, result)
+    if guard:
+        summary.write_results(guard, scores, result)
     heading = f"{data}, split {split}: {scores['images']} images\n\n"
     stdout.print(json.dumps(scores, indent=2) if as_json else heading + summary.as_text(scores))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.errors import InputError, MissingExtraError
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def restore(
     guidance: Annotated[
         float | None, _option(_DIFFUSION, "How closely to follow the prompt.", show_default="7.5")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Preview a wall repaired: fill a run's defects, or a mask on any picture. The result is synthetic."""
     from fieldkit import pipeline
@@ -96,7 +98,8 @@ def restore(
     request = replace(request, method=replace(chosen, model=model))
 
     if output:
-        _print(Outputs.beside(output), restore_image(source, mask, output, request, grow=grow))
+        restoration = restore_image(source, mask, output, request, grow=grow, overwrite=overwrite)
+        _print(Outputs.beside(output), restoration)
         return
     from fieldkit.restore.previews import preview_files
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.errors import InputError
 
 app = typer.Typer()
@@ -22,22 +23,20 @@ def richness(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Threads; one for each core if left out.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Map ornament: the box-counting dimension of the edges round each pixel."""
-    from fieldkit.read.image_outputs import check_picture_output, require_own
-    from fieldkit.tilework.richness import MAP, MASK, RichnessSettings, write_rich_mask, write_richness
+    from fieldkit.read.image_outputs import guard_pictures
+    from fieldkit.tilework.richness import RichnessSettings, write_rich_mask, write_richness
 
     if not 0 < rich_from < 2:
         raise InputError(f"--rich-from is {rich_from:g}. Give a dimension above 0 and below 2.")
     if not 0.1 <= sensitivity <= 10:
         raise InputError(f"--sensitivity is {sensitivity:g}. Give a number from 0.1 to 10.")
     settings = RichnessSettings(window_px=window, sensitivity=sensitivity, rich_from=rich_from)
-    check_picture_output(output, image)
-    require_own(output, MAP, "richness")
-    if mask:
-        check_picture_output(mask, image, output)
-        require_own(mask, MASK, "richness")
-    write_richness(output, image, settings, workers=workers)
-    if mask:
-        write_rich_mask(mask, image, settings, workers=workers)
+    guard = guard_pictures("richness", [output, mask] if mask else [output], [image], overwrite)
+    with guard.drafts() as drafts:
+        write_richness(drafts[output], image, settings, workers=workers)
+        if mask:
+            write_rich_mask(drafts[mask], image, settings, workers=workers)
     stdout.print(f"Wrote {output} and {mask}" if mask else f"Wrote {output}")

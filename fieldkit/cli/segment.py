@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,15 +45,15 @@ def segment(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Threads; one for each core if left out.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a mask for each image: 1 crack, 2 peeling, 3 brick damage, 5 missing tile, 6 stain, 7 plants."""
     gsd_m = in_metres(gsd_mm)
     from fieldkit.detect import Detector, segment_files
 
     detector = Detector(detect_settings(profile, method), model)
-    written = segment_files(
-        source, output, detector, gsd_m, workers, _tile_search(profile) if profile else None
-    )
+    amend = _tile_search(profile) if profile else None
+    written = segment_files(source, output, detector, gsd_m, workers, amend, overwrite=overwrite)
     stdout.print(f"Wrote {written[0]}" if len(written) == 1 else f"Wrote {len(written)} masks to {output}")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 
 app = typer.Typer()
 
@@ -18,9 +19,10 @@ def upscale(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Threads; one for each core if left out.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Enlarge a picture four times. The added detail is a guess: show it, but measure nothing on it."""
     from fieldkit.tilework.upscaler import Upscaler, write_upscaled
 
-    write_upscaled(output, image, Upscaler(model), workers=workers)
+    write_upscaled(output, image, Upscaler(model), workers=workers, overwrite=overwrite)
     stdout.print(f"Wrote {output}")

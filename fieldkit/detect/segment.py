@@ -11,15 +11,14 @@ from pyproj import CRS
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import NO_SCALE
-from fieldkit.core.files import scratch_beside
-from fieldkit.core.tasks import run_tasks, worker_count
+from fieldkit.core.tasks import worker_count
 from fieldkit.detect.areas import ungeoreferenced
 from fieldkit.detect.detector import Detector
 from fieldkit.detect.evidence import MAX_TILES_AT_ONCE
 from fieldkit.detect.find import Detection, detect
 from fieldkit.detect.masks import draw_masks
 from fieldkit.detect.picture import Picture
-from fieldkit.read.image_outputs import plan_outputs, write_output
+from fieldkit.read.image_outputs import convert_pictures, write_output
 from fieldkit.read.images import ImageFile
 
 log = logging.getLogger(__name__)
@@ -51,26 +50,23 @@ def segment_files(
     gsd_m: float | None = None,
     workers: int | None = None,
     amend: Amendment | None = None,
+    *,
+    overwrite: bool = False,
 ) -> list[Path]:
     """Write a mask into ``folder`` for an image, or for each in a folder: all of them, or none.
 
     Without ``gsd_m``, a georeferenced image gives its own pixel size. Returns the files written.
     """
-    pairs = plan_outputs(source, folder)
-    outputs = [output for _, output in pairs]
-    with scratch_beside(outputs[0]) as scratch, ungeoreferenced():
-
-        def write(pair: tuple[Path, Path], threads: int | None = 1) -> Path:
-            return _segment_file(pair[0], scratch / pair[1].name, detector, gsd_m, threads, amend)
-
-        if len(pairs) == 1:
-            drafts = [write(pairs[0], workers)]
-        else:
-            at_once = min(worker_count(workers), MAX_TILES_AT_ONCE)
-            drafts = list(run_tasks(write, pairs, "Segmenting images", at_once))
-        for draft, output in zip(drafts, outputs, strict=True):
-            draft.replace(output)
-    return outputs
+    with ungeoreferenced():
+        return convert_pictures(
+            "segment",
+            source,
+            folder,
+            lambda path, output, threads: _segment_file(path, output, detector, gsd_m, threads, amend),
+            description="Segmenting images",
+            threads=min(worker_count(workers), MAX_TILES_AT_ONCE),
+            overwrite=overwrite,
+        )
 
 
 def _segment_file(
@@ -80,7 +76,7 @@ def _segment_file(
     gsd_m: float | None,
     workers: int | None,
     amend: Amendment | None,
-) -> Path:
+) -> None:
     with ImageFile(path) as image:
         gsd_m = gsd_m or _own_gsd_m(image)
         if gsd_m and detector.settings.too_coarse(gsd_m):
@@ -93,7 +89,6 @@ def _segment_file(
         if amend and not detector.settings.too_coarse(gsd_m):
             detection = amend(picture, detection, workers)
         write_output(output, image, draw_masks(picture, detection, detector.settings), categorical=True)
-    return output
 
 
 def _own_gsd_m(image: ImageFile) -> float | None:

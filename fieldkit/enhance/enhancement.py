@@ -9,12 +9,11 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.files import scratch_beside
 from fieldkit.core.tasks import run_tasks, worker_count
 from fieldkit.core.tiles import Box, tiles
 from fieldkit.enhance import denoiser as network
 from fieldkit.enhance import flatten as light
-from fieldkit.read.image_outputs import plan_outputs, write_output
+from fieldkit.read.image_outputs import convert_pictures, write_output
 from fieldkit.read.images import ImageFile
 
 Reader: TypeAlias = Callable[[Box], tuple[Array, Array]]  # 8-bit RGB, and where it is valid
@@ -51,27 +50,27 @@ def enhanced(
 
 
 def denoise_files(
-    source: Path, folder: Path, denoiser: network.Denoiser, flatten: bool = False, workers: int | None = None
+    source: Path,
+    folder: Path,
+    denoiser: network.Denoiser,
+    flatten: bool = False,
+    workers: int | None = None,
+    *,
+    overwrite: bool = False,
 ) -> list[Path]:
     """Write a denoised copy of an image, or of each in a folder, into ``folder``: all of them, or none."""
-    pairs = plan_outputs(source, folder)
-    outputs = [output for _, output in pairs]
-    threads = min(worker_count(workers), _MAX_THREADS)
-    with scratch_beside(outputs[0]) as scratch:
-
-        def write(pair: tuple[Path, Path], threads: int = 1) -> Path:
-            return _denoise_file(pair[0], scratch / pair[1].name, denoiser, flatten, threads)
-
-        if len(pairs) == 1:
-            drafts = [write(pairs[0], threads)]
-        else:
-            drafts = list(run_tasks(write, pairs, "Denoising images", threads))
-        for draft, output in zip(drafts, outputs, strict=True):
-            draft.replace(output)
-    return outputs
+    return convert_pictures(
+        "denoise",
+        source,
+        folder,
+        lambda path, output, threads: _denoise_file(path, output, denoiser, flatten, threads),
+        description="Denoising images",
+        threads=min(worker_count(workers), _MAX_THREADS),
+        overwrite=overwrite,
+    )
 
 
-def _denoise_file(path: Path, output: Path, denoiser: network.Denoiser, flatten: bool, threads: int) -> Path:
+def _denoise_file(path: Path, output: Path, denoiser: network.Denoiser, flatten: bool, threads: int) -> None:
     with ImageFile(path) as image:
         brightness = _median_grey(image) if flatten else light.MID_GREY
         read = enhanced(image.read, image.shape, denoiser, flatten, brightness)
@@ -82,7 +81,6 @@ def _denoise_file(path: Path, output: Path, denoiser: network.Denoiser, flatten:
             return box, np.dstack([rgb, valid * np.uint8(255)]) if with_alpha else rgb
 
         write_output(output, image, run_tasks(block, tiles(image.shape, TILE_PX), "Denoising", threads))
-    return output
 
 
 def _median_grey(image: ImageFile) -> float:

@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import DEFECTS, IGNORE, Label
-from fieldkit.core.files import replacing
 
 _PANEL_PX = 320
 _CAPTION_PX = 24
@@ -56,5 +55,4 @@ def write_sheet(path: Path, cases: Sequence[Image.Image]) -> None:
         pen.text((26 + 150 * place, 8), label.key, "black", ImageFont.load_default(14))
     for place, case in enumerate(cases):
         sheet.paste(case, (place % _COLUMNS * width, top + place // _COLUMNS * height))
-    with replacing(path) as draft:
-        sheet.save(draft)
+    sheet.save(path)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fieldkit.core.classes import Label
 from fieldkit.core.errors import InputError
-from fieldkit.core.files import replacing
+from fieldkit.core.overwrite import OutputGuard
 from fieldkit.evaluate.evaluation import Evaluation, wrong_share
 from fieldkit.evaluate.scores import Matches, Tally
 from fieldkit.evaluate.sheet import write_sheet
@@ -69,18 +69,18 @@ def _row(title: str, *cells: str | float | None) -> str:
     return f"{title:<22}" + "".join(f"{text:>10}" for text in texts)
 
 
-def check_folder(folder: Path, data: Path) -> None:
+def guard_results(folder: Path, data: Path, overwrite: bool = False) -> OutputGuard:
     """Refuse, before the work is done, a folder that cannot take the results."""
     if folder.resolve().is_relative_to(data.resolve()):
         raise InputError(
             f"{folder} is inside the labelled set, where its files would pass for labels. Choose another."
         )
-    if any(path.is_file() for path in (folder, *folder.parents)):
-        raise InputError(f"{folder} cannot be the output folder: a file has that name.")
+    return OutputGuard("evaluate", [folder / "scores.json", folder / "worst.png"], overwrite=overwrite)
 
 
-def write_results(folder: Path, summary: dict[str, Any], evaluation: Evaluation) -> None:
-    """Write ``scores.json`` and ``worst.png``."""
-    write_sheet(folder / "worst.png", evaluation.worst)
-    with replacing(folder / "scores.json") as draft:
-        draft.write_text(json.dumps(summary, indent=2), encoding="utf-8")
+def write_results(guard: OutputGuard, summary: dict[str, Any], evaluation: Evaluation) -> None:
+    """Write the files of ``guard_results``."""
+    with guard.drafts() as drafts:
+        scores, sheet = drafts.values()
+        scores.write_text(json.dumps(summary, indent=2), encoding="utf-8")
+        write_sheet(sheet, evaluation.worst)

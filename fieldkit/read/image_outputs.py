@@ -1,22 +1,23 @@
 """For commands that turn each picture into another: which file each becomes, and writing it."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import rasterio
 import rasterio.shutil
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.io import DatasetReader
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import Affine
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing
 from fieldkit.core.gdal_cache import small_cache
+from fieldkit.core.overwrite import OutputGuard
 from fieldkit.core.raster import window, write_cog
+from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box
 from fieldkit.read.images import SUFFIXES, ImageFile
 
@@ -36,69 +37,55 @@ def list_images(source: Path) -> list[Path]:
 
 def plan_outputs(source: Path, folder: Path) -> list[tuple[Path, Path]]:
     """Each picture of ``source`` with its output: ``<stem>.tif`` if georeferenced, else ``<stem>.png``."""
-    if any(path.is_file() for path in (folder, *folder.parents)):
-        raise InputError(f"{folder} cannot be the output folder: a file has that name.")
-    images = list_images(source)
-    inputs = {_identity(path) for path in images}
     pairs: dict[str, tuple[Path, Path]] = {}
-    for path in images:
+    for path in list_images(source):
         with ImageFile(path) as image:
             output = folder / f"{path.stem}{'.tif' if image.transform else '.png'}"
         stem = path.stem.casefold()  # Windows and macOS ignore case
         if stem in pairs:
             raise InputError(f"{pairs[stem][0]} and {path} would share one output name. Rename one.")
-        if output.exists() and _identity(output) in inputs:
-            raise InputError(f"The output {output} would overwrite an input. Choose another output folder.")
-        if output.exists() and folder.samefile(path.parent):
-            raise InputError(
-                f"The output {output} would overwrite a picture beside the input. Choose another folder."
-            )
         pairs[stem] = path, output
     return list(pairs.values())
+
+
+def convert_pictures(
+    command: str,
+    source: Path,
+    folder: Path,
+    convert: Callable[[Path, Path, int], None],
+    *,
+    description: str,
+    threads: int,
+    overwrite: bool,
+) -> list[Path]:
+    """Write an output into ``folder`` for each picture of ``source``: all of them, or none.
+
+    ``convert`` takes a picture, the file to write and a number of threads. Returns the files written.
+    """
+    pairs = plan_outputs(source, folder)
+    inputs, outputs = zip(*pairs, strict=True)
+    with OutputGuard(command, outputs, inputs=inputs, overwrite=overwrite).drafts() as drafts:
+        if len(pairs) == 1:
+            convert(inputs[0], drafts[outputs[0]], threads)
+        else:
+            list(run_tasks(lambda pair: convert(pair[0], drafts[pair[1]], 1), pairs, description, threads))
+    return list(outputs)
 
 
 def is_tiff(path: Path) -> bool:
     return path.suffix.lower() in (".tif", ".tiff")
 
 
-def check_picture_output(output: Path, *others: Path) -> None:
-    """For a command whose output is one file. ``others`` are its inputs, and any other output."""
-    if not (is_tiff(output) or output.suffix.lower() == ".png") or output.is_dir():
+def require_picture_name(output: Path) -> None:
+    if not (is_tiff(output) or output.suffix.lower() == ".png"):
         raise InputError(f"{output} is not the name of a .tif or .png file. Give one.")
-    if blocked := next((path for path in output.parents if path.is_file()), None):
-        raise InputError(f"{output} cannot be written: {blocked} is a file, not a folder.")
-    for other in others:
-        same_file = output.exists() and other.exists() and _identity(output) == _identity(other)
-        if same_file or output.resolve() == other.resolve():
-            raise InputError(f"The output {output} would overwrite {other}. Choose another name.")
 
 
-def description_of(path: Path) -> str | None:
-    """What a PNG or TIFF says that it is. By this a command knows a file that it wrote itself."""
-    try:
-        with (
-            rasterio.Env(),
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            DatasetReader(path, driver=["GTiff", "PNG"], sharing=False) as picture,
-        ):
-            tags = {name.upper(): value for name, value in picture.tags().items()}
-            return tags.get("TIFFTAG_IMAGEDESCRIPTION") or tags.get("DESCRIPTION") or picture.descriptions[0]
-    except RasterioError:
-        return None
-
-
-def in_the_way(path: Path, command: str) -> InputError:
-    return InputError(
-        f"{path} is in the way, and fieldkit {command} did not write it. Move it, or choose another name."
-    )
-
-
-def require_own(output: Path, description: str, command: str) -> None:
-    """Refuse to replace any file but one that was written with this ``description``."""
-    if (
-        output.exists() and (description_of(output) or "").upper() != description.upper()
-    ):  # a PNG gets capitals
-        raise in_the_way(output, command)
+def guard_pictures(command: str, outputs: list[Path], inputs: list[Path], overwrite: bool) -> OutputGuard:
+    """Return the guard of a command whose outputs are pictures that the user names."""
+    for output in outputs:
+        require_picture_name(output)
+    return OutputGuard(command, outputs, inputs=inputs, overwrite=overwrite)
 
 
 def write_picture(
@@ -165,9 +152,3 @@ def _write_png(
                 target.write(np.moveaxis(np.atleast_3d(pixels), 2, 0), window=window(box))
         text = {"description": description, "write_metadata_as_text": True} if description else {}
         rasterio.shutil.copy(staged, draft, driver="PNG", zlevel=3, **text)
-
-
-def _identity(path: Path) -> tuple[int, int] | Path:
-    """What two names of one file have in common. Some network drives number no files."""
-    status = path.stat()
-    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import scratch_beside
+from fieldkit.core.overwrite import OutputGuard
 from fieldkit.core.tasks import worker_count
 from fieldkit.core.tiles import Box
-from fieldkit.read.image_outputs import check_picture_output
+from fieldkit.read.image_outputs import require_picture_name
 from fieldkit.read.original import Original
 from fieldkit.restore.candidate import Candidate, fill
 from fieldkit.restore.choosing import Score, places, ranked, write_sheet
@@ -117,7 +118,13 @@ def _digest(damage: Damage, request: Request, inpainter: Inpainter) -> str:
 
 
 def restore_image(
-    image: Path, mask: Path | None, output: Path, request: Request | None = None, *, grow: bool = False
+    image: Path,
+    mask: Path | None,
+    output: Path,
+    request: Request | None = None,
+    *,
+    grow: bool = False,
+    overwrite: bool = False,
 ) -> Restoration:
     """Write a copy of ``image`` with what is non-zero in ``mask`` filled, and ``Outputs.beside`` it."""
     request, outputs = request or Request(), Outputs.beside(output)
@@ -125,31 +132,22 @@ def restore_image(
         raise InputError(f"Say what to fill in {image} with --mask: a picture of its size, white on black.")
     if output.suffix.lower() in (".jpg", ".jpeg"):
         raise InputError(f"{output}: JPEG would change the sound pixels too. Write a .png or a .tif.")
-    inputs = [image, *filter(None, [mask])]
-    check_picture_output(output, *inputs)
-    check_picture_output(outputs.invented, *inputs)
-    if clash := next((path for path in inputs if path.resolve() == outputs.sheet.resolve()), None):
-        raise InputError(f"The contact sheet of {output} would overwrite {clash}. Choose another name.")
-    outputs.require_free(
-        [output, outputs.invented]
-        + [outputs.sheet] * (request.candidates > 1)
-        + [outputs.sources] * bool(request.method.inlay)
-    )
+    require_picture_name(output)
+    planned = [output, outputs.invented]
+    planned += [outputs.sheet] * (request.candidates > 1) + [outputs.sources] * bool(request.method.inlay)
+    guard = OutputGuard("restore", planned, inputs=filter(None, [image, mask]), overwrite=overwrite)
     inpainter = Inpainter(request.method.model)
     with ExitStack() as stack:
         original = stack.enter_context(Original(image))
         check_format(original, output)
         damage = mask_marks(stack.enter_context(Original(mask)), original) if mask else unmarked
         original.set_white_without(damage)
-        drafts = Outputs.beside(stack.enter_context(scratch_beside(output)) / output.name)
         wall = Wall(original, damage, grow=grow, exact=bool(mask))
+        obsolete = outputs.paths()  # they tell of the copy that is being replaced
+        drafts = Outputs.beside(stack.enter_context(guard.drafts(obsolete))[output])
         restoration = restore_wall(drafts, wall, request, inpainter, outputs.sheet)
-        earlier = outputs.ours()
-        for draft, path in zip(drafts.paths(), outputs.paths(), strict=True):
-            if draft.exists():
-                draft.replace(path)
-            elif path in earlier:  # it told of the copy that has been replaced
-                path.unlink()
+        if outputs.sheet not in planned and drafts.sheet.exists():
+            obsolete.remove(outputs.sheet)  # its candidates are still the same
     _warn(restoration, request.method, image, mask, output)
     return restoration
 

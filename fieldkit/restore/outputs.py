@@ -1,4 +1,4 @@
-"""The files of one restoration, and the marks that tell them from a user's own."""
+"""The files of one restoration, and what each says that it is."""
 
 import json
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PIL import Image
 
-from fieldkit.read.image_outputs import description_of, in_the_way
 from fieldkit.restore.method import Inlay
 
 RESTORED = "SYNTHETIC: a restoration preview. fieldkit invented some of its pixels. Measure nothing on it."
@@ -31,21 +30,6 @@ class Outputs:
     def paths(self) -> list[Path]:
         return list(vars(self).values())
 
-    def ours(self) -> list[Path]:
-        """Those that are there, and that an earlier restoration wrote."""
-        marked = (
-            description_of(self.restored) == RESTORED,
-            description_of(self.invented) == INVENTED,
-            sheet_comment(self.sheet).startswith(SHEET),
-            _lists_inlays(self.sources),
-        )
-        return [path for path, is_ours in zip(self.paths(), marked, strict=True) if is_ours]
-
-    def require_free(self, paths: Sequence[Path]) -> None:
-        ours = self.ours()
-        if taken := next((path for path in paths if path.exists() and path not in ours), None):
-            raise in_the_way(taken, "restore")
-
 
 def write_sources(path: Path, inlays: Sequence[Inlay]) -> None:
     sources = [{"box": asdict(inlay.box), **inlay.source, **_LAID} for inlay in inlays]
@@ -58,11 +42,3 @@ def sheet_comment(path: Path) -> str:
             return sheet.info.get("comment", b"").decode(errors="replace")
     except (OSError, Image.DecompressionBombError):
         return ""
-
-
-def _lists_inlays(path: Path) -> bool:
-    try:
-        entries = json.loads(path.read_bytes())
-        return bool(entries) and all(entry.items() >= _LAID.items() for entry in entries)
-    except (OSError, ValueError, TypeError, AttributeError):
-        return False

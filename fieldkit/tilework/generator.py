@@ -9,7 +9,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.model_file import open_session, read_model
 from fieldkit.core.tiles import Box
-from fieldkit.read.image_outputs import check_picture_output, require_own, write_picture
+from fieldkit.read.image_outputs import guard_pictures, write_picture
 from fieldkit.tilework.upscaler import FACTOR, Upscaler
 
 INPUT, OUTPUT = "latent", "tile"
@@ -44,12 +44,13 @@ class TileGenerator:
         return np.ascontiguousarray(np.rint(255 * tile[0].clip(0, 1)).transpose(1, 2, 0), np.uint8)
 
 
-def write_sheet(target: Path, generator: TileGenerator, count: int, upscale: bool, seed: int) -> None:
-    check_picture_output(target)
-    require_own(target, _SHEET, "sample-tiles")
+def write_sheet(
+    target: Path, generator: TileGenerator, count: int, upscale: bool, seed: int, *, overwrite: bool = False
+) -> None:
+    guard = guard_pictures("sample-tiles", [target], [], overwrite)
     shape = (FACTOR * generator.side_px,) * 2 if upscale else None
     sheet = montage(generator.sample(count, shape, seed), fill=[255] * 3, padding_width=2, channel_axis=-1)
     rows, columns = sheet.shape[:2]
-    write_picture(
-        target, (rows, columns), None, None, [(Box(0, 0, rows, columns), sheet)], description=_SHEET
-    )
+    with guard.drafts() as drafts:
+        blocks = [(Box(0, 0, rows, columns), sheet)]
+        write_picture(drafts[target], (rows, columns), None, None, blocks, description=_SHEET)

@@ -14,7 +14,7 @@ from fieldkit.core.masks import fill_gaps
 from fieldkit.core.model_file import open_session, read_model
 from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
-from fieldkit.read.image_outputs import check_picture_output, require_own, write_picture
+from fieldkit.read.image_outputs import guard_pictures, write_picture
 from fieldkit.read.images import MAX_SIDE_PX, ImageFile
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "upscaler.onnx"
@@ -53,20 +53,20 @@ class Upscaler:
         return cv2.resize(rgb, shape[::-1], interpolation=method)
 
 
-def write_upscaled(target: Path, source: Path, upscaler: Upscaler, *, workers: int | None = None) -> None:
+def write_upscaled(
+    target: Path, source: Path, upscaler: Upscaler, *, workers: int | None = None, overwrite: bool = False
+) -> None:
     """A box at a time, with no seams. A GeoTIFF covers the same ground in smaller pixels."""
-    check_picture_output(target, source)
-    require_own(target, _ENLARGED, "upscale")
-    with ImageFile(source) as image:
+    guard = guard_pictures("upscale", [target], [source], overwrite)
+    with ImageFile(source) as image, guard.drafts() as drafts:
         rows, columns = image.shape
         if FACTOR * max(rows, columns) > MAX_SIDE_PX:
             raise InputError(f"{source} would pass {MAX_SIDE_PX:,} px a side. Cut out the part you need.")
         task = partial(_block, source=image, upscaler=upscaler, with_alpha=image.has_gaps)
         blocks = run_tasks(task, tiles(image.shape, _TILE_PX), "Upscaling", workers)
         transform = image.transform and image.transform @ Affine.scale(1 / FACTOR)
-        write_picture(
-            target, (FACTOR * rows, FACTOR * columns), transform, image.crs_wkt, blocks, description=_ENLARGED
-        )
+        shape = FACTOR * rows, FACTOR * columns
+        write_picture(drafts[target], shape, transform, image.crs_wkt, blocks, description=_ENLARGED)
 
 
 def _block(box: Box, source: ImageFile, upscaler: Upscaler, with_alpha: bool) -> tuple[Box, Array]:

@@ -1,5 +1,7 @@
 """``fieldkit compare`` on the demo's folder."""
 
+import json
+
 import pyogrio.raw
 import pytest
 
@@ -21,12 +23,15 @@ def test_the_demo_against_itself_shows_no_change_and_is_not_written_to(demo, fie
     assert "No change beyond the uncertainty" in (out / "report.html").read_text(encoding="utf-8")
     assert (out / "report.pdf").read_bytes().startswith(b"%PDF") and snapshot(demo) == before
 
+    record = json.loads((out / "comparison.json").read_bytes())
+    assert record["inputs"] == {"earlier": demo.name, "later": demo.name}
+
     # An untouched comparison may be replaced, and one that someone has worked on may not.
     with pytest.raises(InputError, match="nowhere has no inspection"):
         compare(tmp_path / "nowhere", demo, out)
     with (out / "comparison.gpkg").open("ab") as edited:
         edited.write(bytes(4096))
-    with pytest.raises(InputError, match=r"comparison\.gpkg is not as a comparison left it"):
+    with pytest.raises(InputError, match=r"comparison\.gpkg is in the way: it has been changed"):
         compare(demo, demo, out)
 
 
@@ -34,8 +39,8 @@ def test_the_demo_against_itself_shows_no_change_and_is_not_written_to(demo, fie
     ("name", "cause"),
     [
         ("inspection.gpkg", "holds a survey"),
-        ("report.pdf", "not as a comparison left it"),
-        ("comparison.json", "not fieldkit's"),
+        ("report.pdf", "is in the way"),
+        ("comparison.json", "is in the way"),
         ("comparison.gpkg-wal", "open in another program"),
     ],
 )

@@ -29,7 +29,7 @@ def test_the_command_writes_a_grey_mask_for_each_image(fieldkit, cracked, tmp_pa
     Image.new("L", (5, 3), 200).save(tmp_path / "tiny.jpg")
     done = fieldkit("segment", tmp_path, "-o", tmp_path / "out", "--method", "classic", "--gsd-mm", 1)
     assert done.returncode == 0, done.stderr
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["façade [1].png", "tiny.png"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["façade [1].png", "tiny.png"]
     with Image.open(tmp_path / "out" / "façade [1].png") as mask:
         assert mask.mode == "L"
         assert np.array_equal(mask, segment_image(cracked, Detector(CLASSIC), 0.001))
@@ -88,6 +88,19 @@ def test_a_mask_never_replaces_its_image(cracked, tmp_path):
     Image.fromarray(cracked).save(tmp_path / "a.png")
     with pytest.raises(InputError, match="overwrite"):
         segment_files(tmp_path, tmp_path, Detector(CLASSIC))
+
+
+def test_drawn_labels_are_replaced_only_when_asked(cracked, tmp_path):
+    (tmp_path / "masks").mkdir()
+    for name in ("a.png", "b.png"):
+        Image.fromarray(cracked).save(tmp_path / name)
+    Image.new("L", cracked.shape[1::-1], 2).save(drawn := tmp_path / "masks" / "b.png")
+    with pytest.raises(InputError, match=r"b\.png is in the way"):
+        segment_files(tmp_path, drawn.parent, Detector(CLASSIC))
+    assert list(drawn.parent.iterdir()) == [drawn] and np.unique(Image.open(drawn)).tolist() == [2]
+    for overwrite in (True, False):
+        segment_files(tmp_path, drawn.parent, Detector(CLASSIC), overwrite=overwrite)
+    assert np.unique(Image.open(drawn)).tolist() == [0, Label.CRACK]
 
 
 def test_a_model_is_known_by_its_hash(tmp_path):

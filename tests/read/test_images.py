@@ -149,13 +149,8 @@ def test_a_picture_too_large_to_hold_reads_the_same(tmp_path, monkeypatch, name)
     assert (valid == held[1]).all()
 
 
-def test_no_output_takes_the_place_of_an_input_or_of_another_output(tmp_path):
-    Image.fromarray(RGB).save(tmp_path / "wall.png")
-    with pytest.raises(InputError, match="overwrite an input"):
-        plan_outputs(tmp_path, tmp_path)
-    Image.fromarray(RGB).save(tmp_path / "WALL.jpg")
-    Image.fromarray(RGB).save(tmp_path / "wall.jpeg")
-    with pytest.raises(InputError, match="beside the input"):
-        plan_outputs(tmp_path / "wall.jpeg", tmp_path)
+def test_no_output_takes_the_place_of_another_output(tmp_path):
+    for name in ("wall.png", "WALL.jpg"):
+        Image.fromarray(RGB).save(tmp_path / name)
     with pytest.raises(InputError, match="share one output"):
         plan_outputs(tmp_path, tmp_path / "out")

@@ -125,7 +125,7 @@ def test_only_its_own_earlier_files_are_replaced(tmp_path, monkeypatch, suffix):
     for window in (8, 12):
         richness("wall.png", "-o", f"map{suffix}", "--mask", f"rich{suffix}", "--window", window)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    assert len(before) == 4
+    assert len(before) == 5
     for options in (f"-o photo{suffix}", f"-o map{suffix} --mask photo{suffix}"):
         with pytest.raises(InputError, match=f"photo{suffix} is in the way"):
             richness("wall.png", *options.split())
