@@ -12,6 +12,8 @@ from fieldkit.core.errors import InputError
 _GPUS = ("CUDAExecutionProvider", "DmlExecutionProvider")
 _ON_GPU = threading.Lock()
 
+onnxruntime.disable_telemetry_events()  # This covers Windows, and a program that imported it before fieldkit.
+
 
 class _GpuSession(onnxruntime.InferenceSession):
     """Calls take turns: DirectML fails if two overlap, even from two sessions."""

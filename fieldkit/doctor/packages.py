@@ -22,7 +22,7 @@ def import_dependencies() -> str:
     names, faults = _required(None), []
     for name in names:
         try:
-            import_module(_MODULES.get(name, name))
+            import_module(_MODULES.get(name, name.replace("-", "_")))
         except Exception as error:  # one built for another NumPy raises more than ImportError
             faults.append(f"{name} does not load ({error})")
     if faults:
