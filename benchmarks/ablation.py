@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from cold import empty_cache
 from detect_scores import MOSAICS, ROWS, Row, count, pictures
 
 from fieldkit.core.arrays import Array
@@ -51,5 +52,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     # The network runs once for each picture, however many settings are tried on it.
+    empty_cache()
     with TemporaryDirectory() as folder, caching(Cache(Path(folder), Path(folder))):
         main()

@@ -11,9 +11,11 @@ import time
 from pathlib import Path
 
 import pycolmap
+from cold import empty_cache
 
 
 def main() -> None:
+    empty_cache()
     with tempfile.TemporaryDirectory() as scratch:
         out, started = Path(scratch), time.perf_counter()
         subprocess.run([sys.executable, "-m", "fieldkit", "demo", "-o", out], check=True, capture_output=True)

@@ -18,6 +18,7 @@ from itertools import count
 from pathlib import Path
 
 import psutil
+from cold import empty_cache
 
 from fieldkit.review.folder import read_results
 
@@ -53,12 +54,14 @@ def main() -> None:
     chance, kills = random.Random(0), 0
     with tempfile.TemporaryDirectory() as scratch:
         plain, edited = Path(scratch) / "plain", Path(scratch) / "edited"
+        empty_cache()
         whole_s = run(flight, plain, float("inf"))[1]
-        shutil.copytree(plain, edited, ignore=shutil.ignore_patterns(".cache"))
+        shutil.copytree(plain, edited)
         with closing(sqlite3.connect(edited / "inspection.gpkg")) as database, database:
             database.execute("UPDATE elevation_cracks SET status = 'accepted', note = 'seen'")
         for number in count():
             out, expected = Path(scratch) / str(number), edited if number % 2 else plain
+            empty_cache()
             if expected is edited:
                 shutil.copytree(edited, out)
             while not run(flight, out, chance.uniform(0, LONGEST_SHARE * whole_s))[0]:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from cold import empty_cache
 from PIL import ExifTags, Image
 
 SIZE_PX, FOCAL_PX = (5472, 3648), 3952
@@ -59,6 +60,7 @@ def fly(folder: Path, count: int) -> None:
 def cpu_seconds(folder: Path, count: int) -> float:
     if not (flight := folder / f"flight-{count}").exists():
         fly(flight, count)
+    empty_cache()
     out, started = Path(tempfile.mkdtemp(dir=folder)), time.perf_counter()
     command = [sys.executable, "-m", "fieldkit", "inspect", flight, "-o", out]
     _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)

@@ -15,6 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import rasterio
+from cold import empty_cache
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
@@ -47,6 +48,7 @@ def offsets_px(ours: Path, theirs: list[Path]) -> list[float]:
 
 
 def main() -> None:
+    empty_cache()
     project, peer = Path(os.environ["FIELDKIT_DATA"]) / "flights" / "tuniu-odm", sys.argv[1]
     oty = [sys.executable, "-c", "from orthority.cli import cli; cli()", "odm"]
     with tempfile.TemporaryDirectory() as scratch:

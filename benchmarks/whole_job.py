@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import pycolmap
+from cold import empty_cache
 
 PHOTOS_ALONE = ("--cloud", "none", "--poses", "none", "--gcp", "none")
 
@@ -41,6 +42,7 @@ def main() -> None:
             print(f"| `{name}` | pycolmap | {peer_s:.0f} | 1 | | |", flush=True)
             for profile in ("facade", "quick"):
                 out = Path(scratch) / profile
+                empty_cache()
                 first_s, again_s = (inspect_seconds(flight, out, profile) for _ in range(2))
                 record = json.loads((out / "run.json").read_bytes())
                 stages = record["stage_seconds"] | {"reports": record["report_seconds"]}

@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,38 @@ from installed import run_from_wheel
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads would starve the other test process
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@contextmanager
+def empty_cache():
+    """Runs in the block, and the commands that it starts, find nothing that earlier runs have cached."""
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("FIELDKIT_CACHE", folder)
+        patch.delenv("FIELDKIT_CACHE_GB", raising=False)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache():
+    with empty_cache() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def module_cache():
+    """The cache that a module's fixtures fill. A test that is to reuse their work copies it into its own."""
+    with empty_cache() as folder:
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def cache():
+    """Each test has its own cache. Delete it between two runs that must both do the work."""
+    with empty_cache() as folder:
+        yield folder
 
 
 @pytest.fixture(scope="session")

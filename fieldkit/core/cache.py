@@ -5,28 +5,25 @@ content of its positional arguments, so it may depend on nothing else: keywords 
 Outside ``caching`` these are plain calls.
 """
 
+import io
 import logging
 import os
-import re
 import shutil
 import threading
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
+from fieldkit.core.cache_store import CacheStore, delete_old_cache
 from fieldkit.core.digests import Digests, build_digest, proj_grids
 from fieldkit.core.packing import pack, unpack
 from fieldkit.core.tasks import run_tasks, worker_count
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-FOLDER = ".cache"
-_OURS = re.compile(r"[0-9a-f]{32}(\.new)?|[0-9a-f]{64}")  # a home folder has a .cache of its own
 
 
 class Helpers(Protocol):
@@ -46,57 +43,74 @@ class Entry:
 
 
 class Cache:
-    """The entries of one output folder. Only the run that holds the folder may open it."""
+    """One run's use of the cache. The run writes its files in ``draft``, then moves them to ``out``."""
 
     def __init__(self, out: Path, draft: Path, digests: Digests | None = None) -> None:
-        self.folder, self.digests = out / FOLDER, digests or Digests()
+        self.store, self.digests = CacheStore(), digests or Digests()
         self.helpers: Helpers | None = None
         self._out, self._draft = out, draft
+        self._keys: set[str] = set()
+        self._file_digests: set[str] = set()
 
     def key(self, *inputs: Any) -> str:
         return self.digests.of((build_digest(), proj_grids(), inputs))[:32]
 
     def load(self, key: str) -> Entry | None:
         try:
-            with (self.folder / key).open("rb") as file:
+            with self.store.path(key).open("rb") as file:
                 entry = unpack(file, self.digests.paths.__getitem__)
         except Exception:  # absent, or spoiled in any way: it is made again
             return None
-        return entry if isinstance(entry, Entry) else None
+        if not isinstance(entry, Entry):
+            return None
+        self.store.mark_used([key, *entry.uses])
+        self._keys.update([key, *entry.uses])
+        return entry
 
     def save(self, key: str, entry: Entry) -> Entry:
         """Returns it as a later run will find it, since even the layout of an array can change a sum."""
-        self.folder.mkdir(exist_ok=True)
-        half_written = self.folder / f"{uuid.uuid4().hex}.new"
-        with half_written.open("w+b") as file:
-            pack(entry, file, self.digests.name_of)
-            entry = unpack(file, self.digests.paths.__getitem__)
-        with suppress(PermissionError):  # on Windows, if another thread is reading the same result
-            half_written.replace(self.folder / key)
-        return entry
+        self._keys.add(key)
+        stored = None
+        if self.store.has_room():
+            with self.store.writing(key) as path, path.open("w+b") as file:
+                stored = self._round_trip(entry, file)
+        return stored or self._round_trip(entry, io.BytesIO())
 
     def keep_file(self, path: Path) -> str:
-        self.folder.mkdir(exist_ok=True)
-        _link(path, self.folder / (digest := self.digests.of_file(path)))
+        """Keep it until the run has delivered, in case the run is stopped."""
+        self._file_digests.add(digest := self.digests.of_file(path))
+        if self.store.has_room():
+            with self.store.writing(digest) as kept:
+                _link(path, kept)
         return digest
 
     def restore_file(self, path: Path, digest: str) -> bool:
-        """Put it in the draft, from here or from the last run's results, if either is still as it was."""
-        for source in (self.folder / Path(digest).name, self._out / path.relative_to(self._draft)):
-            if source.is_file() and self.digests.of_file(source) == digest:
-                _link(source, path)
-                return True
+        """Put it in the draft, from the last run's results or from here, if either is still as it was."""
+        self._file_digests.add(digest)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A link to the cache's file could tie the results of two output folders together.
+        sources = (
+            (self._out / path.relative_to(self._draft), _link),
+            (self.store.path(digest), shutil.copyfile),
+        )
+        for source, put in sources:
+            with suppress(OSError):  # It is absent, or another run has just deleted it.
+                if self.digests.of_file(source) == digest:
+                    path.unlink(missing_ok=True)
+                    put(source, path)
+                    return True
         return False
 
-    def size_bytes(self) -> int:
-        return sum(path.stat().st_size for path in self.folder.glob("*"))
+    def tidy(self, has_delivered: bool) -> None:
+        """Bring the cache within its limit. A run that was stopped keeps all that it needs to carry on."""
+        if has_delivered:
+            self.store.delete(self._file_digests)
+            delete_old_cache(self._out)
+        self.store.trim(spared=() if has_delivered else self._keys | self._file_digests)
 
-    def keep_only(self, keys: set[str]) -> None:
-        """Once a run's results are in place. Its files need no second copy, so they go too."""
-        for path in self.folder.glob("*"):
-            if path.name not in keys and _OURS.fullmatch(path.name):
-                with suppress(OSError):  # on Windows, a viewer may hold the file by its other name
-                    path.unlink()
+    def _round_trip(self, entry: Entry, file: IO[bytes]) -> Entry:
+        pack(entry, file, self.digests.name_of)
+        return unpack(file, self.digests.paths.__getitem__)
 
 
 _cache: ContextVar[Cache | None] = ContextVar("cache", default=None)
@@ -105,14 +119,16 @@ _turns: ContextVar[threading.Semaphore] = ContextVar("turns")
 
 
 @contextmanager
-def caching(cache: Cache) -> Iterator[set[str]]:
-    """Yields the keys that the block has used so far."""
-    token = _cache.set(cache)
+def caching(cache: Cache) -> Iterator[None]:
+    """Steps in the block use the cache. The block must deliver their files before it ends."""
+    token, has_delivered = _cache.set(cache), False
     try:
-        with _collecting() as uses:
-            yield uses
+        with _collecting():
+            yield
+        has_delivered = True
     finally:
         _cache.reset(token)
+        cache.tidy(has_delivered)
 
 
 def remembered(function: Callable[..., R], *inputs: Any, **how: Any) -> R:
@@ -133,8 +149,8 @@ def remembered_files(function: Callable[..., R], targets: Sequence[Path], *input
             value = function(*targets, *inputs, **how)
         files = list(map(cache.keep_file, targets))
         entry = cache.save(key, Entry(value, told, [] if targets else sorted(uses), files))
-        for tile in uses if targets else ():  # the files hold them now
-            (cache.folder / tile).unlink(missing_ok=True)
+        if targets:
+            cache.store.delete(uses)  # The files hold these tiles now.
     _uses.get().update([key, *entry.uses])
     return entry.value
 
@@ -194,7 +210,8 @@ def _listening() -> Iterator[list[tuple[int, str]]]:
 
     class Listener(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            told.append((record.levelno, record.getMessage()))
+            if record.name != CacheStore.__module__:  # Its troubles are no part of the step.
+                told.append((record.levelno, record.getMessage()))
 
     log, listener = logging.getLogger("fieldkit"), Listener()
     log.addHandler(listener)
@@ -205,9 +222,7 @@ def _listening() -> Iterator[list[tuple[int, str]]]:
 
 
 def _link(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)
     try:
         os.link(source, target)
-    except OSError:  # memory cards and some shares have no links
+    except OSError:  # The two are on different disks, or on one that has no links.
         shutil.copyfile(source, target)

@@ -41,6 +41,7 @@ def examine(folder: Path = Path(), models: Path = _MODELS) -> list[Check]:
     ] or [Check("Models", "fault", f"There is none in {models}. {_REINSTALL}")]
     checks.append(_check("Providers", trials.providers, _REINSTALL))
     checks += [_check(f"Extra {name}", partial(packages.find_extra, name)) for name in packages.extras()]
+    checks.append(_check("Cache", machine.cache))
     return [*checks, _check("Memory", machine.memory), _check("Disk", partial(machine.disk, existing))]
 
 

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from fieldkit.core.cache_store import CacheStore
 from fieldkit.core.errors import FieldkitError
 from fieldkit.doctor.outcomes import HandicapError
 
@@ -21,6 +22,17 @@ def memory() -> str:
         raise FieldkitError(f"{found} Even a small flight needs {least} GB.")
     if state.available < ample * 1e9:
         raise HandicapError(f"{found} A large flight needs {ample} GB: close other programs.")
+    return found
+
+
+def cache() -> str:
+    store = CacheStore()
+    found = f"{store.size_bytes() / 1e9:.1f} GB of at most {store.limit_bytes / 1e9:g} GB, in {store.folder}."
+    if cause := store.obstacle():
+        raise HandicapError(
+            f"{found} It cannot be written ({cause}), so a stopped run would start again. "
+            "Set FIELDKIT_CACHE to a folder on another disk."
+        )
     return found
 
 

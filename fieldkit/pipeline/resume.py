@@ -1,4 +1,4 @@
-"""What a run takes over from the runs before it in the same folder."""
+"""What a run takes over from the runs before it."""
 
 import logging
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from fieldkit.pipeline.request import Request
 
 log = logging.getLogger(__name__)
 
-_LEAST_BYTES, _BYTES_A_PHOTO = 20e6, 4e6
+_LEAST_BYTES = 20e6
 
 
 class Resumption:
@@ -42,21 +42,18 @@ class Resumption:
 
     @contextmanager
     def carrying_on(self) -> Iterator[None]:
-        """Steps in the block reuse what they can. When it has delivered, all else is forgotten."""
+        """Steps in the block reuse what they can."""
         cache, options, flight = self._cache, self._request.options, self._request.flight
         photos = [photo.path for photo in flight.photos] if flight else []
-        needed_bytes = _LEAST_BYTES + max(_BYTES_A_PHOTO * len(photos) - cache.size_bytes(), 0)
-        require_room(self._draft.out, needed_bytes, "this run")
-        with caching(cache) as used, ExitStack() as stack:
+        require_room(self._draft.out, _LEAST_BYTES, "this run")
+        with caching(cache), ExitStack() as stack:
             if options.scheduler:
                 parcels = stack.enter_context(scratch_beside(self._draft.folder))
                 cache.helpers = stack.enter_context(
                     connected(options.scheduler, parcels, cache.digests, photos)
                 )
             yield
-            cache.save(finished := self._finished(), Entry(self._journal.warnings))
-        if options.reaches("detect"):
-            cache.keep_only(used | {finished})
+            cache.save(self._finished(), Entry(self._journal.warnings))
 
     def _finished(self) -> str:
         out = self._draft.out

@@ -1,8 +1,11 @@
+import errno
 import io
 import json
 import logging
 import shutil
+import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -16,8 +19,10 @@ from hypothesis.extra import numpy as arrays
 from pyproj import CRS
 
 from fieldkit.core.cache import Cache, caching, delegated, remembered, remembered_files
+from fieldkit.core.cache_store import cache_folder
 from fieldkit.core.classes import Label
 from fieldkit.core.digests import Digests
+from fieldkit.core.errors import InputError
 from fieldkit.core.findings import Finding
 from fieldkit.core.packing import pack, unpack
 from fieldkit.detect import DetectSettings
@@ -74,10 +79,8 @@ def run(tmp_path):
         CALLS.clear()
         shutil.rmtree(tmp_path / "draft", ignore_errors=True)
         (tmp_path / "draft").mkdir()
-        cache = Cache(tmp_path, tmp_path / "draft")
-        with caching(cache) as used:
+        with caching(Cache(tmp_path, tmp_path / "draft")):
             yield tmp_path / "draft"
-        cache.keep_only(used)
 
     return one_run
 
@@ -125,10 +128,10 @@ def test_the_tasks_of_a_reused_step_outlive_the_run(run, tmp_path):
 @pytest.mark.parametrize(
     "spoil", [lambda b: b[: len(b) // 2], lambda b: b.replace(b"ONE", b"TWO"), lambda _: b""]
 )
-def test_a_spoiled_entry_is_made_again(run, tmp_path, spoil):
+def test_a_spoiled_entry_is_made_again(run, cache, spoil):
     with run():
         remembered(upper, "one")
-    [entry] = (tmp_path / ".cache").iterdir()
+    [entry] = cache.iterdir()
     entry.write_bytes(spoil(entry.read_bytes()))
     with run():
         assert remembered(upper, "one") == "ONE"
@@ -145,11 +148,96 @@ def test_a_published_file_is_reused_only_as_it_was_written(run, tmp_path, publis
     assert ((draft / "f").read_text(), CALLS) == ("text", calls)
 
 
-def test_files_of_other_programs_in_the_folder_stay(run, tmp_path):
-    (tmp_path / ".cache").mkdir()
-    (tmp_path / ".cache" / "notes.txt").write_text("mine")
-    for text in ("one", "two"):
+def test_a_stopped_run_keeps_its_files_and_a_finished_one_drops_them(run, cache, monkeypatch):
+    monkeypatch.setenv("FIELDKIT_CACHE_GB", "0")
+    with pytest.raises(KeyboardInterrupt), run() as draft:
+        remembered_files(write, [draft / "f"], "text")
+        raise KeyboardInterrupt
+    monkeypatch.delenv("FIELDKIT_CACHE_GB")
+    with run() as draft:
+        remembered_files(write, [draft / "f"], "text")
+    assert ((draft / "f").read_text(), CALLS) == ("text", [])
+    assert b"text" not in [path.read_bytes() for path in cache.iterdir()]
+
+
+def test_the_least_recently_used_go_first_and_other_files_stay(run, cache, monkeypatch):
+    monkeypatch.setenv("FIELDKIT_CACHE_GB", "0.000025")  # This holds two entries of 10 kB.
+    (mine := cache / ("a" * 32)).write_text("mine" * 10_000)
+    worked_out = []
+    for letter in "abacab":
         with run():
-            remembered(upper, text)
-    assert (tmp_path / ".cache" / "notes.txt").read_text() == "mine"
-    assert len(list((tmp_path / ".cache").iterdir())) == 2
+            remembered(upper, letter * 10_000)
+        worked_out += [letter] * len(CALLS)
+        assert sum(path.stat().st_size for path in cache.glob("*.fieldkit")) <= 25_000
+    assert worked_out == list("abcb")
+    assert mine.read_text() == "mine" * 10_000
+
+
+def test_runs_that_trim_each_others_entries_get_the_right_results(tmp_path, cache, monkeypatch, caplog):
+    monkeypatch.setenv("FIELDKIT_CACHE_GB", "0")
+    caplog.set_level(logging.INFO)
+
+    def one_run(number):
+        draft, text = tmp_path / str(number), "abc"[number % 3]
+        draft.mkdir()
+        with caching(Cache(tmp_path, draft)):
+            remembered_files(write, [draft / "f"], remembered(upper, text))
+        return (draft / "f").read_text()
+
+    with ThreadPoolExecutor(4) as runs:
+        assert "".join(runs.map(one_run, range(90))) == "ABC" * 30
+    assert not list(cache.iterdir())
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("fault", ["not a folder", "nearly full", "fills"])
+def test_a_cache_that_cannot_be_written_does_not_stop_a_run(run, cache, monkeypatch, caplog, fault):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    caplog.set_level(logging.INFO)
+    if fault == "not a folder":
+        (cache / "file").touch()
+        monkeypatch.setenv("FIELDKIT_CACHE", str(cache / "file"))
+    elif fault == "nearly full":
+        usage = shutil.disk_usage(cache)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1e8))
+    else:
+        monkeypatch.setattr(Path, "replace", no_space)
+    with run() as draft:
+        remembered_files(write, [draft / "f"], remembered(upper, "one"))
+    assert (draft / "f").read_text() == "ONE"
+    assert ["FIELDKIT_CACHE" in message for message in caplog.messages] == [True]
+    assert not list(cache.glob("*.fieldkit"))
+
+
+@pytest.mark.parametrize("others", [[], ["notes.txt"]])
+def test_the_cache_that_an_earlier_release_left_in_the_results_is_deleted(run, tmp_path, others):
+    (old := tmp_path / ".cache").mkdir()
+    for name in ("a" * 32, "b" * 64, *others):
+        (old / name).touch()
+    with run():
+        remembered(upper, "one")
+    assert (old.exists(), [path.name for path in old.glob("*")]) == (bool(others), others)
+
+
+@pytest.mark.parametrize(
+    ("platform", "expected"),
+    [
+        ("linux", ".cache/fieldkit"),
+        ("darwin", "Library/Caches/fieldkit"),
+        ("win32", "AppData/Local/fieldkit/Cache"),
+    ],
+)
+def test_the_cache_is_where_the_system_keeps_a_users_caches(monkeypatch, platform, expected):
+    for name in ("FIELDKIT_CACHE", "XDG_CACHE_HOME", "LOCALAPPDATA"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(sys, "platform", platform)
+    assert cache_folder() == Path.home() / expected
+
+
+@pytest.mark.parametrize("limit", ["10 GB", "-1", "nan"])
+def test_a_limit_that_is_no_size_is_named(tmp_path, monkeypatch, limit):
+    monkeypatch.setenv("FIELDKIT_CACHE_GB", limit)
+    with pytest.raises(InputError, match=f"FIELDKIT_CACHE_GB is '{limit}'"):
+        Cache(tmp_path, tmp_path)

@@ -101,6 +101,14 @@ def test_too_little_memory_or_disk_is_a_fault_and_little_is_a_warning(tmp_path, 
     assert [one.status for one in examine(tmp_path, tmp_path)[-2:]] == [status, status]
 
 
+def test_the_cache_is_measured_and_one_that_cannot_be_written_is_a_warning(cache, check, monkeypatch):
+    with (entry := cache / f"{'a' * 32}.fieldkit").open("wb") as file:
+        file.truncate(200_000_000)
+    assert check("Cache").message == f"0.2 GB of at most 10 GB, in {cache}."
+    monkeypatch.setenv("FIELDKIT_CACHE", str(entry))
+    assert check("Cache").status == "warning"
+
+
 def test_a_folder_that_cannot_be_written_is_a_fault_and_a_file_is_refused(tmp_path, check, monkeypatch):
     def refuse(**_):
         raise OSError(30, "Read-only file system")

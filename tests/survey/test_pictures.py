@@ -41,8 +41,9 @@ def test_a_crack_measures_the_same_on_a_photo_and_on_a_map_in_feet(tmp_path, wal
     assert on_map["length_m"] == pytest.approx(on_photo["length_m"], rel=0.05)
 
 
-def test_the_same_input_gives_the_same_ids_in_any_folder(tmp_path, wall):
+def test_the_same_input_gives_the_same_ids_in_any_folder(tmp_path, wall, monkeypatch):
     Image.fromarray(wall[0]).save(tmp_path / "wall.png")
+    monkeypatch.setenv("FIELDKIT_CACHE_GB", "0")  # Both runs must do the work.
     first, second = (
         [
             d.defect_id

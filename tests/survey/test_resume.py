@@ -18,6 +18,7 @@ from survey.cards import card, facing
 from survey.results import record, rows
 
 from fieldkit.core.cache import Cache
+from fieldkit.core.cache_store import cache_folder
 from fieldkit.core.errors import FieldkitError, InputError
 from fieldkit.pipeline import Options, inspect, load_profile
 
@@ -40,7 +41,8 @@ def whole(flight):
 
 
 @pytest.fixture
-def out(whole, tmp_path):
+def out(whole, tmp_path, module_cache, cache):
+    shutil.copytree(module_cache, cache, dirs_exist_ok=True)
     return shutil.copytree(whole, tmp_path / "out")
 
 
@@ -56,8 +58,8 @@ def started(flight, out, *options):
     return subprocess.Popen([sys.executable, "-m", "fieldkit", *command], stderr=subprocess.PIPE, text=True)
 
 
-def await_entries(run, out, count):
-    while len(list(out.glob(".cache/*"))) < count:
+def await_entries(run, count):
+    while len(list(cache_folder().glob("*"))) < count:
         assert run.poll() is None, run.stderr.read()
         time.sleep(0.01)
 
@@ -85,13 +87,13 @@ def worked_out(monkeypatch):
     return saved
 
 
-def test_killed_runs_carry_on_to_the_same_result_and_lose_no_edit(flight, whole, out, worked_out):
+def test_killed_runs_carry_on_to_the_same_result_and_lose_no_edit(flight, out, cache, worked_out):
     accept_all(out)
-    edited, entries = contents(out), len(list(whole.glob(".cache/*")))
-    shutil.rmtree(out / ".cache")
+    edited, entries = contents(out), len(list(cache.iterdir()))
+    shutil.rmtree(cache)
     for share in (0.1, 0.45, 0.8):
         with started(flight, out) as run:
-            await_entries(run, out, share * entries)
+            await_entries(run, share * entries)
             run.kill()
         assert contents(out) == edited
     results = inspect(flight, out, QUICK)
@@ -106,7 +108,7 @@ def test_killed_runs_carry_on_to_the_same_result_and_lose_no_edit(flight, whole,
 def test_ctrl_c_stops_cleanly_and_a_second_run_is_kept_out_meanwhile(flight, tmp_path):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job and its children ignore it
     with started(flight, tmp_path) as run:
-        await_entries(run, tmp_path, 2)
+        await_entries(run, 2)
         with pytest.raises(InputError, match="Another fieldkit is working"):
             inspect(flight, tmp_path, QUICK)
         run.send_signal(signal.SIGINT)
@@ -114,7 +116,7 @@ def test_ctrl_c_stops_cleanly_and_a_second_run_is_kept_out_meanwhile(flight, tmp
     assert run.returncode == 1
     assert said.endswith("Stopped. Run the same command to carry on.\n")
     assert "Traceback" not in said
-    assert [path.name for path in tmp_path.iterdir()] == [".cache"]
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_unchanged_run_writes_nothing_but_an_edit_is_taken_up(flight, out, worked_out, tmp_path):
@@ -173,7 +175,7 @@ def test_a_cluster_gives_the_same_result_though_a_worker_dies(flight, whole, tmp
         client = stack.enter_context(Client(address, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
         with started(flight, out, "--scheduler", address) as run:
-            await_entries(run, out, 2)
+            await_entries(run, 2)
             workers[0].kill()
             said = run.stderr.read()
         assert run.returncode == 0, said
