@@ -1,30 +1,31 @@
 """The table that a run ends with."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.table import Table
+from rich.text import Text
 
 from fieldkit.cli.console import stdout
 
 if TYPE_CHECKING:
     from fieldkit.pipeline import Inspection
 
-_COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
 _COLUMNS = ("Pixel\nmm", "Inspected\nm2", "Unseen\nm2", "Cracks", "Length\nm", "Areas", "Area\nm2")
 
 
 def print_summary(inspection: "Inspection") -> None:
     record = inspection.record
-    table = _table(("Surface", "Faces"), _COLUMNS)
+    table = _table(("Surface", "Title"), _COLUMNS)
     for surface in record["surfaces"]:
         defects = [
             defect for defect in inspection.defects if defect.surface == surface["id"] and defect.counted
         ]
         cracks = [defect.length_m or 0 for defect in defects if defect.is_line]
         areas = [defect.area_m2 or 0 for defect in defects if not defect.is_line]
-        pixel_m, bearing_deg = surface.get("pixel_size_m"), surface.get("bearing_deg")
+        pixel_m = surface.get("pixel_size_m")
         sizes = (
             [f"{1000 * pixel_m:.1f}", f"{surface['inspected_m2']:.1f}", f"{surface['unseen_m2']:.1f}"]
             if pixel_m
@@ -35,8 +36,10 @@ def print_summary(inspection: "Inspection") -> None:
             for group in (cracks, areas)
             for cell in (str(len(group)), f"{sum(group):.2f}" if pixel_m else "-")
         ]
-        facing = "" if bearing_deg is None else _COMPASS[round(bearing_deg / 45) % 8]
-        table.add_row(surface["id"], facing, *sizes, *(["-"] * 4 if surface["note"] else found))
+        title = Text(inspection.surfaces[surface["id"]].title)
+        table.add_row(
+            surface["id"], title, *sizes, *(["-"] * 4 if surface["note"] and not defects else found)
+        )
     if record["surfaces"]:
         stdout.print(table)
     if points := record["control"]["points"]:
@@ -46,10 +49,8 @@ def print_summary(inspection: "Inspection") -> None:
     accuracy = record["accuracy"]
     within = f", to about {accuracy['horizontal_m']:.2g} m" if accuracy["horizontal_m"] else ""
     stdout.print(f"Coordinates:  {record['crs'] or 'local'}{within} ({accuracy['placed_by']})")
-    statuses = Counter(defect.status for defect in inspection.defects)
-    stdout.print(
-        f"Defects:      {', '.join(f'{n} {status}' for status, n in sorted(statuses.items())) or 'none'}"
-    )
+    for title, words in _findings(inspection):
+        stdout.print(Text(f"{title:<14}{words}"))
     on_walls = any(surface["kind"] != "plan" for surface in record["surfaces"])
     for title, name in (
         ("GeoPackage:", "inspection.gpkg"),
@@ -58,6 +59,27 @@ def print_summary(inspection: "Inspection") -> None:
     ):
         if name in record["files"]:
             stdout.print(f"{title:<14}{inspection.folder / name}")
+
+
+def _findings(inspection: "Inspection") -> Iterator[tuple[str, str]]:
+    from fieldkit.report import wording
+    from fieldkit.report.register import inspected_share
+
+    surfaces = inspection.surfaces.values()
+    searched = [surface for surface in surfaces if inspected_share([surface])]
+    if subject := inspection.record.get("subject"):
+        yield "Coverage:", wording.subject_coverage(subject)
+    statuses = Counter(defect.status for defect in inspection.defects)
+    counts = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
+    if not searched:
+        yield "Defects:", "not searched for" + f"; {counts}" * bool(counts)
+        return
+    counts = counts or f"0 found on the {wording.percent(inspected_share(surfaces))} that was searched"
+    left_out = [surface.id for surface in surfaces if surface not in searched]
+    yield "Defects:", counts + f"; not searched: {wording.listed(left_out)}" * bool(left_out)
+    reviewed = sum(surface.reviewed for surface in searched)
+    remedy = "; the rest are not assessed until you tick 'reviewed' in QGIS" * (reviewed < len(searched))
+    yield "Reviewed:", f"{reviewed} of {wording.counted(len(searched), 'searched surface')}{remedy}"
 
 
 def _residual_table(points: list[dict[str, Any]]) -> Table:

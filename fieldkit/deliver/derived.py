@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ from shapely import Geometry
 
 from fieldkit.deliver.database import Columns, Database, Row, Table
 from fieldkit.deliver.results import Results
-from fieldkit.deliver.schema import DEFECT_COLUMNS, DERIVED, EDITABLE, cells_of
+from fieldkit.deliver.schema import DEFECT_COLUMNS, DERIVED, EDITABLE, MARKED, SURFACE_LAYERS, cells_of
 from fieldkit.deliver.stored import Cover, StoredSurface
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,6 @@ Feature: TypeAlias = tuple[Geometry | None, Mapping[str, Any]]
 Digests: TypeAlias = dict[str, list[str]]  # by layer, of each row as it was written
 
 SET_ASIDE = "fieldkit_set_aside"
-_COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
 
 def write_derived(
@@ -43,7 +42,7 @@ def write_derived(
                 layer.name, len(lost), SET_ASIDE,
             )  # fmt: skip
         table.finish()
-        digests[layer.name] = [_digest(row, columns) for row in table.rows()]
+        digests[layer.name] = [_digest(row, _ours(table, columns)) for row in table.rows()]
     return digests
 
 
@@ -58,19 +57,13 @@ def set_aside(database: Database, layer: str, rows: Sequence[Row]) -> None:
         )
 
 
-def title(surface: StoredSurface) -> str:
-    bearing_deg = surface.attributes.get("bearing_deg")
-    return (
-        surface.id if bearing_deg is None else f"{surface.id}, facing {_COMPASS[round(bearing_deg / 45) % 8]}"
-    )
-
-
 def _replace_rows(
     table: Table, columns: Columns, features: Sequence[Feature], written: set[str]
 ) -> list[Row]:
     """Rows that stay keep their other columns. Returns those in which a person's work was replaced."""
     key, rows = next(iter(columns)), table.rows()
-    lost = {row.fid: row for row in rows if _digest(row, columns) not in written}
+    sealed = (_ours(table, columns), columns)  # the digests of format 1 cover the title too
+    lost = {row.fid: row for row in rows if written.isdisjoint(_digest(row, some) for some in sealed)}
     by_key = {row.cells[key]: row for row in reversed(rows)}
     staying = set()
     for geometry, attributes in features:
@@ -90,7 +83,12 @@ def _replace_rows(
     return list(lost.values())
 
 
-def _digest(row: Row, columns: Columns) -> str:
+def _ours(table: Table, columns: Columns) -> list[str]:
+    """Return the columns that a person has no reason to edit."""
+    return [name for name in columns if not (table.name in SURFACE_LAYERS and name in MARKED)]
+
+
+def _digest(row: Row, columns: Container[str]) -> str:
     """Empty cells are left out, so that a new column changes nothing."""
     filled = {name: cell for name, cell in row.cells.items() if name in columns and cell is not None}
     content = json.dumps(filled, default=bytes.hex, sort_keys=True).encode()
@@ -116,9 +114,7 @@ def _features(results: Results, photos: Sequence[Mapping[str, Any]]) -> dict[str
             (_footprint(one), {**one.attributes, "frame": json.dumps(one.attributes["frame"])})
         )
         if one.sheet == "elevation":
-            features["elevation_surfaces"].append(
-                (shapely.box(*one.grid.bounds), {"id": one.id, "title": title(one)})
-            )
+            features["elevation_surfaces"].append((shapely.box(*one.grid.bounds), one.attributes))
         if one.unseen:
             cells = {"surface": one.id, "area_m2": one.attributes.get("unseen_m2")}
             features[f"{one.sheet}_unseen"].append((shapely.MultiPolygon(one.unseen), cells))

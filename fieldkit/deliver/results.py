@@ -58,6 +58,11 @@ class Defect:
         return self.layer.endswith("_cracks")
 
     @property
+    def widest_mm(self) -> float | None:
+        """The greatest opening that is known, which a crack is graded by."""
+        return max(self.width_mm or 0, self.max_width_mm or 0) or None
+
+    @property
     def on_ornament(self) -> bool:
         return (self.ornament_share or 0) >= ON_ORNAMENT_FROM
 
@@ -71,7 +76,7 @@ class Defect:
 class Results:
     folder: Path
     frame: SiteFrame  # its origin is zero: everything here is in site coordinates
-    surfaces: dict[str, StoredSurface]  # by id: the plan, and then the sheet from left to right
+    surfaces: dict[str, StoredSurface]  # by id, in order of importance
     defects: list[Defect]  # the rejected ones too
     catalogue: Catalogue
     record: dict[str, Any]  # the content of run.json

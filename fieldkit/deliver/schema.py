@@ -9,7 +9,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.deliver.database import Columns, Database, Table
 from fieldkit.deliver.results import Defect
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 GEOPACKAGE = "inspection.gpkg"
 RUN_FILE = "run.json"
 
@@ -33,7 +33,11 @@ _SURFACE_COLUMNS: Columns = {
     "sheet_left": "REAL", "sheet_bottom": "REAL", "sheet_right": "REAL", "sheet_top": "REAL",
     "pixel_size_m": "REAL", "inspected_m2": "REAL", "unseen_m2": "REAL", "lean_deg": "REAL",
     "bulge_mm": "REAL", "ortho": "TEXT", "relief": "TEXT", "note": "TEXT",
+    "title": "TEXT", "reviewed": "BOOLEAN", "disagreement_px": "REAL",
 }  # fmt: skip
+# These layers are rebuilt on every run, but for the columns in which a person marks a surface.
+SURFACE_LAYERS = ("surfaces", "elevation_surfaces")
+MARKED = ("title", "reviewed")
 _UNSEEN_COLUMNS: Columns = {"surface": "TEXT", "area_m2": "REAL"}
 _INFO = "fieldkit_info"
 
@@ -65,7 +69,7 @@ DERIVED = (
     Layer("defects", "POINT Z", DEFECT_COLUMNS),
     Layer("defects_3d", "MULTILINESTRING Z", DEFECT_COLUMNS),
     Layer("surfaces", "POLYGON", _SURFACE_COLUMNS),
-    Layer("elevation_surfaces", "POLYGON", {"id": "TEXT", "title": "TEXT"}),
+    Layer("elevation_surfaces", "POLYGON", {"id": "TEXT", "title": "TEXT", "reviewed": "BOOLEAN"}),
     Layer("plan_unseen", "MULTIPOLYGON", _UNSEEN_COLUMNS),
     Layer("elevation_unseen", "MULTIPOLYGON", _UNSEEN_COLUMNS),
     Layer("photos", "POINT Z", {"name": "TEXT", "used": "BOOLEAN", "note": "TEXT"}),
@@ -97,7 +101,7 @@ def read_info(database: Database) -> dict[str, Any]:
 def write_info(database: Database, values: dict[str, Any]) -> None:
     table = database.ensure(_INFO, {"key": "TEXT", "value": "TEXT"})
     fids = {row.cells["key"]: row.fid for row in table.rows()}
-    for key, value in ({"format_version": FORMAT_VERSION} | values).items():
+    for key, value in (values | {"format_version": FORMAT_VERSION}).items():
         cells = {"key": key, "value": json.dumps(value, allow_nan=False)}
         if key in fids:
             table.update(fids[key], cells)

@@ -1,6 +1,5 @@
 """From an outline on a surface to metres, measured along the slope of the fabric."""
 
-import bisect
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +13,8 @@ from fieldkit.core.classes import Label
 from fieldkit.core.findings import Width
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.results import Defect
-from fieldkit.deliver.schema import SEVERITIES
-from fieldkit.deliver.settings import Catalogue
 from fieldkit.deliver.stored import StoredSurface
 
-_BAND_ENDS_MM = (0.1, 1, 5, 15, 25)  # BRE Digest 251
 _MAX_SLOPE = 1.5
 _STATIONS = 64  # where the slope is read along a line, or within an area
 _NEIGHBOURS = 4 * np.mgrid[-2:3, -2:3].reshape(2, -1).T  # in cells of the relief
@@ -40,41 +36,7 @@ def measured(defect: Defect, on: StoredSurface, width: Width | None, scaled: boo
     sizes: dict[str, Any] = dict.fromkeys(_MEASURED)
     if scaled:
         sizes |= _line_sizes(lines, on, width) if defect.is_line else _area_sizes(defect, geometry, on)
-    typed = {name: getattr(defect, name) for name in defect.by_hand if name in sizes}
-    if typed.get("width_mm"):  # a gauge on the wall knows better than any of the pixels' figures
-        sizes |= dict.fromkeys(_WIDTHS)
-    if typed.get("depth_mm") and sizes["area_m2"]:
-        sizes["volume_m3"] = round(sizes["area_m2"] * typed["depth_mm"] / 1000, 6)
-    return replace(
-        defect, surface=on.id, outline_site=on.lift(lines), point_site=on.lift(point), **sizes | typed
-    )
-
-
-def graded(defect: Defect, catalogue: Catalogue) -> Defect:
-    """With the width band, severity, repair and quantity that follow from its class and sizes."""
-    limits, band, severity = catalogue.severity, None, None
-    if defect.width_mm:
-        band, severity = width_band(defect.width_mm), _grade(defect.width_mm, limits.crack_width_mm)
-    elif defect.width_bound_mm:
-        band = width_band(defect.width_bound_mm, is_bound=True)
-        # A bound says only that the crack is no worse, so it grades nothing but the finest.
-        severity = SEVERITIES[0] if defect.width_bound_mm < limits.crack_width_mm[0] else None
-    elif defect.area_m2 is not None:
-        severity = _grade(defect.area_m2, limits.area_m2)
-    code = defect.repair if "repair" in defect.by_hand else catalogue.describe(defect.class_name).repair
-    unit = catalogue.repairs[code].unit if code in catalogue.repairs else None
-    amounts = {"m": defect.length_m, "m2": defect.area_m2, "m3": defect.volume_m3, "each": 1.0, None: None}
-    severity = defect.severity if "severity" in defect.by_hand else severity
-    return replace(defect, width_band=band, severity=severity, repair=code, unit=unit, quantity=amounts[unit])
-
-
-def width_band(width_mm: float, *, is_bound: bool = False) -> str:
-    place = bisect.bisect_left(_BAND_ENDS_MM, width_mm)
-    if place == len(_BAND_ENDS_MM):
-        return "unresolved" if is_bound else f"over {_BAND_ENDS_MM[-1]} mm"
-    if is_bound or place == 0:
-        return f"up to {_BAND_ENDS_MM[place]} mm"
-    return f"{_BAND_ENDS_MM[place - 1]} to {_BAND_ENDS_MM[place]} mm"
+    return replace(defect, surface=on.id, outline_site=on.lift(lines), point_site=on.lift(point), **sizes)
 
 
 def points_on(geometry: Geometry, count: int = _STATIONS) -> Array:
@@ -89,10 +51,6 @@ def points_on(geometry: Geometry, count: int = _STATIONS) -> Array:
     xy = np.dstack(np.meshgrid(left + side * (right - left), bottom + side * (top - bottom))).reshape(-1, 2)
     inside = xy[shapely.contains_xy(geometry, xy)]
     return inside if len(inside) else shapely.get_coordinates(geometry.representative_point())
-
-
-def _grade(size: float, thresholds: tuple[float, float]) -> str:
-    return SEVERITIES[bisect.bisect_right(thresholds, size)]
 
 
 def _slopes(on: StoredSurface, xy_layer: Array) -> Array:

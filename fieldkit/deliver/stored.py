@@ -26,6 +26,11 @@ from fieldkit.core.surface import Surface
 from fieldkit.read.systems import MAX_COORDINATE
 
 _SMALLEST_UNSEEN_CELLS = 25  # smaller patches count in the totals, but are not worth an outline
+_COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
+_KINDS = {
+    "plan": "site plan", "wall": "elevation", "roof": "roof pitch", "tower": "tower, unrolled",
+    "vault": "vault, unrolled",
+}  # fmt: skip
 
 
 @contextmanager
@@ -86,6 +91,27 @@ class StoredSurface:
     def sheet(self) -> str:
         """``plan`` or ``elevation``: how the names of its layers begin."""
         return "plan" if self.surface.kind == "plan" else "elevation"
+
+    @property
+    def facing(self) -> str:
+        """The point of the compass that it faces. It is empty where that is not known."""
+        bearing_deg = self.attributes.get("bearing_deg")
+        return "" if bearing_deg is None else _COMPASS[round(bearing_deg / 45) % 8]
+
+    @property
+    def default_title(self) -> str:
+        derived = f"{self.facing} {_KINDS[self.surface.kind]}".strip().capitalize()
+        return self.attributes.get("default_title") or derived
+
+    @property
+    def title(self) -> str:
+        """Such as "North elevation", unless a person has renamed it."""
+        return self.attributes.get("title") or self.default_title
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether a person has marked the whole surface as reviewed."""
+        return bool(self.attributes.get("reviewed"))
 
     def forgiving(self) -> "StoredSurface":
         """One that is taken as flat if its relief has been deleted."""

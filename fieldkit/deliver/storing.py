@@ -42,9 +42,24 @@ def photo_entry(photo: PhotoRecord, survey: Survey, out: Path) -> dict[str, Any]
     return entry
 
 
+def subject_entry(survey: Survey) -> dict[str, Any] | None:
+    """Return how much of the subject got a surface, and what did not, the largest part first."""
+    if not (subject := survey.subject):
+        return None
+    unplaced = [
+        {
+            "description": fabric.description,
+            "centre": (fabric.centre_local + survey.frame.origin).tolist(),
+            "area_m2": round(float(fabric.area), 3) if survey.frame.scaled else None,
+        }
+        for fabric in sorted(subject.unplaced, key=lambda fabric: -fabric.area)
+    ]
+    return {"share_on_surfaces": round(float(subject.share_on_surfaces), 4), "unplaced": unplaced}
+
+
 def _attributes(surveyed: SurveyedSurface, survey: Survey, folder: Path) -> dict[str, Any]:
     surface, relief, frame = surveyed.surface, surveyed.relief, survey.frame
-    grid, cell_m2 = surface.grid, relief.grid.pixel**2
+    grid, cell_m2, disagreement_px = surface.grid, relief.grid.pixel**2, surveyed.disagreement_px
     pixels = {"left": float(grid.left), "top": float(grid.top), "pixel": float(grid.pixel)}
     attributes: dict[str, Any] = {
         "id": surface.id,
@@ -53,6 +68,8 @@ def _attributes(surveyed: SurveyedSurface, survey: Survey, folder: Path) -> dict
         | pixels
         | {"rows": int(grid.shape[0]), "columns": int(grid.shape[1])},
         "note": surveyed.note,
+        "default_title": surveyed.title,
+        "disagreement_px": None if disagreement_px is None else round(float(disagreement_px), 2),
     }
     for raster in ("ortho", "relief"):
         name = f"surfaces/{surface.id}/{raster}.tif"

@@ -21,6 +21,23 @@ class SurveyedSurface:
     form: WallForm | None = None
     note: str | None = None  # why it was not searched for defects
     standing_tiles: int = 0
+    title: str | None = None  # such as "North elevation"; without one, its kind and bearing give it
+    disagreement_px: float | None = None  # the 95th percentile between two photos, in orthophoto pixels
+
+
+@dataclass(frozen=True)
+class UnplacedFabric:
+    """Fabric that the photos show, and that lies on no surface."""
+
+    centre_local: Array
+    area: float  # in square site units
+    description: str  # such as "soffit, beside North elevation"
+
+
+@dataclass(frozen=True)
+class SubjectCoverage:
+    share_on_surfaces: float  # of the photographed subject, from 0 to 1
+    unplaced: list[UnplacedFabric] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -36,7 +53,8 @@ class PhotoRecord:
 class Survey:
     frame: SiteFrame
     accuracy: Accuracy
-    surfaces: list[SurveyedSurface] = field(default_factory=list)
+    surfaces: list[SurveyedSurface] = field(default_factory=list)  # in order of importance
     photos: list[PhotoRecord] = field(default_factory=list)
     residuals: list[Residual] = field(default_factory=list)
     rejected: list[Rejection] = field(default_factory=list)
+    subject: SubjectCoverage | None = None

@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from fieldkit.deliver.database import Database, transaction
 from fieldkit.deliver.derived import write_derived
 from fieldkit.deliver.publish import Draft, Files, drafting, fingerprint, listed_files
 from fieldkit.deliver.results import Results
-from fieldkit.deliver.schema import GEOPACKAGE, RUN_FILE, read_info, write_info
+from fieldkit.deliver.schema import FORMAT_VERSION, GEOPACKAGE, RUN_FILE, read_info, write_info
 from fieldkit.deliver.storing import photo_entry
 from fieldkit.deliver.survey import Survey
 from fieldkit.pipeline.profile import Profile
@@ -31,6 +31,7 @@ from fieldkit.review.edits import read_review
 from fieldkit.review.entries import Review
 from fieldkit.review.folder import described
 from fieldkit.review.ledger import write_review
+from fieldkit.review.marks import with_marks
 from fieldkit.review.merge import merge_run
 from fieldkit.review.places import History, Place
 from fieldkit.review.remeasure import remeasured
@@ -146,7 +147,8 @@ def _write(
     workers: int | None = None,
 ) -> tuple[Results, Files]:
     """Fill the GeoPackage and the draft. Also returns those of the earlier files that must stay."""
-    started, entries = time.monotonic(), remeasured(review.entries, folder)
+    started, folder = time.monotonic(), with_marks(folder, review.marks)
+    entries = remeasured(review.entries, folder)
     defects = with_crops([entry.defect for entry in entries], folder.surfaces, info["photos"], folder.folder)
     entries = [replace(entry, defect=defect) for entry, defect in zip(entries, defects, strict=True)]
     if flagged := [defect for defect in defects if defect.flag and defect.status != "rejected"]:
@@ -157,7 +159,8 @@ def _write(
             flagged[0].flag,
         )
     write_review(database, replace(review, entries=entries), folder.frame)
-    results = replace(folder, defects=defects, record=folder.record | {"reported": now_utc()})
+    record = folder.record | {"format_version": FORMAT_VERSION, "reported": now_utc()}
+    results = replace(folder, defects=defects, record=record)
     previews = info.get("record", {}).get("previews", {})
     results, staying = with_previews(results, draft, earlier, previews, order, workers)
     digests = write_derived(database, results, info["photos"], info.get("digests", {}))
@@ -179,6 +182,7 @@ def _write(
     )
     text = json.dumps(results.record, indent=2, allow_nan=False)
     (draft.folder / RUN_FILE).write_text(text + "\n", encoding="utf-8")
+    info = info | {"marks": {name: asdict(mark) for name, mark in review.marks.items()}}
     write_info(database, info | {"record": results.record, "digests": digests, "draft": draft.name})
     return results, kept
 

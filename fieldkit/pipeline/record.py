@@ -9,6 +9,7 @@ from typing import Any
 from fieldkit.deliver.schema import FORMAT_VERSION
 from fieldkit.deliver.settings import Catalogue
 from fieldkit.deliver.stored import StoredSurface
+from fieldkit.deliver.storing import subject_entry
 from fieldkit.deliver.survey import Survey
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.profile import Profile
@@ -43,6 +44,7 @@ def run_record(
             "rejected": [{"point": one.point, "photo": one.photo} for one in survey.rejected],
         },
         "surfaces": [surface.attributes for surface in surfaces],
+        "subject": subject_entry(survey),
         "standing_tiles": {
             one.surface.id: one.standing_tiles for one in survey.surfaces if one.standing_tiles
         },

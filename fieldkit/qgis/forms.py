@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from fieldkit.deliver.schema import JUDGED, SEVERITIES, STATUSES, TYPED, Layer
+from fieldkit.deliver.schema import JUDGED, MARKED, SEVERITIES, STATUSES, TYPED, Layer
 from fieldkit.deliver.settings import Catalogue
 from fieldkit.qgis.xml import computed, node, options
 
@@ -49,6 +49,16 @@ def defect_form(layer: Layer, catalogue: Catalogue) -> Iterator[Element]:
         shortTitle="Open the photo", action=f"[% {_FOLDER} || '/' || crop %]",
     )  # fmt: skip
     yield node("attributeactions", node("defaultAction", key="Canvas", value=_ACTION), action)
+
+
+def surface_form(layer: Layer) -> Iterator[Element]:
+    """The form in which a surface is renamed and marked as reviewed."""
+    widgets = {"fid": "Hidden", "frame": "Hidden", "reviewed": "CheckBox"}
+    fields = (_field(name, widgets.get(name, "TextEdit"), {}) for name in ("fid", *layer.columns))
+    yield node("fieldConfiguration", *fields)
+    yield node("editable", *(node("field", name=name, editable=name in MARKED) for name in layer.columns))
+    yield node("editorlayout", "generatedlayout")
+    yield node("previewExpression", "concat(title, ' (', id, ')')")
 
 
 def _widgets(shape: str | None, catalogue: Catalogue) -> dict[str, tuple[str, dict[str, Any]]]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from xml.etree.ElementTree import Element
 
 from fieldkit.deliver.database import Database
-from fieldkit.deliver.schema import DEFECT_COLUMNS, DERIVED, LAYERS, Layer
+from fieldkit.deliver.schema import DEFECT_COLUMNS, DERIVED, LAYERS, SURFACE_LAYERS, Layer
 from fieldkit.deliver.settings import Catalogue
-from fieldkit.qgis.forms import defect_form
+from fieldkit.qgis.forms import defect_form, surface_form
 from fieldkit.qgis.symbols import by_category, drawing
 from fieldkit.qgis.xml import VERSION, document, node
 
@@ -22,8 +22,12 @@ _COLUMNS = {
 
 def styled(tag: str, layer: Layer, catalogue: Catalogue, **attributes: object) -> Element:
     """The root of a style, or a layer of a project: the two hold the same."""
-    form = defect_form(layer, catalogue) if layer.columns is DEFECT_COLUMNS else ()
-    root = node(tag, *drawing(layer, catalogue), *form, readOnly=layer in DERIVED, **attributes)
+    root = node(tag, *drawing(layer, catalogue), **attributes)
+    if layer.columns is DEFECT_COLUMNS:
+        root.extend(defect_form(layer, catalogue))
+    elif layer.name in SURFACE_LAYERS:
+        root.extend(surface_form(layer))
+    root.set("readOnly", str(int(layer in DERIVED and layer.name not in SURFACE_LAYERS)))
     root.set("labelsEnabled", str(int(root.find("labeling") is not None)))
     return root
 

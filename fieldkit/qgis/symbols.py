@@ -49,13 +49,13 @@ def drawing(layer: Layer, catalogue: Catalogue) -> Iterator[Element]:
             "geometryGeneratorEnabled": True, "geometryGeneratorType": "PointGeometry",
             "geometryGenerator": "make_point(x_min($geometry), y_min($geometry))",
         }  # fmt: skip
-        yield _labels("replace(title, ', facing ', char(10))", 9, corner)
+        yield _labels("concat(title, char(10), id, if(reviewed, ', reviewed', ', not reviewed'))", 9, corner)
     else:
         walls = _Rule(
             "Wall or tower", "kind IN ('wall', 'tower')", _symbol("fill", _fill("#00e5ff", 40, 0.7))
         )
         yield _renderer([walls, _Rule("Other", "ELSE", _symbol("fill", _fill(_WHITE, 0, 0.2)))])
-        yield _labels("if(kind = 'plan', NULL, id)", 9, {"placement": 0, "dist": 2, "centroidWhole": True})
+        yield _labels("if(kind = 'plan', NULL, title)", 9, {"placement": 0, "dist": 2, "centroidWhole": True})
 
 
 def by_category(geometry_type: str, column: str, categories: Mapping[str, tuple[str, str]]) -> Element:

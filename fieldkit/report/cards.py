@@ -73,7 +73,7 @@ def schedule_section(register: Register) -> Section:
             str(defect.surface),
             register.class_title(defect) + "\non ornament" * defect.on_ornament,
             wording.size(defect),
-            wording.width(defect),
+            wording.width(defect) + _widest(defect),
             wording.severity_tag(defect),
             defect.status.capitalize(),
             shortened(defect.defect_id, 40)
@@ -90,6 +90,11 @@ def schedule_section(register: Register) -> Section:
     return Section("Schedule of defects", [Text(lead), Table(head, "rllrrllw", rows)])
 
 
+def _widest(defect: Defect) -> str:
+    """The schedule gives the greatest width too, since severity follows from it."""
+    return f"\nwidest {defect.max_width_mm:.1f} mm" if defect.width_mm and defect.max_width_mm else ""
+
+
 def _title(register: Register, defect: Defect) -> str:
     return f"No. {register.number(defect)}: {register.class_title(defect)}"
 
@@ -102,7 +107,8 @@ def _sizes(defect: Defect, pixel_m: float) -> Facts:
             widest = f"; {defect.max_width_mm:.1f} mm at its widest" if defect.max_width_mm else ""
             facts.append(("Width", wording.width(defect) + widest))
         else:
-            why = "; too fine to measure at this pixel size" * (defect.width_bound_mm is not None)
+            is_bound = defect.width_bound_mm is not None and not defect.widest_mm
+            why = "; too fine to measure at this pixel size" * is_bound
             facts.append(("Width", wording.width(defect) + why))
     if defect.area_m2 is not None and defect.geometry_layer:
         doubt = f" (± {figure(defect.geometry_layer.length * pixel_m)} for a pixel on its outline)"
@@ -128,7 +134,7 @@ def _card(register: Register, defect: Defect) -> Card:
     tags = [wording.status_tag(defect.status), *[Tag("On ornament", "#7a3e9d")] * defect.on_ornament]
     severity = wording.severity_tag(defect)
     return Card(
-        f"{_title(register, defect)}, {stored.id}",
+        f"{_title(register, defect)}, {wording.surface_title(stored)}",
         [Tag(f"{severity.text} severity", severity.colour), *tags] if defect.severity else tags,
         [photo, picture(marked, grid, "Marked on the orthophoto", register.scaled)],
         defect_facts(register, defect),

@@ -1,9 +1,11 @@
 """The condition class suggested for a surface. Giving one is a person's judgement, and this only proposes."""
 
 import bisect
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from fieldkit.core.classes import Label
 from fieldkit.deliver.results import Defect
 from fieldkit.report.document import Tag
 from fieldkit.report.settings import ReportSettings
@@ -36,6 +38,14 @@ def suggest_condition(
     return sure if sure.tag == possible.tag else replace(possible, confirmed=False)
 
 
+def before_review(suggested: Condition) -> Condition:
+    """Return what may be said of a surface that nobody has reviewed, since the detector misses damage."""
+    if suggested.grade is None:
+        return suggested
+    so_far = f"; the findings so far suggest CC{suggested.grade}: {suggested.reason}"
+    return Condition(None, "not reviewed" + so_far * (suggested.grade > 1))
+
+
 def _condition(
     defects: Sequence[Defect], inspected_m2: float | None, unseen_m2: float | None, settings: ReportSettings
 ) -> Condition:
@@ -48,7 +58,7 @@ def _condition(
     damage = [defect for defect in defects if defect.class_name not in settings.condition_superficial]
     share = min(100 * sum(defect.area_m2 or 0 for defect in damage) / over_m2, 100)
     density = sum(defect.length_m or 0 for defect in damage) / over_m2
-    widest_mm = max((defect.width_mm or 0 for defect in damage), default=0)
+    widest_mm = max((defect.widest_mm or 0 for defect in damage), default=0)
     tests = (
         (widest_mm, settings.condition_crack_width_mm, f"a crack {widest_mm:.1f} mm wide"),
         (share, settings.condition_area_percent, f"{share:.1f}% of it damaged"),
@@ -60,6 +70,7 @@ def _condition(
         return Condition(grade, reason, partly)
     if partly:
         return Condition(None, "too little inspected" if inspected_m2 else "not searched")
-    if any((defect.width_bound_mm or 0) >= settings.condition_crack_width_mm[0] for defect in damage):
+    unmeasured = [one for one in damage if one.class_name == Label.CRACK.key and not one.widest_mm]
+    if any((one.width_bound_mm or math.inf) >= settings.condition_crack_width_mm[0] for one in unmeasured):
         return Condition(1, "a crack's width is unresolved", at_least=True)
     return Condition(1, "below every threshold") if defects else Condition(0, "nothing found")

@@ -93,15 +93,11 @@ class Drafter:
 
 
 def cover_picture(results: Results) -> bytes | None:
-    """The largest wall, or else the largest surface."""
-    ranked = sorted(
-        results.surfaces.values(),
-        key=lambda one: (one.surface.kind == "wall", shapely.box(*one.grid.bounds).area),
-    )
-    if not ranked:
+    """The first elevation, or else the plan."""
+    if not (first := min(results.surfaces.values(), key=lambda one: one.sheet == "plan", default=None)):
         return None
-    grid = ranked[-1].grid
-    return jpeg(orthophoto(ranked[-1], reduced(grid.bounds, grid.pixel, _COVER_PX)))
+    grid = first.grid
+    return jpeg(orthophoto(first, reduced(grid.bounds, grid.pixel, _COVER_PX)))
 
 
 def orthophoto(stored: StoredSurface, grid: Grid, name: str = "ortho") -> Array:

@@ -12,7 +12,7 @@ from fieldkit.report.cards import MOST_ROWS
 from fieldkit.report.document import Block, Bullets, Facts, Particulars, Section, Table, Tag, Text
 from fieldkit.report.drawings import why_unsearched
 from fieldkit.report.register import Register, areas_m2, inspected_share
-from fieldkit.report.wording import NONE, counted, figure, listed, percent, shortened
+from fieldkit.report.wording import NONE, counted, figure, listed, percent, shortened, surface_title
 
 _MOST_NOTES = 30
 _DETECTION = (
@@ -25,21 +25,30 @@ _DETECTION = (
 def unseen_section(register: Register) -> Section:
     results = register.results
     rows: list[list[str | Tag]] = []
-    for name, stored in results.surfaces.items():
+    for stored in results.surfaces.values():
         share, pixel_mm = inspected_share([stored]), 1000 * stored.grid.pixel if register.scaled else None
         why = _gaps(stored, register.scaled) if share else f"Not searched: {why_unsearched(stored)}"
-        rows.append(
-            [name, figure(pixel_mm, 1), *(figure(a, 1) for a in areas_m2(stored)), percent(share), why]
-        )
-    head = ["Surface", "Pixel\nmm", "Inspected\nm²", "Not inspected\nm²", "Share\ninspected", "Remark"]
+        areas = [figure(area, 1) for area in areas_m2(stored)]
+        finest = figure(pixel_mm if share else None, 1)
+        rows.append([surface_title(stored), finest, *areas, percent(share), why])
+    head = [
+        "Surface",
+        "Finest\ncrack, mm",
+        "Inspected\nm²",
+        "Not inspected\nm²",
+        "Share\ninspected",
+        "Remark",
+    ]
     blocks: list[Block] = [
         Text(
             "A part counts as inspected only if it was seen clearly enough to be searched. The rest was "
             "hidden, or seen from too far or too obliquely, and its condition is unknown. The drawings hatch "
-            "it, or say that a whole surface was not searched."
+            "it, or say that a whole surface was not searched. The finest crack that could show is about one "
+            "pixel wide."
         ),
-        *([Table(head, "lrrrrw", rows)] if rows else []),
-        Bullets([*_limits(results)]),
+        *([Table(head, "wrrrrw", rows)] if rows else []),
+        Bullets([*_limits(register)]),
+        *_unplaced(results),
     ]
     if adrift := [defect for defect in register.uncounted if defect.status != "rejected"]:
         rows = [
@@ -71,9 +80,10 @@ def method_section(register: Register) -> Section:
         ]
         blocks += [
             Text("Surveyed points", "heading"),
-            Text("Where the photos put each, less where it was surveyed. Only check points are independent."),
+            Text("A residual is the solved position less the surveyed. Only check points are independent."),
             Table(["Point", "Role", "Photos", "East mm", "North mm", "Up mm"], "wlrrrr", rows),
         ]
+    blocks += _agreement(register.results)
     blocks += _form(register.results)
     if register.scaled and (register.searched or register.defects):
         blocks += _grading(register)
@@ -146,11 +156,40 @@ def _gaps(stored: StoredSurface, scaled: bool) -> str:
     return counted(len(stored.unseen), "hatched area") + largest
 
 
-def _limits(results: Results) -> Iterator[str]:
+def _unplaced(results: Results) -> list[Block]:
+    if not (unplaced := (results.record.get("subject") or {}).get("unplaced")):
+        return []
+    rows: list[list[str | Tag]] = [
+        [shortened(one["description"], 160), figure(one["area_m2"], 1), *(f"{n:.1f}" for n in one["centre"])]
+        for one in unplaced[:_MOST_NOTES]
+    ]
+    words = "The photos show this fabric, but no drawing does. It was not inspected."
+    if len(rows) < len(unplaced):
+        words += f" These are the {len(rows)} largest parts of {len(unplaced):,}; run.json lists all."
+    table = Table(["Part", "Area, m²", "Middle: x", "y", "z"], "wrrrr", rows)
+    return [Text("Fabric that lies on no surface", "heading"), Text(words), table]
+
+
+def _agreement(results: Results) -> list[Block]:
+    rows: list[list[str | Tag]] = [
+        [surface_title(stored), f"{px:.1f}", figure(1000 * px * stored.grid.pixel if scaled else None, 0)]
+        for stored in results.surfaces.values()
+        for px, scaled in [(stored.attributes.get("disagreement_px"), results.frame.scaled)]
+        if px is not None
+    ]
+    words = (
+        "Two photos should draw the same detail in the same place. On 95% of what was compared, they "
+        "disagree by no more than this. Where it is large, outlines and widths are less sure."
+    )
+    table = Table(["Surface", "Disagreement, pixels", "mm"], "wrr", rows)
+    return [Text("Agreement between photos", "heading"), Text(words), table] if rows else []
+
+
+def _limits(register: Register) -> Iterator[str]:
+    results, sought = register.results, register.sought
     yield "Interiors, and faces that no photo saw, are not in this report at all, nor in the areas above."
     yield "Damage beneath the surface, and cracks much finer than a pixel, cannot be seen in photographs."
     settings = results.record["settings"]
-    sought = settings["detect"]["classes"]
     if unsought := [
         kind.title.lower() for name, kind in results.catalogue.classes.items() if name not in sought
     ]:
@@ -163,8 +202,8 @@ def _limits(results: Results) -> Iterator[str]:
 
 def _form(results: Results) -> list[Block]:
     rows: list[list[str | Tag]] = [
-        [name, NONE if lean is None else f"{round(lean, 1) + 0:+.1f}", f"{bulge:.0f}"]
-        for name, stored in results.surfaces.items()
+        [surface_title(stored), NONE if lean is None else f"{round(lean, 1) + 0:+.1f}", f"{bulge:.0f}"]
+        for stored in results.surfaces.values()
         for lean, bulge in [(stored.attributes.get("lean_deg"), stored.attributes.get("bulge_mm"))]
         if bulge is not None
     ]
@@ -179,7 +218,7 @@ def _form(results: Results) -> list[Block]:
 def _grading(register: Register) -> list[Block]:
     severity, settings = register.results.catalogue.severity, register.settings
     limits = (
-        ("Severity: medium, high", "Typical width of a crack", severity.crack_width_mm, " mm"),
+        ("Severity: medium, high", "Greatest width of a crack", severity.crack_width_mm, " mm"),
         ("", "Area of any other defect", severity.area_m2, " m²"),
         ("Condition: CC2, CC3", "Widest measured crack", settings.condition_crack_width_mm, " mm"),
         ("", "Share of the inspected area that is damaged", settings.condition_area_percent, "%"),
@@ -192,6 +231,7 @@ def _grading(register: Register) -> list[Block]:
     notes = [
         "Lengths and areas are measured along the slope of the fabric. A width is the crack's typical "
         "opening, with its uncertainty. Where the pixels cannot resolve it, only an upper bound is given.",
+        "A surface is not assessed until the surveyor has marked it as reviewed.",
         "A surface with any defect is at least CC1, and takes the worst class that any measure reaches."
         + f" These never raise it above CC1: {', '.join(superficial)}." * bool(superficial),
         f"With under {settings.condition_min_inspected_percent:g}% inspected, a surface gets no class "

@@ -5,11 +5,12 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
+from fieldkit.core.classes import Label
 from fieldkit.deliver.results import Defect, Results
 from fieldkit.deliver.stored import Cover, StoredSurface
-from fieldkit.report.condition import Condition, suggest_condition
+from fieldkit.report.condition import Condition, before_review, suggest_condition
 from fieldkit.report.settings import ReportSettings
-from fieldkit.report.wording import shortened
+from fieldkit.report.wording import shortened, surface_title
 
 K = TypeVar("K", bound=Hashable)
 
@@ -27,8 +28,20 @@ class Register:
         self.on = {name: sorted(found.get(name, []), key=_left_edge) for name in results.surfaces}
         self.defects = [defect for here in self.on.values() for defect in here]
         self.uncounted = [defect for defect in results.defects if not defect.counted]
+        self.unreviewed = [
+            name
+            for name, stored in results.surfaces.items()
+            if not stored.reviewed and (self.on[name] or inspected_share([stored]))
+        ]
         self.on_ornament = [defect for defect in self.defects if defect.on_ornament]
         self._numbers = {id(defect): number for number, defect in enumerate(self.defects, 1)}
+
+    @property
+    def sought(self) -> list[str]:
+        """The classes that the program searched for."""
+        settings = self.results.record["settings"]
+        tiles = [Label.MISSING_TILE.key] * bool(settings.get("tiles", {}).get("enabled"))
+        return list(dict.fromkeys([*settings["detect"]["classes"], *tiles]))
 
     def number(self, defect: Defect) -> int:
         """Surface by surface, from left to right."""
@@ -36,6 +49,9 @@ class Register:
 
     def class_title(self, defect: Defect) -> str:
         return shortened(self.results.catalogue.describe(defect.class_name).title, 40)
+
+    def surface_title(self, name: str | None) -> str:
+        return surface_title(self.results.surfaces[str(name)])
 
     def repair_title(self, code: str | None) -> str:
         repair = self.results.catalogue.repairs.get(code or "")
@@ -45,7 +61,7 @@ class Register:
         """Sorts the most serious first."""
         assert defect.geometry_layer
         limits = self.results.catalogue.severity
-        size = (defect.width_mm or 0) / limits.crack_width_mm[1] + (defect.area_m2 or 0) / limits.area_m2[1]
+        size = (defect.widest_mm or 0) / limits.crack_width_mm[1] + (defect.area_m2 or 0) / limits.area_m2[1]
         superficial = defect.class_name in self.settings.condition_superficial
         urgency = _URGENCY.get(defect.severity or "", 2)
         lesser = defect.status == "proposed", not defect.on_ornament, not defect.note, superficial
@@ -56,6 +72,15 @@ class Register:
 
     @cached_property
     def conditions(self) -> dict[str, Condition]:
+        """A surface has a class only once a person has marked it as reviewed."""
+        return {
+            name: suggested if self.results.surfaces[name].reviewed else before_review(suggested)
+            for name, suggested in self.suggestions.items()
+        }
+
+    @cached_property
+    def suggestions(self) -> dict[str, Condition]:
+        """What the findings on each surface point to, whether or not it has been reviewed."""
         return {
             name: suggest_condition(self.on[name], *areas_m2(stored), self.settings)
             for name, stored in self.results.surfaces.items()

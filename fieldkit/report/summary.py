@@ -1,6 +1,6 @@
 """The page that a client reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import shapely
@@ -29,16 +29,23 @@ def summary_section(register: Register) -> Section:
 
 def review_state(register: Register) -> str:
     accepted = sum(defect.status == "accepted" for defect in register.defects)
-    if proposed := len(register.defects) - accepted:
-        return f"Provisional: {accepted:,} accepted, {proposed:,} proposed"
+    proposed, waiting = len(register.defects) - accepted, len(register.unreviewed)
+    if proposed or waiting:
+        surfaces = f"; {counted(waiting, 'surface')} not reviewed" * bool(waiting)
+        return f"Provisional: {accepted:,} accepted, {proposed:,} proposed{surfaces}"
     if accepted:
         return f"Reviewed: {accepted:,} accepted"
-    return "No defects recorded" if register.searched else "Not searched for defects"
+    return "Reviewed: no defects recorded" if register.searched else "Not searched for defects"
 
 
 def _cautions(register: Register) -> Iterator[str]:
     if not register.searched:
         yield "No surface was searched for defects, so this report says nothing of the site's condition."
+    if waiting := register.unreviewed:
+        yield (
+            f"Not yet reviewed by the surveyor, and so not assessed: {_titles(register, waiting, 3)}. "
+            "The program misses some damage, even large losses."
+        )
     if proposed := sum(defect.status == "proposed" for defect in register.defects):
         some = (
             "All findings are" if proposed == len(register.defects) else f"{proposed:,} of the findings are"
@@ -49,6 +56,10 @@ def _cautions(register: Register) -> Iterator[str]:
         )
     if not register.scaled:
         yield "This survey has no scale. Nothing in it is measured, graded or drawn to scale."
+
+
+def _titles(register: Register, names: Sequence[str], most: int = 6) -> str:
+    return listed([register.surface_title(name) for name in names], most)
 
 
 def _headlines(register: Register) -> Headlines:
@@ -75,29 +86,20 @@ def _findings(register: Register) -> Iterator[str]:
     elif register.searched:
         yield "No defect is recorded on the inspected parts. Finer or hidden damage may still exist."
     yield from _tile_counts(register)
-    worst = 1
-    for confirmed, words in (
-        (True, "The worst suggested condition is"),
-        (False, "If confirmed, proposed findings suggest"),
-    ):
-        grades = {
-            name: one.grade or 0 for name, one in register.conditions.items() if one.confirmed == confirmed
-        }
-        if max(grades.values(), default=0) > worst:
-            worst = max(grades.values())
-            names = [name for name, grade in grades.items() if grade == worst]
-            yield f"{words} CC{worst}, {MEANINGS[worst]}, on {listed(names)}."
-    if widest := max((d for d in defects if d.width_mm), key=lambda d: d.width_mm or 0, default=None):
+    yield from _worst_conditions(register)
+    if widest := max((d for d in defects if d.widest_mm), key=lambda d: d.widest_mm or 0, default=None):
         yield (
-            f"The widest measured crack is No. {register.number(widest)} on {widest.surface}: "
-            f"{wording.width(widest)} wide and {wording.size(widest)} long ({widest.status})."
+            f"The widest measured crack is No. {register.number(widest)} on "
+            f"{register.surface_title(widest.surface)}: {widest.widest_mm:.1f} mm at its widest, and "
+            f"{wording.size(widest)} long ({widest.status})."
         )
-    if bounded := sum(defect.width_bound_mm is not None and defect.width_mm is None for defect in defects):
+    if bounded := sum(defect.width_bound_mm is not None and not defect.widest_mm for defect in defects):
         yield f"The pixels give only an upper bound for the width of {counted(bounded, 'crack')}."
     if largest := max((d for d in defects if d.area_m2), key=lambda d: d.area_m2 or 0, default=None):
         yield (
-            f"The largest affected area is No. {register.number(largest)} on {largest.surface}: "
-            f"{wording.size(largest)} of {register.class_title(largest).lower()} ({largest.status})."
+            f"The largest affected area is No. {register.number(largest)} on "
+            f"{register.surface_title(largest.surface)}: {wording.size(largest)} of "
+            f"{register.class_title(largest).lower()} ({largest.status})."
         )
     if ornate := register.on_ornament:
         yield (
@@ -108,6 +110,24 @@ def _findings(register: Register) -> Iterator[str]:
         yield f"The surveyor rejected {counted(rejected, 'finding')}, which no figure or drawing includes."
     if adrift := len(register.uncounted) - rejected:
         yield f"Not counted, for lying on no surface: {counted(adrift, 'finding')}, to be checked."
+
+
+def _worst_conditions(register: Register) -> Iterator[str]:
+    """Name the worst class that is assessed, and then any worse one that findings only point to."""
+    worst = 1
+    for is_firm, words in (
+        (True, "The worst suggested condition is"),
+        (False, "If the review confirms them, the findings suggest"),
+    ):
+        grades = {
+            name: one.grade or 0
+            for name, one in register.suggestions.items()
+            if is_firm == (one.confirmed and register.results.surfaces[name].reviewed)
+        }
+        if max(grades.values(), default=0) > worst:
+            worst = max(grades.values())
+            names = [name for name, grade in grades.items() if grade == worst]
+            yield f"{words} CC{worst}, {MEANINGS[worst]}, on {_titles(register, names)}."
 
 
 def _tile_counts(register: Register) -> Iterator[str]:
@@ -132,10 +152,26 @@ def _coverage(register: Register) -> Iterator[str]:
     }
     if shares := [f"{percent(inspected_share(some))} of {name}" for name, some in parts.items() if some]:
         yield f"Inspected: {listed(shares)}. What was not inspected is not known to be sound."
-    if unsearched := [f"{one.id} ({why_unsearched(one)})" for one in surfaces if not inspected_share([one])]:
-        yield f"Not searched at all: {listed(unsearched, 3)}."
+    unsearched = [one for one in surfaces if not inspected_share([one])]
+    if reasons := [f"{wording.surface_title(one)}: {why_unsearched(one)}" for one in unsearched]:
+        more = [f"and {len(reasons) - 3} more"] * (len(reasons) > 3)
+        yield f"Not searched at all: {'; '.join([*reasons[:3], *more])}."
+    if subject := register.results.record.get("subject"):
+        yield wording.subject_coverage(subject)
+    if register.searched:
+        yield _search(register)
     if not surfaces:
         yield "The run stopped before any surface was found."
+
+
+def _search(register: Register) -> str:
+    sought = [register.results.catalogue.describe(name).title.lower() for name in register.sought]
+    words = f"The program searched for: {'; '.join(sought) or 'nothing'}."
+    pixels_mm = [1000 * s.grid.pixel for s in register.results.surfaces.values() if inspected_share([s])]
+    if not register.scaled:
+        return f"{words} A crack finer than one pixel of the orthophoto could not show."
+    span = " to ".join(dict.fromkeys(figure(end(pixels_mm), 0) for end in (min, max)))
+    return f"{words} The finest crack that could show is about {span} mm wide, which is one pixel."
 
 
 def _by_surface(register: Register) -> Table:
@@ -148,17 +184,6 @@ def _by_surface(register: Register) -> Table:
             figure(length_m or None),
             figure(area_m2 or None),
         ]
-        rows.append(
-            [name, wording.facing(stored) or NONE, percent(share), *found, condition.tag, condition.reason]
-        )
-    head = [
-        "Surface",
-        "Faces",
-        "Inspected",
-        "Defects",
-        "Cracks\nm",
-        "Areas\nm²",
-        "Suggested\nclass",
-        "Because",
-    ]
-    return Table(head, "llrrrrlw", rows)
+        rows.append([wording.surface_title(stored), percent(share), *found, condition.tag, condition.reason])
+    head = ["Surface", "Inspected", "Defects", "Cracks\nm", "Areas\nm²", "Suggested\nclass", "Because"]
+    return Table(head, "wrrrrlw", rows)

@@ -1,8 +1,9 @@
 """How figures and names are written, so that every part of a report writes them alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
+from typing import Any
 
 from fieldkit.deliver.results import Defect
 from fieldkit.deliver.stored import StoredSurface
@@ -11,8 +12,6 @@ from fieldkit.report.document import Tag
 NONE = "\N{EN DASH}"
 UNITS = {"m": "m", "m2": "m²", "m3": "m³", "each": "each"}
 
-_COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
-_KINDS = {"wall": "elevation", "roof": "roof pitch", "tower": "tower, unrolled", "vault": "vault, unrolled"}
 _SEVERITY_COLOURS = {"high": "#b3261e", "medium": "#b26a00", "low": "#4f7a5a"}
 
 
@@ -61,9 +60,21 @@ def width(defect: Defect) -> str:
     if defect.width_mm is not None:
         doubt = f" ± {defect.width_uncertainty_mm:.1f}" if defect.width_uncertainty_mm else ""
         return f"{defect.width_mm:.1f}{doubt} mm"
+    if defect.max_width_mm is not None:
+        return f"{defect.max_width_mm:.1f} mm at its widest"
     if defect.width_bound_mm is not None:
         return f"at most {math.ceil(round(10 * defect.width_bound_mm, 6)) / 10:g} mm"
     return "not measured" if defect.length_m is not None else NONE
+
+
+def subject_coverage(subject: Mapping[str, Any]) -> str:
+    """Say how much of what the photos show lies on a surface, from ``subject`` in the run's record."""
+    words = f"Of the subject that the photos show, {percent(subject['share_on_surfaces'])} lies on a surface."
+    if not (unplaced := subject["unplaced"]):
+        return words
+    named = [shortened(fabric["description"], 80) for fabric in unplaced[:3]]
+    more = [f"and {len(unplaced) - 3} more"] * (len(unplaced) > 3)
+    return f"{words} On none, and so not inspected: {'; '.join([*named, *more])}."
 
 
 def severity_tag(defect: Defect) -> Tag:
@@ -75,13 +86,7 @@ def status_tag(status: str) -> Tag:
     return Tag(status.capitalize(), "#1f4e6b" if status == "accepted" else "#6b7580")
 
 
-def facing(stored: StoredSurface) -> str:
-    bearing_deg = stored.attributes.get("bearing_deg")
-    return "" if bearing_deg is None else _COMPASS[round(bearing_deg / 45) % 8]
-
-
 def surface_title(stored: StoredSurface) -> str:
-    if stored.sheet == "plan":
-        return "Site plan"
-    name = f"{facing(stored)} {_KINDS[stored.surface.kind]}".strip()
-    return f"{name.capitalize()} ({stored.id})"
+    """With its id, since two surfaces may have one title."""
+    title = shortened(stored.title, 60)
+    return title if stored.sheet == "plan" else f"{title} ({stored.id})"

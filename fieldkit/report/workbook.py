@@ -16,7 +16,7 @@ from fieldkit.report.method import accuracy_facts
 from fieldkit.report.quantities import FIGURES, bills
 from fieldkit.report.register import Register, areas_m2, inspected_share
 from fieldkit.report.summary import review_state
-from fieldkit.report.wording import facing
+from fieldkit.report.wording import shortened
 
 # Named as in the GeoPackage, so that the two can be joined.
 _COLUMNS = (
@@ -26,7 +26,7 @@ _COLUMNS = (
 )  # fmt: skip
 _SURFACE_HEAD = (
     "Surface", "Kind", "Faces", "Pixel\nmm", "Inspected\nm²", "Not inspected\nm²", "Defects",
-    "Suggested\nclass", "Because", "Note",
+    "Suggested\nclass", "Because", "Note", "Title", "Reviewed",
 )  # fmt: skip
 
 
@@ -65,7 +65,9 @@ def _surfaces(register: Register) -> Iterable[list[Any]]:
             condition.tag.text,
             condition.reason,
         ]
-        yield [name, stored.surface.kind, facing(stored), *sizes, *found, stored.attributes.get("note")]
+        reviewed = "yes" if stored.reviewed else "no"
+        rest = [stored.attributes.get("note"), shortened(stored.title, 200), reviewed]
+        yield [name, stored.surface.kind, stored.facing, *sizes, *found, *rest]
 
 
 def _add_sheet(book: Workbook, title: str, head: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

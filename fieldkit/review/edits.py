@@ -31,6 +31,7 @@ from fieldkit.review.entries import (
     unused,
 )
 from fieldkit.review.ledger import Written, read_ledger
+from fieldkit.review.marks import read_marks
 
 _NEEDED = ("defect_id", "class", "status")
 _COMPUTED = [name for name in DEFECT_COLUMNS if name not in (*JUDGED, *TYPED, "defect_id")]
@@ -60,7 +61,7 @@ def read_review(database: Database, folder: Results) -> Review:
         if (why := _fate(heirs.get(name, []), was)) and (anchor := was.stranded or _anchor(was, folder)):
             dismissed.append(Dismissed(name, was.cells["class"], why, anchor))
     entries.sort(key=lambda entry: (entry.row_layer, entry.row and entry.row.fid))
-    return Review(entries, dismissed, overwritten)
+    return Review(entries, dismissed, overwritten, read_marks(database, folder))
 
 
 def _with_own_ids(pairs: list[tuple[Entry, Written | None]], reserved: set[str]) -> list[Entry]:

@@ -16,6 +16,7 @@ from fieldkit.core.findings import Width
 from fieldkit.deliver.database import Row
 from fieldkit.deliver.results import Defect
 from fieldkit.deliver.stored import StoredSurface
+from fieldkit.review.marks import Marks
 
 STRANDED = "its surface is not in this run"
 DOUBTED = "the wall looks different here: check its place"
@@ -94,10 +95,11 @@ class Review:
     entries: list[Entry] = field(default_factory=list)
     dismissed: list[Dismissed] = field(default_factory=list)
     overwritten: list[Entry] = field(default_factory=list)  # someone typed in their measured columns
+    marks: Marks = field(default_factory=dict)
 
     @property
     def begun(self) -> bool:
-        return bool(self.dismissed) or any(entry.reviewed for entry in self.entries)
+        return bool(self.dismissed or self.marks) or any(entry.reviewed for entry in self.entries)
 
 
 def multipart(geometry: Geometry | None, is_line: bool) -> Geometry | None:

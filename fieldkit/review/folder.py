@@ -18,6 +18,7 @@ from fieldkit.deliver.settings import Catalogue
 from fieldkit.deliver.stored import StoredSurface
 from fieldkit.review.edits import read_review
 from fieldkit.review.entries import Review
+from fieldkit.review.marks import with_marks
 from fieldkit.review.remeasure import remeasured
 
 
@@ -31,7 +32,8 @@ def open_review(out: Path) -> tuple[Results, Review]:
     require_whole(out)
     with transaction(out / GEOPACKAGE, write=False) as database:
         folder = described(out, read_info(database)["record"])
-        return folder, read_review(database, folder)
+        review = read_review(database, folder)
+    return with_marks(folder, review.marks), review
 
 
 def described(out: Path, record: dict[str, Any]) -> Results:

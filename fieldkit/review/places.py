@@ -84,14 +84,17 @@ class History:
     def in_old_places(
         self, found: Sequence[Found], frame: SiteFrame, cameras: Sequence[Camera]
     ) -> list[Found]:
-        """A new wall gets an id that none has had. One whose place is not free goes to the far right."""
+        """Return the surfaces in the same order, with their earlier ids and places on the sheet.
+
+        A new wall gets an id that none has had. One whose place is not free goes to the far right.
+        """
         motion = self.motion(frame, {camera.name: camera.centre + frame.origin for camera in cameras})
         places = [place.moved(motion) for place in self.places if place.kind != "plan"]
         matches, taken = _matches(found, places, frame), {place.id for place in places}
         if not (matches or (places and self.reviewed)):
             return list(found)
         spans = {place.id: place.span for place, _ in matches.values()}
-        end, placed = max(place.span[1] for place in places), [one for one in found if one[0].kind == "plan"]
+        end, placed = max(place.span[1] for place in places), list(found)
         others = [index for index, one in enumerate(found) if index not in matches and one[0].kind != "plan"]
         for index in [*matches, *others]:
             surface = found[index][0]
@@ -109,10 +112,10 @@ class History:
                 shift = 0
             elif any(left + shift < b and a < right + shift for a, b in occupied):
                 shift = math.ceil(round(end, 6)) + _GAP - left
-            placed.append(_shifted(found[index], name, shift))
+            placed[index] = _shifted(found[index], name, shift)
             spans[name] = left + shift, right + shift
             end = max(end, right + shift)
-        return sorted(placed, key=lambda one: (one[0].kind != "plan", one[0].grid.left))
+        return placed
 
 
 def _matches(

@@ -8,8 +8,9 @@ import shapely
 from fieldkit.core.classes import Label
 from fieldkit.core.findings import Width
 from fieldkit.core.progress import track
+from fieldkit.deliver.grading import graded, with_typed_sizes
 from fieldkit.deliver.results import UNCLASSIFIED, Defect, Results
-from fieldkit.deliver.sizes import graded, measured, points_on
+from fieldkit.deliver.sizes import measured, points_on
 from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.detect import Greys, Picture, drawn_width
 from fieldkit.read.images import ImageFile
@@ -76,7 +77,7 @@ def _measured(entry: Entry, folder: Results) -> Defect:
             else {"area_m2": round(geometry.area, 5)}
         )
         defect = replace(defect, **flat)
-    return graded(defect, folder.catalogue)
+    return graded(with_typed_sizes(defect, entry.defect), folder.catalogue)
 
 
 def _flags(entry: Entry, defect: Defect, folder: Results) -> Iterator[str]:

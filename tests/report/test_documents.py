@@ -91,7 +91,7 @@ def test_a_bound_is_not_given_as_a_width(out):
 
 def test_what_was_not_searched_is_not_called_sound(out):
     text = text_of(out)
-    assert "Not searched for defects: its pixels are 40 mm" in text and "Not searched at all: wall-02" in text
+    assert "Not searched for defects: its pixels are 40 mm" in text and "at all: Elevation (wall-02)" in text
     seen, coarse = rows_of(out, "Surfaces")
     assert seen["Not inspected\nm²"] == pytest.approx(1.2)
     assert (coarse["Defects"], coarse["Suggested\nclass"]) == (None, "Not assessed")

@@ -31,6 +31,8 @@ def metre(width_mm, status="accepted", **changes):
         ([metre(5)], 1, "CC2 or worse"),
         ([metre(15)], 1, "CC3"),
         ([metre(None, width_bound_mm=30)], 20, "CC1 or worse"),
+        ([metre(None)], 20, "CC1 or worse"),
+        ([metre(2, max_width_mm=22)], 20, "CC3"),
         ([metre(5), metre(6, "proposed")], 20, "CC2"),
         ([metre(5), patch("P", 0, 0, 1.5)], 20, "CC3, if confirmed"),
         ([patch("S", 0, 0, 4, "stain", status="accepted")], 20, "CC1"),

@@ -27,7 +27,7 @@ from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Surface
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.database import transaction
-from fieldkit.deliver.survey import PhotoRecord, Survey, SurveyedSurface
+from fieldkit.deliver.survey import PhotoRecord, SubjectCoverage, Survey, SurveyedSurface
 from fieldkit.review import read_results
 from fieldkit.surfaces.form import WallForm
 from fieldkit.surfaces.relief import flat_relief
@@ -76,6 +76,8 @@ class Run:
     seed: int = 0
     profile: str = "facade"
     until: str = "detect"
+    titles: tuple = ()  # as pairs of a face and its title
+    subject: SubjectCoverage | None = None
 
     def into(self, out):
         source = out.with_name("site.laz")
@@ -127,7 +129,7 @@ class Run:
         found = job.history.in_old_places(found, frame, cameras)
         surfaces = [self._drawn(faces[id(s.shape)][0], s, relief, frame, job) for s, relief in found]
         photos = [PhotoRecord(camera.name, True, camera.centre, None, camera) for camera in cameras]
-        return Survey(frame, Accuracy("made by hand", "made by hand"), surfaces, photos)
+        return Survey(frame, Accuracy("made by hand", "made by hand"), surfaces, photos, subject=self.subject)
 
     def _uv(self, face, surface, grid):
         """Where on the face each pixel lies."""
@@ -166,7 +168,8 @@ class Run:
             np.float32
         )
         form = None if face == "yard" else WallForm(relief.grid, hollow < 0, hollow, 0, 0)
-        return SurveyedSurface(surface, relief, uv[..., 1] > 0.2, findings, form)
+        checked = {"title": dict(self.titles).get(face), "disagreement_px": 1.25 if form else None}
+        return SurveyedSurface(surface, relief, uv[..., 1] > 0.2, findings, form, **checked)
 
 
 def at(results, face, uv, run=None):

@@ -8,7 +8,7 @@ from review.made_site import CRACK, FOUND, ORIGIN, PEEL, Run, all_at, at, box, b
 
 from fieldkit.core.classes import Label
 from fieldkit.core.errors import InputError
-from fieldkit.deliver.sizes import width_band
+from fieldkit.deliver.grading import width_band
 from fieldkit.pipeline import load_profile
 from fieldkit.review import read_results
 
@@ -30,6 +30,9 @@ def test_findings_are_measured_along_the_fabric(gis):
     [
         (0.05, False, "up to 0.1 mm"),
         (3, False, "1 to 5 mm"),
+        (5, False, "5 to 15 mm"),
+        (15, False, "15 to 25 mm"),
+        (25, False, "15 to 25 mm"),
         (3, True, "up to 5 mm"),
         (30, True, "unresolved"),
     ],
@@ -151,6 +154,21 @@ def test_a_gauged_width_stands_until_it_is_cleared(out, gis):
     assert by_id(report(out))[crack].width_mm == approx(30, abs=4)
 
 
+@pytest.mark.parametrize(
+    ("typed", "band", "severity"),
+    [
+        ({"width_mm": 2, "max_width_mm": 22}, "15 to 25 mm", "high"),
+        ({"max_width_mm": 4}, "1 to 5 mm", "low"),
+        ({"width_mm": 5}, "5 to 15 mm", "medium"),
+        ({"width_mm": 15}, "15 to 25 mm", "high"),
+    ],
+)
+def test_a_crack_is_graded_by_its_greatest_width(out, gis, typed, band, severity):
+    gis.change(name := gis.id(*ON_CRACK), **typed)
+    crack = by_id(read_results(out))[name]
+    assert (crack.width_band, crack.severity) == (band, severity)
+
+
 def test_a_renumbered_defect_is_the_same_defect(out, gis):
     gis.change(gis.id(*ON_CRACK), defect_id="../C 1")
     [crack] = Run(found=(CRACK,)).into(out).defects
@@ -268,7 +286,7 @@ def test_a_layer_rewritten_by_another_tool_is_no_edit(out, gis):
         ("ALTER TABLE plan_areas RENAME TO mine", "plan_areas was renamed or removed"),
         ("ALTER TABLE plan_areas DROP COLUMN status", "lost its column status"),
         ("UPDATE gpkg_geometry_columns SET srs_id = 4326", "changed to WGS 84"),
-        ("UPDATE fieldkit_info SET value = '2' WHERE key = 'format_version'", "newer fieldkit"),
+        ("UPDATE fieldkit_info SET value = '3' WHERE key = 'format_version'", "newer fieldkit"),
         ("DROP TABLE fieldkit_ledger", "changed or removed"),
         ("DROP TABLE fieldkit_info", "not written by fieldkit"),
     ],

@@ -59,7 +59,7 @@ def test_edits_follow_the_wall(out, reviewed, run):
     assert not any(defect.flag for defect in now.values())
     assert now["stain"].surface == "wall-02"
     spans = [surface.grid.bounds[::2] for surface in results.surfaces.values() if surface.id != "plan"]
-    assert (np.diff(np.ravel(spans)) > 0).all()
+    assert (np.diff(np.ravel(sorted(spans))) > 0).all()
     if run.scale < 2 and run.photos == "DJI":
         assert now["stain"].geometry_layer.centroid.x == approx(9.25, abs=0.03)
 
