@@ -156,6 +156,15 @@ class StoredSurface:
         unseen = self.coverage[1] == Cover.UNSEEN
         return self._outlines(unseen & ~specks(unseen, _SMALLEST_UNSEEN_CELLS))
 
+    @cached_property
+    def out_of_scope(self) -> Geometry | None:
+        """What ``--area`` and ``--exclude`` left out, in layer coordinates."""
+        if not self.attributes.get("partly_in_scope"):
+            return None
+        if not (scope := self._read("scope")):
+            raise self.missing("scope")
+        return shapely.union_all(self._outlines(scope[1] == 0))
+
     def cover_at(self, xy_layer: Array) -> Array:
         """The ``Cover`` of N x 2 positions."""
         grid, values = self.coverage

@@ -13,18 +13,25 @@ from fieldkit.core.shapes import Plane
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.deliver.survey import PhotoRecord, Survey, SurveyedSurface
+from fieldkit.surfaces.scope import Scope
 from fieldkit.surfaces.sheet import bearing_deg
 
 
-def store_surface(surveyed: SurveyedSurface, survey: Survey, folder: Path) -> StoredSurface:
+def store_surface(surveyed: SurveyedSurface, survey: Survey, scope: Scope, folder: Path) -> StoredSurface:
     """Write, beside its orthophoto, all that is needed to measure on it later."""
-    stored = StoredSurface.described(folder, _attributes(surveyed, survey, folder))
+    covered = scope.covers(surveyed.surface, surveyed.relief, survey.frame)
+    attributes = _attributes(surveyed, survey, folder) | {"partly_in_scope": not covered.all()}
+    stored = StoredSurface.described(folder, attributes)
     relief, crs_wkt = surveyed.relief, surveyed.surface.crs_wkt(survey.frame)
     cover = np.select(
         [surveyed.inspected, relief.own, relief.extent], [Cover.INSPECTED, Cover.UNSEEN, Cover.OTHERS]
     ).astype(np.uint8)
-    grid, blocks = relief.grid, [(Box(0, 0, *cover.shape), cover)]
-    write_cog(stored.folder / "coverage.tif", grid.shape, grid.transform, crs_wkt, blocks, categorical=True)
+    rasters = {"coverage": cover} | ({} if covered.all() else {"scope": covered.view(np.uint8)})
+    for name, values in rasters.items():
+        grid, blocks = relief.grid, [(Box(0, 0, *values.shape), values)]
+        write_cog(
+            stored.folder / f"{name}.tif", grid.shape, grid.transform, crs_wkt, blocks, categorical=True
+        )
     if surveyed.form and survey.frame.scaled and (surveyed.form.depth_m > 0).any():
         write_grid(stored.folder / "hollows.tif", surveyed.form.grid, crs_wkt, surveyed.form.depth_m)
     return stored

@@ -71,7 +71,7 @@ def _run(source: Path, request: Request, draft: Draft, job: Job) -> None:
     else:
         survey = (survey_picture if source.suffix.lower() in SUFFIXES else survey_cloud)(source, job)
     with job.journal.timing("deliver"):
-        surfaces = [store_surface(surveyed, survey, draft.folder) for surveyed in survey.surfaces]
+        surfaces = [store_surface(one, survey, job.scope, draft.folder) for one in survey.surfaces]
     deliver(draft, survey, run_record(survey, surfaces, flight, job), job.history, job.options.workers)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import shapely
+from shapely import Geometry
 
 from fieldkit.core.classes import Label
 from fieldkit.core.findings import Width
@@ -14,35 +15,36 @@ from fieldkit.deliver.sizes import measured, points_on
 from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.detect import Greys, Picture, drawn_width
 from fieldkit.read.images import ImageFile
-from fieldkit.review.entries import DOUBTED, STRANDED, Entry, covered_share, size
+from fieldkit.review.counting import deductions
+from fieldkit.review.entries import DOUBTED, STRANDED, Entry, covered_share
 from fieldkit.review.ornament import with_ornament
 
 _MIN_INSIDE = 0.9
-_TWICE_LINE, _TWICE_AREA = 0.5, 0.1  # the share of a defect that another must cover, to be the same damage
 _WIDE_PX, _WIDE_DOUBT = 6, 0.3  # a crack this wide can be read to within this share of its width
-_WIDEST_M = 0.05
-_SAME_LINE_PX = 3
+_WIDEST_M = 0.05  # a dark band that is wider may well be a shadow or paint
 
 
 def remeasured(entries: Sequence[Entry], folder: Results) -> list[Entry]:
     entries = list(entries)
     for surface in folder.surfaces.values():
         for index, width in _widths(entries, surface):
-            width = width if width and _credible(width, surface.grid.pixel * folder.frame.scaled) else None
+            width = width if width and _credible(width) else None
             entries[index] = replace(entries[index], width=width or entries[index].width, needs_width=False)
     defects = [_measured(entry, folder) for entry in track(entries, "Measuring defects", len(entries))]
     defects = with_ornament(defects, folder)
-    twins, done = _twins(defects, folder), []
-    for entry, defect in zip(entries, defects, strict=True):
-        flags = [*_flags(entry, defect, folder), *twins.get(defect.defect_id, ())]
+    less, done = deductions(entries, folder), []
+    for index, (entry, defect) in enumerate(zip(entries, defects, strict=True)):
+        flags = list(_flags(entry, defect, folder))
+        if deduction := less.get(index):
+            defect, flags = deduction.apply(defect), [*deduction.flags, *flags]
         done.append(replace(entry, defect=replace(defect, flag="; ".join(flags) or None)))
     return done
 
 
-def _credible(width: Width, pixel_m: float) -> bool:
+def _credible(width: Width) -> bool:
     """Beside a line on which no crack shows, the darkest valley may be a shadow or a painted band."""
     vague = width.typical_px > _WIDE_PX and width.uncertainty_px > _WIDE_DOUBT * width.typical_px
-    return not (width.resolved and (vague or width.typical_px * pixel_m > _WIDEST_M))
+    return not (width.resolved and vague)
 
 
 def _widths(entries: Sequence[Entry], on: StoredSurface) -> list[tuple[int, Width | None]]:
@@ -94,8 +96,11 @@ def _flags(entry: Entry, defect: Defect, folder: Results) -> Iterator[str]:
         if covered_share(geometry, shapely.box(*folder.surfaces[defect.surface].grid.bounds)) < _MIN_INSIDE:
             yield f"it runs past the edge of {defect.surface}"
         on = folder.surfaces[defect.surface]
-        if defect.origin == "drawn" and (on.cover_at(points_on(geometry)) == Cover.OTHERS).mean() > 0.5:
-            yield f"it lies on a part of {on.id} that is another surface's, or out of scope"
+        if defect.origin == "drawn" and _lies_on_others(geometry, on):
+            yield f"it lies on a part of {on.id} that is another surface's"
+        is_read = defect.origin != "detected" and "width_mm" not in defect.by_hand
+        if is_read and (defect.width_mm or 0) > 1000 * _WIDEST_M:
+            yield "its width, read from the picture, is very great: check it"
     if entry.doubted:
         yield DOUBTED
     yield from entry.faults
@@ -113,20 +118,7 @@ def _flags(entry: Entry, defect: Defect, folder: Results) -> Iterator[str]:
         yield f"it has no size in {defect.unit}, which its repair needs"
 
 
-def _twins(defects: Sequence[Defect], folder: Results) -> dict[str, list[str]]:
-    """Those that a person drew over another of the same class, so that the damage is counted twice."""
-    counted = [defect for defect in defects if defect.counted]
-    tree, twins = shapely.STRtree([defect.geometry_layer for defect in counted]), {}
-    for defect in counted:
-        if defect.origin == "detected" or not (geometry := defect.geometry_layer):
-            continue
-        reach = defect.is_line * _SAME_LINE_PX * folder.surfaces[str(defect.surface)].grid.pixel
-        twice = _TWICE_LINE if defect.is_line else _TWICE_AREA
-        others = [counted[index] for index in sorted(tree.query(geometry, "dwithin", reach))]
-        for other in others:
-            if other is defect or (other.layer, other.class_name) != (defect.layer, defect.class_name):
-                continue
-            small, large = sorted((geometry, other.geometry_layer), key=size)
-            if small.length > 4 * reach and covered_share(small, large.buffer(reach)) > twice:
-                twins[defect.defect_id] = [f"it overlaps {other.defect_id}, and both are counted"]
-    return twins
+def _lies_on_others(geometry: Geometry, on: StoredSurface) -> bool:
+    xy_layer = points_on(geometry)
+    in_scope = ~shapely.contains_xy(on.out_of_scope, xy_layer)
+    return bool(((on.cover_at(xy_layer) == Cover.OTHERS) & in_scope).mean() > 0.5)

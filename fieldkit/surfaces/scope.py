@@ -58,25 +58,26 @@ class Scope:
         kept = [
             (surface, replace(relief, own=own))
             for surface, relief in found
-            if surface.id not in self.drop and (own := self._wanted(surface, relief, frame)).any()
+            if surface.id not in self.drop and (own := relief.own & self.covers(surface, relief, frame)).any()
         ]
         if found and not kept:
             files = ", ".join(sorted({str(drawing.path) for drawing in (*self.area, *self.exclude)}))
             raise InputError(f"{files or '--drop'}: nothing of the site is left to inspect.")
         return kept
 
-    def _wanted(self, surface: Surface, relief: Relief, frame: SiteFrame) -> Array:
-        own, grid = relief.own.copy(), relief.grid
+    def covers(self, surface: Surface, relief: Relief, frame: SiteFrame) -> Array:
+        """Return which cells of the relief's grid lie within the area and outside the exclusions."""
+        covered, grid = np.ones(relief.grid.shape, bool), relief.grid
         on_sheet = [part for drawing in self.exclude if drawing.on_sheet for part in drawing.parts]
         if on_sheet and surface.kind != "plan":
-            own &= rasterio.features.geometry_mask(on_sheet, grid.shape, grid.transform)
+            covered &= rasterio.features.geometry_mask(on_sheet, grid.shape, grid.transform)
         on_plan = [drawing for drawing in self.exclude if not drawing.on_sheet]
         if self.area or on_plan:
-            xy_layer = grid.to_xy(np.argwhere(own)[:, ::-1])
-            x, y, _ = (surface.to_local(xy_layer, relief.w[own]) + frame.origin).T
+            xyz_site = surface.to_local(grid.centres(), np.nan_to_num(relief.w)) + frame.origin
+            x, y, _ = np.moveaxis(xyz_site, -1, 0)
             inside = shapely.contains_xy(_union(self.area, frame), x, y) if self.area else True
-            own[own.copy()] = inside & ~shapely.contains_xy(_union(on_plan, frame), x, y)
-        return own
+            covered &= inside & ~shapely.contains_xy(_union(on_plan, frame), x, y)
+        return covered
 
 
 def _union(drawings: Sequence[Drawing], frame: SiteFrame) -> Geometry:

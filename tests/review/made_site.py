@@ -79,10 +79,12 @@ class Run:
     titles: tuple = ()  # as pairs of a face and its title
     subject: SubjectCoverage | None = None
 
-    def into(self, out):
+    def into(self, out, **options):
         source = out.with_name("site.laz")
         source.write_text(repr(self), encoding="utf-8")  # another site is another input
-        options = pipeline.Options(profile=pipeline.load_profile(self.profile), until=self.until, workers=1)
+        options = pipeline.Options(
+            profile=pipeline.load_profile(self.profile), until=self.until, workers=1, **options
+        )
         with (
             patch("fieldkit.pipeline.run.survey_cloud", self._survey),
             patch("fieldkit.pipeline.request._files_of", lambda path: [path]),
@@ -126,7 +128,7 @@ class Run:
             grid = Grid.covering(*corners.min(axis=0), *corners.max(axis=0), 2 * self.pixel)
             faces[id(shape)] = "yard", Surface("plan", "plan", shape, ORIGIN[:2], grid)
         found = [(surface, self._relief(face, surface)) for face, surface in faces.values()]
-        found = job.history.in_old_places(found, frame, cameras)
+        found = job.scope.applied(job.history.in_old_places(found, frame, cameras), frame)
         surfaces = [self._drawn(faces[id(s.shape)][0], s, relief, frame, job) for s, relief in found]
         photos = [PhotoRecord(camera.name, True, camera.centre, None, camera) for camera in cameras]
         return Survey(frame, Accuracy("made by hand", "made by hand"), surfaces, photos, subject=self.subject)
@@ -169,7 +171,7 @@ class Run:
         )
         form = None if face == "yard" else WallForm(relief.grid, hollow < 0, hollow, 0, 0)
         checked = {"title": dict(self.titles).get(face), "disagreement_px": 1.25 if form else None}
-        return SurveyedSurface(surface, relief, uv[..., 1] > 0.2, findings, form, **checked)
+        return SurveyedSurface(surface, relief, relief.own & (uv[..., 1] > 0.2), findings, form, **checked)
 
 
 def at(results, face, uv, run=None):

@@ -229,7 +229,6 @@ def test_mistakes_are_flagged_and_left_as_they_are(out, gis):
         "no polygon": (None, {"class": "stain"}),
         "on no surface": (box(50, 50, 51, 51), {"class": "stain"}),
         "past the edge": (box(5.5, 101.5, 6.5, 102), {"class": "stain"}),
-        "both are counted": (box(4.1, 100.5, 5, 101), {"class": "peeling"}),
         "no class": (box(0, 100, 0.1, 100.1), {}),
         "not in the profile": (box(0.2, 100, 0.3, 100.1), {"class": "graffiti"}),
         "drawn as lines": (box(0.4, 100, 0.5, 100.1), {"class": "crack"}),
@@ -245,6 +244,40 @@ def test_mistakes_are_flagged_and_left_as_they_are(out, gis):
             assert row.geometry == geometry and cells.items() <= row.cells.items()
         assert by_id(results)["crosses itself"].area_m2 == approx(0.5)
         assert not by_id(results)["on no surface"].counted
+
+
+def totals(gis):
+    """As docs/output.md tells a program to count."""
+    sums = "round(sum(length_m), 2), round(sum(area_m2), 2), round(sum(quantity), 2)"
+    counted = "status <> 'rejected' AND surface IS NOT NULL AND class IN ('crack', 'peeling')"
+    return gis.sql(f"SELECT {sums} FROM defects WHERE {counted}")[0]
+
+
+def test_damage_that_is_drawn_twice_is_counted_once(out, gis):
+    gis.draw("elevation_cracks", line((1.02, 100.4), (0.99, 101.6)), defect_id="traced")
+    gis.draw("elevation_cracks", line((3, 101.2), (3, 101.9)), defect_id="crossing")
+    gis.draw("elevation_areas", box(4.5, 100.5, 5.5, 101), defect_id="patch", **{"class": "peeling"})
+    for results in (report(out), report(out)):
+        assert totals(gis) == approx((1.2 + 1 + 0.7, 0.75, 3.65), abs=0.011)
+        now = by_id(results)
+        assert (now["traced"].length_m, now["patch"].area_m2, now["crossing"].flag) == (1.2, 0.5, None)
+        assert "overlaps patch" in now[gis.id(*ON_PEEL)].flag
+    gis.change("patch", status="rejected")
+    assert by_id(report(out))[gis.id(*ON_PEEL)].area_m2 == 0.5
+
+
+def test_accepted_defects_count_only_within_the_area(out, gis, tmp_path):
+    for layer in ("elevation_cracks", "elevation_areas"):
+        gis.sql(f"UPDATE {layer} SET status = 'accepted'")
+    east, north, _ = ORIGIN
+    polygon = shapely.box(east - 1, north - 5, east + 3, north + 1)
+    area = tmp_path / "area.gpkg"
+    pyogrio.raw.write(area, shapely.to_wkb([polygon]), [], [], geometry_type="Polygon", crs="EPSG:32644")
+    for results in (Run(found=()).into(out, area=area), report(out)):
+        assert totals(gis) == (1.7, None, 1.7)
+        assert "outside the area" in by_id(results)[gis.id(*ON_PEEL)].flag
+    Run(found=()).into(out)
+    assert totals(gis) == (2.2, 0.5, 2.7)
 
 
 def test_a_profile_adds_classes_and_repairs(out, gis, tmp_path):
