@@ -7,6 +7,8 @@ import numpy as np
 import pycolmap
 
 from fieldkit.align.alignment import Accuracy, Alignment
+from fieldkit.align.calibration import adjustment_options, all_images, bundle_adjust
+from fieldkit.align.sensor import is_factory_calibrated, to_sensor, to_stored
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera, Lens
 from fieldkit.core.crs import SiteFrame
@@ -14,7 +16,7 @@ from fieldkit.read.photos import Photo
 
 SEED = 0
 _MIN_TIE_POINTS = 20
-_VARIED_VIEWS_DEG = 12
+_VARIED_RANGE = 0.1  # of the distance to the subject
 _PIN_WEIGHT = 10  # a surveyed target counts as this many tie points
 
 
@@ -31,6 +33,8 @@ class Block:
     model: pycolmap.Reconstruction  # in which photo ``i`` is the image with id ``i + 1``
     photos: Sequence[Photo]  # of the whole flight
     coarseness: float  # full-size pixels to a matched one, by which every tolerance grows
+    turns: Sequence[int]  # for each photo, clockwise quarter turns from its stored pixels to the model's
+    free_focal: bool  # the headers give no focal length, or one that the photos refute
 
     @property
     def solved(self) -> list[int]:
@@ -45,7 +49,8 @@ class Block:
         for index in self.solved:
             image, photo = model.image(index + 1), self.photos[index]
             lens, rotation = _lens(model.camera(image.camera_id)), image.cam_from_world().rotation.matrix()
-            cameras.append(Camera(photo.name, photo.path, lens, rotation, image.projection_center()))
+            camera = Camera(photo.name, photo.path, lens, rotation, image.projection_center())
+            cameras.append(to_stored(camera, self.turns[index]))
             observed = [point.point3D_id for point in image.get_observation_points2D()]
             seen.append(np.unique(np.searchsorted(point_ids, observed)))
         points = np.array([model.point3D(point_id).xyz for point_id in point_ids])
@@ -54,9 +59,7 @@ class Block:
 
     def adjust(self) -> None:
         """Bundle adjustment on the photos alone."""
-        config = self._config()
-        config.fix_gauge(pycolmap.BundleAdjustmentGauge.TWO_CAMS_FROM_WORLD)
-        pycolmap.create_default_bundle_adjuster(self._options(), config, self.model).solve()
+        bundle_adjust(self.model, self._options())
         self._tidy()
 
     def adjust_to_positions(self, indices: Array, xyz_local: Array, sigma_m: Array) -> None:
@@ -73,25 +76,28 @@ class Block:
             )
             for index, position, sigma in zip(indices.tolist(), xyz_local, sigma_m, strict=True)
         ]
+        adjustment = self._options()
+        adjustment.refine_focal_length |= self._has_varied_range(indices)
         pycolmap.create_pose_prior_bundle_adjuster(
-            self._options(), options, self._config(), priors, self.model
+            adjustment, options, all_images(self.model), priors, self.model
         ).solve()
         self._tidy()
 
     def adjust_to_pins(self, placed: Alignment, pins: Sequence[Pin]) -> None:
         """Move the block to where ``placed`` has it, then bend it onto surveyed points."""
-        model, config = self.model, self._config()
+        model, config = self.model, all_images(self.model)
         if moved := pycolmap.estimate_sim3d(self.alignment().points_local, placed.points_local):
             model.transform(moved)
         if _are_well_spread(pins):
             for camera in model.cameras.values():
                 _free_aspect_and_decentring(camera)
-        image_ids = {self.photos[index].name: index + 1 for index in self.solved}
+        indices = {self.photos[index].name: index for index in self.solved}
         for pin in list(pins) * _PIN_WEIGHT:
             track = pycolmap.Track()
             for name, pixel in pin.marks.items():
-                image = model.image(image_ids[name])
-                image.points2D.append(pycolmap.Point2D(np.add(pixel, 0.5)))
+                image = model.image((index := indices[name]) + 1)
+                [turned] = to_sensor(np.add([pixel], 0.5), self.photos[index], self.turns[index])
+                image.points2D.append(pycolmap.Point2D(turned))
                 track.add_element(image.image_id, image.num_points2D() - 1)
             config.add_constant_point(model.add_point3D(pin.xyz_local, track))
         options = self._options()
@@ -99,30 +105,17 @@ class Block:
         pycolmap.create_default_bundle_adjuster(options, config, model).solve()
         self._tidy()
 
-    def _config(self) -> pycolmap.BundleAdjustmentConfig:
-        config = pycolmap.BundleAdjustmentConfig()
-        for image_id in self.model.reg_image_ids():
-            config.add_image(image_id)
-        return config
-
     def _options(self) -> pycolmap.BundleAdjustmentOptions:
-        """The lens is set free as far as the flight can determine it."""
-        model = self.model
-        forward = np.array([model.image(i).viewing_direction() for i in model.reg_image_ids()])
-        # Seen all from one direction, a longer lens and a deeper scene look the same.
-        varied = bool(np.linalg.norm(forward.mean(0)) < np.cos(np.radians(_VARIED_VIEWS_DEG)))
-        options = pycolmap.BundleAdjustmentOptions(
-            refine_focal_length=varied or not all(photo.focal_px for photo in self.photos),
-            refine_principal_point=varied and model.num_reg_images() >= 8 * model.num_cameras(),
-            refine_extra_params=not is_factory_calibrated(self.photos),
-            print_summary=False,
-        )
-        options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
-        options.ceres.loss_function_scale = 0.5 * self.coarseness
-        options.ceres.solver_options.num_threads = 1
-        options.ceres.solver_options.function_tolerance = 1e-5
-        options.ceres.solver_options.max_num_iterations = 30
-        return options
+        factory = is_factory_calibrated(self.photos)
+        return adjustment_options(self.model, self.coarseness, free_focal=self.free_focal, factory=factory)
+
+    def _has_varied_range(self, indices: Array) -> bool:
+        """Positions at several distances from the subject give the focal length, even from one side."""
+        images = [self.model.image(index + 1) for index in indices.tolist()]
+        forward = np.mean([image.viewing_direction() for image in images], axis=0)
+        along = np.array([image.projection_center() for image in images]) @ forward
+        distance = self.model.compute_centroid() @ forward - np.median(along)
+        return bool(along.std() > _VARIED_RANGE * abs(distance))
 
     def _tidy(self) -> None:
         pycolmap.ObservationManager(self.model).filter_all_points3D(2 * self.coarseness, 1.5)
@@ -140,28 +133,6 @@ def _free_aspect_and_decentring(camera: pycolmap.Camera) -> None:
     if camera.model == pycolmap.CameraModelId.RADIAL:
         focal, *centre_and_radial = camera.params
         camera.model, camera.params = pycolmap.CameraModelId.OPENCV, [focal, focal, *centre_and_radial, 0, 0]
-
-
-def is_factory_calibrated(photos: Sequence[Photo]) -> bool:
-    return all(photo.factory_lens for photo in photos)
-
-
-def colmap_camera(camera_id: int, photo: Photo, focal_px: float, keep_factory: bool) -> pycolmap.Camera:
-    """The lens to start from. COLMAP puts pixel centres at 0.5."""
-    lens, size = photo.factory_lens, {"width": photo.width, "height": photo.height}
-    if lens is None:
-        model, params = "RADIAL", [focal_px, photo.width / 2, photo.height / 2, 0, 0]
-    elif keep_factory:
-        model, params = (
-            "FULL_OPENCV",
-            [lens.fx, lens.fy, lens.cx + 0.5, lens.cy + 0.5, *lens.distortion[:5], 0, 0, 0],
-        )
-    else:
-        model, params = "RADIAL", [lens.fx, lens.cx + 0.5, lens.cy + 0.5, *lens.distortion[:2]]
-    known = bool(lens or photo.focal_px)
-    return pycolmap.Camera(
-        camera_id=camera_id, model=model, params=params, has_prior_focal_length=known, **size
-    )
 
 
 def _lens(camera: pycolmap.Camera) -> Lens:

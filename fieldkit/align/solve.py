@@ -1,16 +1,18 @@
 """Structure from motion with pycolmap: from matched photos to cameras in a frame of their own."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pycolmap
 
-from fieldkit.align.block import SEED, Block, colmap_camera, is_factory_calibrated
+from fieldkit.align.block import SEED, Block
+from fieldkit.align.calibration import better_focals, upside_down
 from fieldkit.align.features import Features, match
+from fieldkit.align.sensor import first_lenses, first_turns, is_factory_calibrated, to_sensor
+from fieldkit.align.sparse import SparseModel
+from fieldkit.core.arrays import Array
 from fieldkit.core.cache import delegated, remembered, run_delegating
-from fieldkit.core.files import scratch_beside
 from fieldkit.core.progress import step
 from fieldkit.read.flight import MIN_PHOTOS
 from fieldkit.read.photos import Photo
@@ -18,8 +20,14 @@ from fieldkit.read.photos import Photo
 pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
 
 MIN_MATCHES = 20
-_MODEL_FILES = ("cameras.bin", "frames.bin", "images.bin", "points3D.bin", "rigs.bin")
-_GUESSED_FOCAL = 1.0  # times the longer side, for photos that state none
+_WRONG_FOCAL = 0.15  # a tag further off than this has bent the block and cost it points
+
+
+@dataclass(frozen=True)
+class Solution:
+    model: SparseModel
+    turns: list[int]  # for each photo, clockwise quarter turns from its stored pixels to the model's
+    free_focal: bool  # the headers give no focal length, or one that the photos refute
 
 
 def solve_blocks(
@@ -27,59 +35,84 @@ def solve_blocks(
     features: Sequence[Features],
     pairs: Sequence[tuple[int, int]],
     matched_px: int,
-    scratch: Path,
     workers: int | None,
 ) -> list[Block]:
-    """The blocks of photos that hold together, largest first."""
+    """Return the blocks of photos that hold together, largest first."""
     unplaced = [replace(photo, position=None) for photo in photos]  # new positions change no match
-    blocks = []
-    for files in remembered(_models, unplaced, features, pairs, matched_px, scratch=scratch, workers=workers):
-        with scratch_beside(scratch / "model") as folder:
-            for name in _MODEL_FILES:
-                (folder / name).write_bytes(files[name])
-            blocks.append(Block(pycolmap.Reconstruction(folder), photos, _coarseness(photos, matched_px)))
+    blocks = [
+        Block(one.model.reconstruction(), photos, _coarseness(photos, matched_px), one.turns, one.free_focal)
+        for one in remembered(_solutions, unplaced, features, pairs, matched_px, workers=workers)
+    ]
     return sorted((b for b in blocks if len(b.solved) >= MIN_PHOTOS), key=lambda block: -len(block.solved))
 
 
-def _models(
+def _solutions(
     photos: Sequence[Photo],
     features: Sequence[Features],
     pairs: Sequence[tuple[int, int]],
     matched_px: int,
     *,
-    scratch: Path,
     workers: int | None,
-) -> list[dict[str, bytes]]:
-    """Each as the files that COLMAP keeps it in."""
-    database_path = scratch / "matches.db"
-    database_path.unlink(missing_ok=True)
-    with pycolmap.Database.open(database_path) as database:
-        lenses = _write_photos(database, photos, features)
+) -> list[Solution]:
+    lenses, turns = first_lenses(photos), list(map(first_turns, photos))
+    pixels = list(map(to_sensor, (found.pixels for found in features), photos, turns))
+    coarseness, factory = _coarseness(photos, matched_px), is_factory_calibrated(photos)
 
-        def verify(pair: tuple[int, int]) -> pycolmap.TwoViewGeometry:
-            i, j = pair
-            options = pycolmap.TwoViewGeometryOptions(min_num_inliers=MIN_MATCHES)
-            options.ransac.random_seed = SEED
-            options.ransac.max_error = 4 * _coarseness([photos[i], photos[j]], matched_px)
-            options.ransac.max_num_trials = 2000
-            found = delegated(match, features[i], features[j])
-            return pycolmap.estimate_two_view_geometry(
-                lenses[i], features[i].pixels, lenses[j], features[j].pixels, found, options
-            )
+    def verify(pair: tuple[int, int]) -> pycolmap.TwoViewGeometry:
+        i, j = pair
+        options = pycolmap.TwoViewGeometryOptions(min_num_inliers=MIN_MATCHES)
+        options.ransac.random_seed = SEED
+        options.ransac.max_error = 4 * _coarseness([photos[i], photos[j]], matched_px)
+        options.ransac.max_num_trials = 2000
+        found = delegated(match, features[i], features[j])
+        return pycolmap.estimate_two_view_geometry(lenses[i], pixels[i], lenses[j], pixels[j], found, options)
 
+    # It is kept in memory, since on Windows COLMAP opens only paths that fit the system's code page.
+    with pycolmap.Database.open(":memory:") as database:
+        _write_photos(database, lenses, pixels)
         geometries = run_delegating(verify, pairs, "Matching photos", workers)
         for (i, j), geometry in zip(pairs, geometries, strict=True):
             database.write_two_view_geometry(i + 1, j + 1, geometry)
-    with step("Solving cameras", len(photos)) as advance:
-        models = pycolmap.incremental_mapping(
-            database_path,
-            scratch,
-            scratch,
-            _mapping_options(photos, _coarseness(photos, matched_px)),
-            initial_image_pair_callback=lambda: advance(2),
-            next_image_callback=lambda: advance(1),
-        )
-    return [{name: (scratch / str(number) / name).read_bytes() for name in _MODEL_FILES} for number in models]
+        models, free_focal = _map_testing_focals(database, coarseness, factory)
+    solutions = []
+    for model in models:
+        wrong = upside_down(model, coarseness, factory=factory)
+        righted = [own + 2 * (image_id in wrong) for image_id, own in enumerate(turns, 1)]
+        solutions.append(Solution(model.half_turned(wrong), righted, free_focal))
+    return solutions
+
+
+def _map_testing_focals(
+    database: pycolmap.Database, coarseness: float, factory: bool
+) -> tuple[list[SparseModel], bool]:
+    """Return the models, and whether their focal lengths are free. A tag holds until the photos refute it."""
+    lenses = database.read_all_cameras()
+    free = not all(lens.has_prior_focal_length for lens in lenses)
+    models = _map(database, _mapping_options(coarseness, free, factory))
+    if free:
+        return models, True
+    if models:
+        if not (focals_px := better_focals(models[0], coarseness, factory=factory)):
+            return models, False
+        ratios = [focals_px.get(lens.camera_id, 0) / lens.mean_focal_length() or 1 for lens in lenses]
+        if np.abs(np.log(ratios)).max() < _WRONG_FOCAL:
+            return models, True
+        for lens, ratio in zip(lenses, ratios, strict=True):
+            lens.params[lens.focal_length_idxs()] *= ratio
+            database.update_camera(lens)
+    return _map(database, _mapping_options(coarseness, True, factory)) or models, True
+
+
+def _map(database: pycolmap.Database, options: pycolmap.IncrementalPipelineOptions) -> list[SparseModel]:
+    """Run the incremental mapper, and return its models, largest first."""
+    found, events = pycolmap.ReconstructionManager(), pycolmap.IncrementalPipelineCallback
+    with step("Solving cameras", database.num_images()) as advance:
+        pipeline = pycolmap.IncrementalPipeline(options, database, found)
+        pipeline.add_callback(events.INITIAL_IMAGE_PAIR_REG_CALLBACK, lambda: advance(2))
+        pipeline.add_callback(events.NEXT_IMAGE_REG_CALLBACK, lambda: advance(1))
+        pipeline.run()
+    models = [SparseModel.of(found.get(number)) for number in range(found.size())]
+    return sorted((m for m in models if len(m.images) >= MIN_PHOTOS), key=lambda model: -len(model.images))
 
 
 def _coarseness(photos: Sequence[Photo], matched_px: int) -> float:
@@ -88,41 +121,33 @@ def _coarseness(photos: Sequence[Photo], matched_px: int) -> float:
 
 
 def _write_photos(
-    database: pycolmap.Database, photos: Sequence[Photo], features: Sequence[Features]
-) -> list[pycolmap.Camera]:
-    """Enter the photos, and return the lens of each. Photos alike in model, size and zoom share one."""
-    lenses: dict[object, pycolmap.Camera] = {}
-    of_photo = []
-    for image_id, (photo, found) in enumerate(zip(photos, features, strict=True), 1):
-        key = photo.model, photo.width, photo.height, photo.focal_px, photo.factory_lens
-        if key not in lenses:
-            focal_px = photo.focal_px or _GUESSED_FOCAL * max(photo.width, photo.height)
-            lens = colmap_camera(len(lenses) + 1, photo, focal_px, is_factory_calibrated(photos))
+    database: pycolmap.Database, lenses: Sequence[pycolmap.Camera], pixels: Sequence[Array]
+) -> None:
+    for image_id, (lens, keypoints) in enumerate(zip(lenses, pixels, strict=True), 1):
+        if not database.exists_camera(lens.camera_id):
             database.write_camera(lens, use_camera_id=True)
             rig = pycolmap.Rig(rig_id=lens.camera_id)
             rig.add_ref_sensor(lens.sensor_id)
             database.write_rig(rig, use_rig_id=True)
-            lenses[key] = lens
-        lens = lenses[key]
         image = pycolmap.Image(name=str(image_id), camera_id=lens.camera_id, image_id=image_id)
         database.write_image(image, use_image_id=True)
         frame = pycolmap.Frame(frame_id=image_id, rig_id=lens.camera_id)
         frame.add_data_id(image.data_id)
         database.write_frame(frame, use_frame_id=True)
-        database.write_keypoints(image_id, found.pixels.astype(np.float32))
-        of_photo.append(lens)
-    return of_photo
+        database.write_keypoints(image_id, keypoints.astype(np.float32))
 
 
-def _mapping_options(photos: Sequence[Photo], coarseness: float) -> pycolmap.IncrementalPipelineOptions:
+def _mapping_options(
+    coarseness: float, free_focal: bool, factory: bool
+) -> pycolmap.IncrementalPipelineOptions:
     options = pycolmap.IncrementalPipelineOptions(
         num_threads=1,  # with more, sums are taken in varying order, and the same photos give other defects
         random_seed=SEED,
         extract_colors=False,
         min_model_size=MIN_PHOTOS,
         structure_less_registration_fallback=False,
-        ba_refine_focal_length=not all(photo.focal_px for photo in photos),
-        ba_refine_extra_params=not is_factory_calibrated(photos),
+        ba_refine_focal_length=free_focal,
+        ba_refine_extra_params=not factory,
         ba_global_frames_ratio=1.4,
         ba_global_points_ratio=1.4,
         # These adjustments need only keep the block in shape. A thorough one follows.

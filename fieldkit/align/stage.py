@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from pyproj import CRS
@@ -39,7 +38,6 @@ def align_flight(
     crs: CRS | None = None,
     poses: Poses | None = None,
     *,
-    scratch: Path,
     workers: int | None = None,
 ) -> Alignment:
     """Solve the cameras or take them from ``poses``, and place them by control or by positions."""
@@ -49,7 +47,7 @@ def align_flight(
         alignment = adopt_poses(flight, poses, settings, workers)
     else:
         site_crs = control_frame(control, crs).crs if control else crs
-        alignment, block = _solve(flight, settings, scratch, site_crs, workers)
+        alignment, block = _solve(flight, settings, site_crs, workers)
     if control:
         alignment = controlled(alignment, control, block, crs)
     return replace(alignment, check_points=check_points)
@@ -88,13 +86,13 @@ def _with_heights(control: Control) -> Control:
 
 
 def _solve(
-    flight: Flight, settings: AlignSettings, scratch: Path, crs: CRS | None, workers: int | None
+    flight: Flight, settings: AlignSettings, crs: CRS | None, workers: int | None
 ) -> tuple[Alignment, Block]:
     notes = dict(flight.skipped)
     photos, features = read_features(flight.photos, settings, notes, workers, MIN_MATCHES)
     require_enough(flight.folder, len(photos))
     fixes = photo_fixes(photos, crs)
-    if not (blocks := _blocks(photos, features, fixes, settings, scratch, workers)):
+    if not (blocks := _blocks(photos, features, fixes, settings, workers)):
         raise InputError(
             f"{flight.folder}: the photos do not overlap enough to be matched. Fly again so that each photo "
             "shares two thirds of its view with the next, moving between shots, not turning on the spot."
@@ -120,12 +118,11 @@ def _blocks(
     features: Sequence[Features],
     fixes: Fixes,
     settings: AlignSettings,
-    scratch: Path,
     workers: int | None,
 ) -> list[Block]:
     forward = np.array([photo.gimbal_forward or (np.nan,) * 3 for photo in photos])
     pairs = remembered(choose_pairs, features, fixes.xyz_local, forward, settings.neighbours, workers=workers)
-    blocks = solve_blocks(photos, features, pairs, settings.image_px, scratch, workers)
+    blocks = solve_blocks(photos, features, pairs, settings.image_px, workers)
     if len(blocks) == 1 and len(blocks[0].solved) >= _MOST * len(photos):
         return blocks
     log.info("The photos do not all hold together. Trying again with more detail.")
@@ -136,7 +133,7 @@ def _blocks(
     pairs = remembered(
         choose_pairs, features, fixes.xyz_local, forward, 2 * settings.neighbours, workers=workers
     )
-    again = solve_blocks(photos, features, pairs, settings.image_px, scratch, workers)
+    again = solve_blocks(photos, features, pairs, settings.image_px, workers)
     return max(blocks, again, key=lambda found: len(found[0].solved) if found else 0)
 
 

@@ -15,7 +15,7 @@ from fieldkit.align.alignment import Alignment
 from fieldkit.align.settings import AlignSettings
 from fieldkit.align.stage import align_flight
 from fieldkit.core.errors import InputError
-from fieldkit.core.files import replacing, scratch_beside
+from fieldkit.core.files import replacing
 from fieldkit.mark.scene import describe_cameras, targets_local
 from fieldkit.read.control import Control, read_control
 from fieldkit.read.flight import Companion, Flight, read_flight
@@ -41,8 +41,7 @@ def mark_flight(
         raise InputError(f"{output}: the page would overwrite the list of points.")
     flight = read_flight(folder, geo=geo, cloud=None)
     control = read_control(points, flight.photos, crs)
-    with scratch_beside(output) as scratch:
-        alignment = align_flight(flight, _QUICK, scratch=scratch, workers=workers)
+    alignment = align_flight(flight, _QUICK, workers=workers)
     write_page(flight, control, alignment, output)
     return control
 

@@ -11,7 +11,6 @@ from fieldkit.align.control import checked
 from fieldkit.align.stage import align_flight, rescaled
 from fieldkit.core.cache import remembered, remembered_files
 from fieldkit.core.errors import InputError
-from fieldkit.core.files import scratch_beside
 from fieldkit.core.progress import step
 from fieldkit.core.raster import write_grid
 from fieldkit.deliver.survey import PhotoRecord, Survey, SurveyedSurface
@@ -39,14 +38,12 @@ def survey_flight(flight: Flight, poses: Poses | None, job: Job) -> Survey:
     """Run the stages as far as the options say, writing rasters and the cloud into the job's draft."""
     options = job.options
     with job.journal.timing("align"):
-        with scratch_beside(job.draft / "align") as scratch:
-            # Neither the cloud nor the size at which depth is measured plays any part in this.
-            settings = options.profile.align.model_copy(update={"stereo_px": 0})
-            cameras = poses and replace(poses, cloud=None, dsm=None)
-            alignment = remembered(
-                align_flight, replace(flight, cloud=None), settings, job.crs, cameras,
-                scratch=scratch, workers=options.workers,
-            )  # fmt: skip
+        # Neither the cloud nor the size at which depth is measured plays any part in this.
+        settings = options.profile.align.model_copy(update={"stereo_px": 0})
+        cameras = poses and replace(poses, cloud=None, dsm=None)
+        alignment = remembered(
+            align_flight, replace(flight, cloud=None), settings, job.crs, cameras, workers=options.workers
+        )
         alignment = _scaled(alignment, flight, job)
         job.scope.require_near(alignment.frame)
         if not options.reaches("ground"):

@@ -69,7 +69,7 @@ def test_all_photos_make_one_plan_and_no_false_wall(out):
 def test_photos_stripped_of_all_tags_are_still_seen_to_look_down(tmp_path, data):
     for path in sorted((data / "flights" / "brighton-beach" / "images").iterdir())[7:11]:
         Image.fromarray(np.asarray(Image.open(path))).save(tmp_path / path.name)
-    alignment = align_flight(read_flight(tmp_path), load_profile("quick").align, scratch=tmp_path)
+    alignment = align_flight(read_flight(tmp_path), load_profile("quick").align)
     assert max(camera.rotation[2, 2] for camera in alignment.cameras) < -0.95
 
 
