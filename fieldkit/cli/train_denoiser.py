@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.errors import InputError, MissingExtraError
 
 app = typer.Typer()
@@ -21,6 +22,7 @@ def denoiser(
     steps: Annotated[int | None, typer.Option(min=1, help="Train for this many steps instead.")] = None,
     start: Annotated[str, typer.Option(help="'shipped', 'scratch' or an .onnx file.")] = "shipped",
     seed: Annotated[int, typer.Option(min=0, help="Of the random numbers.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit the denoiser to your own surfaces. It needs no labels: noise is added to clean photos."""
     if not 0 < minutes < math.inf:
@@ -31,5 +33,5 @@ def denoiser(
     from fieldkit.training.denoiser.train import train_denoiser
 
     weights = {"shipped": SHIPPED_MODEL, "scratch": None}.get(start, Path(start))
-    train_denoiser(data, output, minutes, steps, weights, seed)
+    train_denoiser(data, output, minutes, steps, weights, seed, overwrite=overwrite)
     stdout.print(f"Wrote {output}")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.errors import InputError, MissingExtraError
 
 app = typer.Typer()
@@ -30,6 +31,7 @@ def inpainter(
         str | None, typer.Option(metavar="NAME", help="Add a pretrained ViT, by its name in timm.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the random numbers.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Adapt the inpainter to the surviving parts of your own mural. It needs no labels."""
     if not 0 < minutes < math.inf:
@@ -40,5 +42,7 @@ def inpainter(
     from fieldkit.training.inpainter.train import train_inpainter
 
     weights = {"shipped": SHIPPED_MODEL, "scratch": None}.get(start, Path(start))
-    train_inpainter(data, output, minutes, steps, mask=mask, start=weights, vit=vit, seed=seed)
+    train_inpainter(
+        data, output, minutes, steps, mask=mask, start=weights, vit=vit, seed=seed, overwrite=overwrite
+    )
     stdout.print(f"Wrote {output}. Use it with: fieldkit restore ... --model {output}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.cli.restore import require_diffusion
 from fieldkit.cli.train_inpainter import Mask, Walls
 
@@ -27,6 +28,7 @@ def lora(
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the crops.")] = 15,
     rank: Annotated[int, typer.Option(min=1, max=256, help="Of the adaptation.")] = 8,
     seed: Annotated[int, typer.Option(min=0, help="Of the random numbers.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Teach Stable Diffusion the style of your own mural, from crops of its intact parts."""
     require_diffusion()
@@ -43,5 +45,6 @@ def lora(
         epochs=epochs,
         rank=rank,
         seed=seed,
+        overwrite=overwrite,
     )
     stdout.print(f"Wrote {output}. Use it with: fieldkit restore ... --method diffusion --lora {output}")

@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.classes import AREA_DEFECTS, Label
 from fieldkit.core.errors import InputError, MissingExtraError
 from fieldkit.training.segmenter.options import Architecture, Options
@@ -42,6 +43,7 @@ def segmenter(
     public: Annotated[bool, Option("--public", help="DATA is the folder of docs/data.md.")] = False,
     seed: Annotated[int, Option(min=0, max=2**32, help="Of the random numbers.")] = Options.seed,
     workers: Annotated[int, Option(min=0, help="Extra processes that prepare scenes.")] = Options.workers,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit the defect segmenter to your own labelled photos."""
     options = Options(
@@ -56,7 +58,7 @@ def segmenter(
     sets = data[0] if public else [_read(folder) for folder in data]
     from fieldkit.training.segmenter.train import train_segmenter
 
-    trained = train_segmenter(sets, output, options, resume=resume)
+    trained = train_segmenter(sets, output, options, resume=resume, overwrite=overwrite)
     stdout.print(f"Wrote {output} after {trained.steps} steps.")
     for name, counts in trained.scores.items():
         stdout.print(f"{name}, val: {_headline(counts)}")

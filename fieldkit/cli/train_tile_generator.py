@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.errors import MissingExtraError
 
 app = typer.Typer()
@@ -25,11 +26,12 @@ def tile_generator(
     ] = None,
     mosaic_slice: Annotated[bool, typer.Option(help="Also learn from rearranged and mixed tiles.")] = True,
     seed: Annotated[int, typer.Option(min=0, help="Of the random numbers.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Learn to draw tiles like a wall's surviving ones. If it is stopped, the same command goes on."""
     if not all(map(find_spec, ("torch", "onnx", "onnxscript"))):
         raise MissingExtraError("train")
     from fieldkit.training.tile_generator.train import train_tile_generator
 
-    train_tile_generator(data, output, steps, size, mosaic_slice, seed)
+    train_tile_generator(data, output, steps, size, mosaic_slice, seed, overwrite=overwrite)
     stdout.print(f"Wrote {output}. To see its tiles: fieldkit sample-tiles {output} -o tiles.png")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.errors import InputError, MissingExtraError
 
 app = typer.Typer()
@@ -22,6 +23,7 @@ def tiles(
     start: Annotated[str, typer.Option(help="'shipped', 'scratch' or an .onnx file.")] = "shipped",
     public: Annotated[bool, typer.Option("--public", help="DATA is the folder of docs/data.md.")] = False,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Of the random numbers.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit the tile detector to your own walls, from boxes named 'tile' and 'no_tile'."""
     if not 0 < minutes < math.inf:
@@ -32,5 +34,5 @@ def tiles(
     from fieldkit.training.tiles.train import train_tiles
 
     weights = {"shipped": SHIPPED_MODEL, "scratch": None}.get(start, Path(start))
-    train_tiles(data, output, minutes, steps, weights, seed, public=public)
+    train_tiles(data, output, minutes, steps, weights, seed, public=public, overwrite=overwrite)
     stdout.print(f"Wrote {output}. To use it, set 'model' under [tiles] in a profile that extends 'tiles'.")

@@ -1,12 +1,15 @@
 """The photos that a run may learn from, and the file that it may write."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from fieldkit import models
 from fieldkit.core.errors import InputError
+from fieldkit.core.files import require_room
+from fieldkit.core.overwrite import OutputGuard
 from fieldkit.evaluate.splits import read_index
 from fieldkit.read.image_outputs import list_images
+
+_ROOM_BYTES = 20e6
 
 
 def training_photos(folder: Path) -> list[Path]:
@@ -19,21 +22,16 @@ def training_photos(folder: Path) -> list[Path]:
     return photos
 
 
-def check_output(output: Path, start: Path | None, kind: Callable[[Path], object]) -> None:
-    """Refuse now what could not be written after the training, or would replace a model in use.
-
-    ``kind`` opens a model of the kind to be trained. A file that it refuses is not replaced either.
-    """
-    if output.suffix.lower() != ".onnx" or output.is_dir():
-        raise InputError(f"{output} is not the name of an .onnx file. Give one, such as -o my-site.onnx.")
+def guard_model(
+    kind: str, output: Path, start: Path | None, overwrite: bool, suffix: str = ".onnx"
+) -> OutputGuard:
+    """Refuse now what could not be written after the training, or would replace someone's file."""
+    if output.suffix.lower() != suffix or output.is_dir():
+        raise InputError(f"{output} is not the name of a model. Give one, such as -o my-site{suffix}.")
     in_use = [*Path(models.__file__).parent.glob("*.onnx"), *filter(None, [start])]
     if output.resolve() in {model.resolve() for model in in_use}:
         raise InputError(f"{output} would replace the shipped or the starting model. Choose another name.")
-    if output.exists():
-        try:
-            kind(output)
-        except InputError as error:
-            raise InputError(
-                f"{output} is in the way: it is not this kind of model. Choose another name."
-            ) from error
+    guard = OutputGuard(f"train {kind}", [output], overwrite=overwrite)
     output.parent.mkdir(parents=True, exist_ok=True)
+    require_room(output, _ROOM_BYTES, output.name)
+    return guard

@@ -15,7 +15,6 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from fieldkit.core.errors import InputError
-from fieldkit.core.files import replacing
 
 _HALF = ".half"
 
@@ -52,8 +51,7 @@ def write_half(model: onnx.ModelProto, path: Path, properties: Mapping[str, obje
             cast = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
             graph.node.insert(0, cast)
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in (properties or {}).items()})
-    with replacing(path) as draft:
-        draft.write_bytes(model.SerializeToString())
+    path.write_bytes(model.SerializeToString())
 
 
 def load_weights(network: nn.Module, path: Path, made_by: str) -> None:

@@ -9,8 +9,8 @@ from torch import nn
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
-from fieldkit.enhance.denoiser import INPUT, OUTPUTS, SHIPPED_MODEL, Denoiser
-from fieldkit.training.common.files import check_output, training_photos
+from fieldkit.enhance.denoiser import INPUT, OUTPUTS, SHIPPED_MODEL
+from fieldkit.training.common.files import guard_model, training_photos
 from fieldkit.training.common.learner import best_device, require_finite
 from fieldkit.training.common.onnx_file import exported, load_weights, write_half
 from fieldkit.training.denoiser.fit import Schedule, fit
@@ -29,9 +29,11 @@ def train_denoiser(
     steps: int | None = None,
     start: Path | None = SHIPPED_MODEL,
     seed: int = 0,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Train for ``minutes``, or for ``steps`` if given, from the weights of ``start`` or from scratch."""
-    check_output(output, start, Denoiser)
+    guard = guard_model("denoiser", output, start, overwrite)
     photos = [photo for folder in data for photo in training_photos(folder)]
     torch.manual_seed(seed)
     generator = Generator()
@@ -48,7 +50,8 @@ def train_denoiser(
             advance(int(1000 * done) - shown)
             shown = int(1000 * done)
     require_finite(generator, "Try another --seed.")
-    write_half(exported(generator, {INPUT: torch.zeros(1, 3, 64, 96)}, OUTPUTS, (2, 3)), output)
+    with guard.drafts() as drafts:
+        write_half(exported(generator, {INPUT: torch.zeros(1, 3, 64, 96)}, OUTPUTS, (2, 3)), drafts[output])
 
 
 def start_from(model: Path, generator: Generator) -> None:

@@ -14,9 +14,9 @@ from torch.nn.functional import max_pool2d
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
-from fieldkit.core.files import replacing
 from fieldkit.core.progress import track
 from fieldkit.restore.prefill import membrane
+from fieldkit.training.common.files import guard_model
 from fieldkit.training.common.learner import require_finite
 from fieldkit.training.diffusion.checkpoint import PROMPT, open_checkpoint, tile_px
 from fieldkit.training.inpainter.damage import KINDS, damage_mask
@@ -39,19 +39,16 @@ def train_lora(
     epochs: int = 15,
     rank: int = 8,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> None:
     """Learn from ``crops`` of the surviving wall. ``data`` and ``mask`` are as for ``train_inpainter``."""
-    if output.suffix != ".safetensors" or output.is_dir():
-        raise InputError(
-            f"{output} is not the name of a .safetensors file. Give one, such as -o hall.safetensors."
-        )
     if checkpoint and output.resolve().is_relative_to(Path(checkpoint).resolve()):
         raise InputError(
             f"{output} lies inside the checkpoint, and could replace its weights. Choose another place."
         )
+    guard = guard_model("lora", output, None, overwrite, ".safetensors")
     pipeline = open_checkpoint(checkpoint)
     patches = surviving_patches(data, mask, crops, tile_px(pipeline), (1,), seed)
-    output.parent.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
     torch.manual_seed(seed)
     random, unet = np.random.default_rng(seed), pipeline.unet.requires_grad_(False)
     unet.add_adapter(
@@ -72,9 +69,9 @@ def train_lora(
         optimiser.step()
         optimiser.zero_grad()
     require_finite(unet, "Try another --seed.")
-    with replacing(output) as draft:
+    with guard.drafts() as drafts:
         layers = convert_state_dict_to_diffusers(get_peft_model_state_dict(unet))
-        pipeline.save_lora_weights(draft.parent, layers, weight_name=draft.name)
+        pipeline.save_lora_weights(drafts[output].parent, layers, weight_name=output.name)
 
 
 def _loss(

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from fieldkit.core.progress import step
-from fieldkit.restore.inpainter import INPUT, OUTPUT, SHIPPED_MODEL, Inpainter
+from fieldkit.restore.inpainter import INPUT, OUTPUT, SHIPPED_MODEL
 from fieldkit.restore.prefill import network_input
-from fieldkit.training.common.files import check_output
+from fieldkit.training.common.files import guard_model
 from fieldkit.training.common.learner import best_device, require_finite
 from fieldkit.training.common.onnx_file import exported, load_weights, write_half
 from fieldkit.training.inpainter.fit import Game, batches
@@ -37,12 +37,13 @@ def train_inpainter(
     start: Path | None = SHIPPED_MODEL,
     vit: str | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> None:
     """Train for ``minutes``, or for ``steps`` if given, from the weights of ``start`` or from scratch.
 
     ``data`` are pictures, folders of them, or output folders. ``mask`` marks a single picture's damage.
     """
-    check_output(output, start, Inpainter)
+    guard = guard_model("inpainter", output, start, overwrite)
     torch.manual_seed(seed)
     generator, device = Generator(), best_device()
     if start:
@@ -66,7 +67,8 @@ def train_inpainter(
             advance(int(1000 * min(done, 1)) - int(1000 * before))
     log.info("Trained for %d steps.", game.steps)
     require_finite(generator, "Try another --seed.")
-    write_inpainter(generator, output)
+    with guard.drafts() as drafts:
+        write_inpainter(generator, drafts[output])
 
 
 def write_inpainter(generator: Generator, path: Path) -> None:

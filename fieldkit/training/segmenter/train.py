@@ -9,10 +9,10 @@ import torch
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import track
-from fieldkit.detect.network import SHIPPED_MODEL, Network
+from fieldkit.detect.network import SHIPPED_MODEL
 from fieldkit.evaluate.labels import LabelledSet
 from fieldkit.evaluate.scores import Tally, tally
-from fieldkit.training.common.files import check_output
+from fieldkit.training.common.files import guard_model
 from fieldkit.training.segmenter.fit import Run, fit
 from fieldkit.training.segmenter.networks import Segmenter
 from fieldkit.training.segmenter.onnx_file import read_weights, write_model
@@ -34,12 +34,21 @@ class Trained:
 
 
 def train_segmenter(
-    data: Sequence[LabelledSet] | Path, output: Path, options: Options, *, resume: bool = False
+    data: Sequence[LabelledSet] | Path,
+    output: Path,
+    options: Options,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
 ) -> Trained:
     """Train on labelled sets, or on the public data folder that ``data`` names, and write ``output``."""
     checkpoint = output.with_suffix(".checkpoint")
     start = options.start or ("shipped" if options.architecture is Architecture.LIGHT else "scratch")
-    _check_output(output, checkpoint, start, resume)
+    guard = guard_model("segmenter", output, Path(start), overwrite)
+    if checkpoint.exists() and not resume:
+        raise InputError(
+            f"{checkpoint} holds an earlier run. Add --resume to carry on, or delete it to start again."
+        )
     torch.manual_seed(options.seed)
     run = _begin(options, "scratch" if resume else start)
     if resume:
@@ -57,16 +66,9 @@ def train_segmenter(
         for labelled_set in corpus.checks
         if labelled_set.split("val")
     }
-    write_model(run.average.to("cpu", memory_format=torch.contiguous_format), output, bias)  # type: ignore[call-overload]
+    with guard.drafts() as drafts:
+        write_model(run.average.to("cpu", memory_format=torch.contiguous_format), drafts[output], bias)  # type: ignore[call-overload]
     return Trained(run.steps_done, checkpoint, scores)
-
-
-def _check_output(output: Path, checkpoint: Path, start: str, resume: bool) -> None:
-    check_output(output, Path(start), Network)
-    if checkpoint.exists() and not resume:
-        raise InputError(
-            f"{checkpoint} holds an earlier run. Add --resume to carry on, or delete it to start again."
-        )
 
 
 def _begin(options: Options, start: str) -> Run:

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing
 from fieldkit.core.progress import step
-from fieldkit.tilework.generator import INPUT, LATENT, OUTPUT, TileGenerator
-from fieldkit.training.common.files import check_output
+from fieldkit.tilework.generator import INPUT, LATENT, OUTPUT
+from fieldkit.training.common.files import guard_model
 from fieldkit.training.common.learner import best_device, require_finite
 from fieldkit.training.common.onnx_file import exported, write_half
 from fieldkit.training.tile_generator.game import Game
@@ -58,12 +58,19 @@ class _InColour(nn.Module):
 
 
 def train_tile_generator(
-    data: Path, output: Path, steps: int, side_px: int | None = None, mosaic_slice: bool = True, seed: int = 0
+    data: Path,
+    output: Path,
+    steps: int,
+    side_px: int | None = None,
+    mosaic_slice: bool = True,
+    seed: int = 0,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """With no ``side_px``, the tiles are as large as the machine and the surviving tiles allow."""
     if side_px not in (None, *SIDES_PX):
         raise InputError(f"--size is {side_px}. Give one of: {', '.join(map(str, SIDES_PX))}.")
-    check_output(output, None, TileGenerator)
+    guard = guard_model("tile-generator", output, None, overwrite)
     tiles, device = read_tiles(data, seed), best_device()
     gpu_bytes = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
     size, typical_px = Size.fitting(gpu_bytes, torch.get_num_threads()), np.median([len(t) for t in tiles])
@@ -80,7 +87,8 @@ def train_tile_generator(
     _play(game, steps, checkpoint, f"{hashlib.sha256(squares.tobytes()).hexdigest()} {size} {steps} {seed}")
     require_finite(game, "Try another --seed.")
     network = _InColour(game.average, mean, spread)
-    write_half(exported(network, {INPUT: torch.zeros(1, LATENT)}, [OUTPUT], ()), output)
+    with guard.drafts() as drafts:
+        write_half(exported(network, {INPUT: torch.zeros(1, LATENT)}, [OUTPUT], ()), drafts[output])
     checkpoint.unlink(missing_ok=True)
 
 

@@ -15,7 +15,7 @@ from fieldkit.core.progress import step, track
 from fieldkit.synth.tiled.wall import TiledWall
 from fieldkit.synth.walls.photos import Photo, Stock
 from fieldkit.tilework.network import SHIPPED_MODEL, TileNetwork
-from fieldkit.training.common.files import check_output
+from fieldkit.training.common.files import guard_model
 from fieldkit.training.common.learner import require_finite
 from fieldkit.training.tiles import network
 from fieldkit.training.tiles.fit import fit
@@ -41,12 +41,13 @@ def train_tiles(
     seed: int = 0,
     *,
     public: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Train for ``minutes``, or for ``steps`` if given, from the weights of ``start`` or from scratch.
 
     With ``public``, ``data`` is the folder of docs/data.md, whose pictures are cut into synthetic tiles.
     """
-    check_output(output, start, TileNetwork)
+    guard = guard_model("tiles", output, start, overwrite)
     if public and len(data) > 1:
         raise InputError("--public takes one folder. Train on your own walls afterwards, with --start.")
     own = [] if public else own_walls(data)
@@ -59,7 +60,8 @@ def train_tiles(
     taken = fit(model, own, stock, _shares(60 * minutes * _YOLO_SHARE, steps), rate, seed)
     require_finite(model, "Try another --seed.")
     judge = fit_judge(TileNetwork(start).judge if start else None, own, stock, -(-taken * 2 // 3), rate, seed)
-    network.write_model(model, judge, output)
+    with guard.drafts() as drafts:
+        network.write_model(model, judge, drafts[output])
 
 
 def own_walls(data: Sequence[Path]) -> list[TiledWall]:

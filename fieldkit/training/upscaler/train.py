@@ -11,8 +11,8 @@ from torch.nn.functional import avg_pool2d, interpolate
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import track
-from fieldkit.tilework.upscaler import FACTOR, INPUT, OUTPUT, SHIPPED_MODEL, Upscaler
-from fieldkit.training.common.files import check_output, training_photos
+from fieldkit.tilework.upscaler import FACTOR, INPUT, OUTPUT, SHIPPED_MODEL
+from fieldkit.training.common.files import guard_model, training_photos
 from fieldkit.training.common.learner import Learner, best_device, fast_arithmetic, require_finite
 from fieldkit.training.common.onnx_file import exported, load_weights, write_half
 from fieldkit.training.denoiser.scenes import cut_patches
@@ -28,10 +28,16 @@ _FLOOR = 4 / 255  # errors well below this are not worth chasing
 
 
 def train_upscaler(
-    data: Sequence[Path], output: Path, steps: int, start: Path | None = SHIPPED_MODEL, seed: int = 0
+    data: Sequence[Path],
+    output: Path,
+    steps: int,
+    start: Path | None = SHIPPED_MODEL,
+    seed: int = 0,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Train for ``steps``, from the weights of ``start`` or from scratch."""
-    check_output(output, start, Upscaler)
+    guard = guard_model("upscaler", output, start, overwrite)
     photos = [photo for folder in data for photo in training_photos(folder)]
     torch.manual_seed(seed)
     network, device = StageWise(), best_device()
@@ -53,7 +59,8 @@ def train_upscaler(
             loss = ((network(small) - large).square().mean(dim=(1, 2, 3)) + _FLOOR**2).log().mean()
         learner.descend(loss, rate * min((number + 1) / _WARM_UP_STEPS, 1 - number / steps))
     require_finite(network, "Try another --seed.")
-    write_half(exported(network, {INPUT: torch.zeros(1, 3, 16, 24)}, [OUTPUT], (2, 3)), output)
+    with guard.drafts() as drafts:
+        write_half(exported(network, {INPUT: torch.zeros(1, 3, 16, 24)}, [OUTPUT], (2, 3)), drafts[output])
 
 
 def _pairs(patches: Array, batch: int, device: torch.device) -> Iterator[tuple[Tensor, Tensor]]:
