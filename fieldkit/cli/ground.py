@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.core.errors import InputError
 
 app = typer.Typer()
@@ -26,6 +27,7 @@ def ground(
         int, typer.Option(min=1, max=3, help="Over open ground: 1 for sharp ridges, 3 for flat land.")
     ] = 2,
     workers: Annotated[int | None, typer.Option(min=1, help="Threads.", show_default="all cores")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Class each point as ground (2), vegetation (3-5), structure (6), noise (7) or other (1)."""
     from pydantic import ValidationError
@@ -36,7 +38,9 @@ def ground(
         settings = GroundSettings(cloth_resolution_m=cloth_resolution, rigidness=rigidness)
     except ValidationError as error:
         raise InputError(f"--cloth-resolution: {error.errors()[0]['msg']}.") from error
-    summary = filter_cloud(cloud, output, settings, dtm=dtm, dsm=dsm, height=height, workers=workers)
+    summary = filter_cloud(
+        cloud, output, settings, dtm=dtm, dsm=dsm, height=height, workers=workers, overwrite=overwrite
+    )
     total = sum(summary.counts.values())
     stdout.print(f"{total:,} points, cloth of {summary.cloth_resolution_m:g} m")
     for kind, count in summary.counts.items():

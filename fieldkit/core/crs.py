@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import rasterio
 from pyproj import CRS, Proj, Transformer
 from pyproj.exceptions import CRSError, ProjError
 
@@ -40,6 +41,23 @@ class SiteFrame:
     @property
     def sheet_wkt(self) -> str:
         return local_wkt(SHEET_NAME, self.scaled)
+
+
+def portable_wkt(wkt: str) -> str:
+    """Return WKT1, which LAS and GeoPackage ask for. A system with none, such as EPSG:6247, stays WKT2."""
+    try:
+        return wkt if wkt.startswith("LOCAL_CS") else CRS.from_wkt(wkt).to_wkt("WKT1_GDAL")
+    except CRSError:
+        return wkt
+
+
+def fits_geotiff(crs: CRS) -> bool:
+    """Whether a GeoTIFF can hold this system. It knows some projections only by their EPSG code."""
+    one_pixel = {"width": 1, "height": 1, "count": 1, "dtype": "uint8"}
+    with rasterio.Env(GDAL_PAM_ENABLED=False), rasterio.MemoryFile() as memory:
+        memory.open("GTiff", crs=crs.to_wkt(), transform=rasterio.Affine.scale(2, -2), **one_pixel).close()
+        with memory.open() as written:
+            return bool(written.crs)
 
 
 def parse_crs(text: str) -> CRS:
@@ -89,11 +107,14 @@ def choose_crs(longitude: float, latitude: float, source: CRS, asked: CRS | None
     """The system asked for; else the input's own if one can measure in it; else the local UTM zone."""
     utm = CRS.from_epsg((32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6) % 60)
     if asked is None:
-        return source.to_2d() if is_true_to_scale(source, longitude, latitude) else utm
+        serves = is_true_to_scale(source, longitude, latitude) and fits_geotiff(source.to_2d())
+        return source.to_2d() if serves else utm
     if not is_true_to_scale(asked, longitude, latitude):
         fault = "does not give true metres at"
     elif _is_far_from(asked, longitude, latitude):
         fault = "is for a part of the world far from"
+    elif not fits_geotiff(asked.to_2d()):
+        fault = "has no EPSG code, without which a GeoTIFF cannot hold its projection for"
     else:
         return asked.to_2d()
     raise InputError(

@@ -1,5 +1,6 @@
 """Writing files so that an interrupted run never leaves half of one."""
 
+import errno
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -9,16 +10,26 @@ from pathlib import Path
 from fieldkit.core.errors import FieldkitError
 
 SCRATCH = ".partial-"
+_FULL_BYTES = 2**20
 
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """A temporary folder on the same disk as ``path``, removed on exit."""
+    """A temporary folder on the same disk as ``path``, removed on exit. A full disk is named as such."""
     # On Windows, files moved out of one of tempfile's folders stay closed to everyone but their author.
     folder = path.parent / f"{SCRATCH}{secrets.token_hex(4)}"
-    folder.mkdir(parents=True)
     try:
+        folder.mkdir(parents=True)
         yield folder
+    except FieldkitError:
+        raise
+    except Exception as error:  # Each library has its own error for a failed write, and few say why.
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or _free_bytes(path) < _FULL_BYTES:
+            raise FieldkitError(
+                f"The disk of {_existing_folder(path)} is full ({error}). Earlier results are as they were. "
+                "Make room, and run the same command."
+            ) from error
+        raise
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -34,9 +45,19 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def require_room(path: Path, size_bytes: float, purpose: str) -> None:
     """Refuse work that the disk under ``path`` could not hold."""
-    folder = next(parent for parent in (path, *path.resolve().parents) if parent.is_dir())
-    if (free := shutil.disk_usage(folder).free) < size_bytes:
+    if (free := _free_bytes(path)) < size_bytes:
         raise FieldkitError(
-            f"The disk of {folder} is too full: {purpose} needs about {size_bytes / 1e6:,.0f} MB, and "
-            f"{free / 1e6:,.0f} MB are free. Make room, and run the same command to carry on."
+            f"The disk of {_existing_folder(path)} is too full: {purpose} needs about "
+            f"{size_bytes / 1e6:,.0f} MB, and {free / 1e6:,.0f} MB are free. "
+            "Make room, and run the same command to carry on."
         )
+
+
+def _free_bytes(path: Path) -> int:
+    return shutil.disk_usage(_existing_folder(path)).free
+
+
+def _existing_folder(path: Path) -> Path:
+    """Return the nearest folder at or above ``path`` that the user knows, which a scratch folder is not."""
+    folders = (path, *path.resolve().parents)
+    return next((folder for folder in folders if folder.is_dir() and SCRATCH not in str(folder)), path)

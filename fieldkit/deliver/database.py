@@ -16,6 +16,7 @@ import shapely
 from pyproj import CRS
 from shapely import Geometry
 
+from fieldkit.core.crs import portable_wkt
 from fieldkit.core.errors import InputError
 
 Columns: TypeAlias = Mapping[str, str]  # GeoPackage types, by name
@@ -40,6 +41,16 @@ _EMPTY_FILE = (
     FOREIGN KEY (srs_id) REFERENCES gpkg_spatial_ref_sys (srs_id))""",
     """INSERT INTO gpkg_spatial_ref_sys VALUES ('Undefined Cartesian SRS', -1, 'NONE', -1, 'undefined', NULL),
     ('Undefined geographic SRS', 0, 'NONE', 0, 'undefined', NULL)""",
+)
+_SRS_COLUMNS = ("srs_name", "srs_id", "organization", "organization_coordsys_id", "definition")
+_WKT2 = ("PROJCRS", "BOUNDCRS", "COMPOUNDCRS", "DERIVEDPROJCRS")
+_WKT2_EXTENSION = (  # The standard's place for a system that has no WKT1.
+    "ALTER TABLE gpkg_spatial_ref_sys ADD COLUMN definition_12_063 TEXT NOT NULL",
+    """CREATE TABLE IF NOT EXISTS gpkg_extensions (table_name TEXT, column_name TEXT,
+    extension_name TEXT NOT NULL, definition TEXT NOT NULL, scope TEXT NOT NULL,
+    CONSTRAINT ge_tce UNIQUE (table_name, column_name, extension_name))""",
+    """INSERT INTO gpkg_extensions VALUES ('gpkg_spatial_ref_sys', 'definition_12_063', 'gpkg_crs_wkt',
+    'http://www.geopackage.org/spec120/#extension_crs_wkt', 'read-write')""",
 )
 
 
@@ -160,8 +171,8 @@ class Database:
         return table
 
     def crs_wkt(self, table: Table) -> str | None:
-        query = "SELECT definition FROM gpkg_spatial_ref_sys WHERE srs_id = ? AND definition != 'undefined'"
-        return next((wkt for (wkt,) in self._sql.execute(query, (table.srs_id,))), None)
+        wkt = self._definitions().get(table.srs_id)
+        return None if wkt == "undefined" else wkt
 
     def start(self) -> None:
         """Make an empty file into an empty GeoPackage."""
@@ -170,17 +181,43 @@ class Database:
         self._srs_id(CRS.from_epsg(4326).to_wkt())
 
     def _srs_id(self, wkt: str) -> int:
-        crs, definition = CRS.from_wkt(wkt), stored_wkt(wkt)
-        known = dict(self._sql.execute("SELECT srs_id, definition FROM gpkg_spatial_ref_sys"))
+        crs, definition = CRS.from_wkt(wkt), portable_wkt(wkt)
+        known, is_wkt2 = self._definitions(), definition.startswith(_WKT2)
         code = None if crs.is_engineering else crs.to_epsg(100)
         same = (srs_id for srs_id, text in known.items() if text == definition)
         srs_id = code or next(same, max(*known, _FIRST_OWN_SRS - 1) + 1)
-        self._sql.execute(
-            "INSERT OR IGNORE INTO gpkg_spatial_ref_sys (srs_name, srs_id, organization, "
-            "organization_coordsys_id, definition) VALUES (?, ?, ?, ?, ?)",
-            (crs.name, srs_id, "EPSG" if code else "NONE", srs_id, definition),
-        )
+        if srs_id not in known:
+            if is_wkt2 and not self._has_wkt2():
+                self._add_wkt2_column()
+            wkt1 = "undefined" if is_wkt2 else definition
+            self._insert_srs(crs.name, srs_id, "EPSG" if code else "NONE", srs_id, wkt1, wkt=wkt)
         return srs_id
+
+    def _insert_srs(self, *cells: Any, wkt: str) -> None:
+        """``cells`` are those of ``_SRS_COLUMNS``. ``wkt`` fills the column for WKT2, if there is one."""
+        row = dict(zip(_SRS_COLUMNS, cells, strict=True))
+        if self._has_wkt2():
+            row["definition_12_063"] = wkt if wkt == "undefined" else CRS.from_wkt(wkt).to_wkt("WKT2_2015")
+        insert = f"INSERT INTO gpkg_spatial_ref_sys ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        self._sql.execute(insert, list(row.values()))
+
+    def _add_wkt2_column(self) -> None:
+        """The standard's column has no default, so SQLite adds it only to an empty table."""
+        rows = self._sql.execute(f"SELECT {', '.join(_SRS_COLUMNS)} FROM gpkg_spatial_ref_sys").fetchall()
+        for statement in ("DELETE FROM gpkg_spatial_ref_sys", *_WKT2_EXTENSION):
+            self._sql.execute(statement)
+        for row in rows:
+            self._insert_srs(*row, wkt=row[-1])
+
+    def _definitions(self) -> dict[int, str]:
+        """Return each system's WKT1, or else its WKT2, by ``srs_id``."""
+        wkt2 = "definition_12_063" if self._has_wkt2() else "definition"
+        wkt = f"coalesce(nullif(definition, 'undefined'), {wkt2})"
+        return dict(self._sql.execute(f"SELECT srs_id, {wkt} FROM gpkg_spatial_ref_sys"))
+
+    def _has_wkt2(self) -> bool:
+        query = "SELECT 1 FROM pragma_table_info('gpkg_spatial_ref_sys') WHERE name = 'definition_12_063'"
+        return bool(self._sql.execute(query).fetchone())
 
 
 @contextmanager
@@ -204,11 +241,6 @@ def transaction(path: Path, *, write: bool) -> Iterator[Database]:
         else:
             remedy = f"cannot be {'updated' if write else 'read'} ({error})."
         raise InputError(f"{path} {remedy} Nothing was changed.") from error
-
-
-def stored_wkt(wkt: str) -> str:
-    """The older form of WKT, which a GeoPackage holds."""
-    return wkt if wkt.startswith("LOCAL_CS") else CRS.from_wkt(wkt).to_wkt("WKT1_GDAL")
 
 
 def _quote(name: str) -> str:

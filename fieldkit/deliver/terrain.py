@@ -6,7 +6,7 @@ import laspy
 import numpy as np
 
 from fieldkit.align.points import Cloud
-from fieldkit.core.crs import SiteFrame
+from fieldkit.core.crs import SiteFrame, portable_wkt
 from fieldkit.core.raster import Grid, write_grid
 from fieldkit.ground import Ground
 
@@ -14,9 +14,7 @@ from fieldkit.ground import Ground
 def write_cloud(path: Path, cloud: Cloud, ground: Ground, frame: SiteFrame) -> None:
     header = laspy.LasHeader(version="1.4", point_format=6 if cloud.rgb is None else 7)
     header.offsets, header.scales = frame.origin, np.full(3, 0.001)
-    header.vlrs.append(
-        laspy.vlrs.known.WktCoordinateSystemVlr(frame.crs.to_wkt("WKT1_GDAL") if frame.crs else frame.wkt)
-    )
+    header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(portable_wkt(frame.wkt)))
     header.global_encoding.wkt = True
     points = laspy.LasData(header)
     points.x, points.y, points.z = (cloud.xyz_local + frame.origin).T

@@ -3,17 +3,18 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from pyproj import CRS
 from rasterio.transform import Affine
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.crs import fits_geotiff
 from fieldkit.core.errors import InputError
-from fieldkit.core.files import replacing, scratch_beside
+from fieldkit.core.files import require_room, scratch_beside
+from fieldkit.core.overwrite import OutputGuard
 from fieldkit.core.raster import write_cog
 from fieldkit.core.tiles import Box
 from fieldkit.ground.layout import MAX_CELLS, TILE_POINTS, Layout, plan
@@ -25,6 +26,8 @@ from fieldkit.ground.write import write_classified
 from fieldkit.read.cloud import CloudFile, open_cloud
 
 log = logging.getLogger(__name__)
+
+_LEAST_BYTES_A_POINT = {".las": 20, ".laz": 1}
 
 
 @dataclass(frozen=True)
@@ -43,18 +46,20 @@ def filter_cloud(
     height: Path | None = None,
     workers: int | None = None,
     tile_points: int = TILE_POINTS,
+    overwrite: bool = False,
 ) -> GroundSummary:
     """Write ``source`` again as LAS or LAZ with new classes, and the COGs that are asked for.
 
-    The rasters are in the cloud's own CRS and units. No file appears until all are complete.
+    The rasters are in the cloud's own CRS and units. No file appears until all are complete. Without
+    ``overwrite``, only files that this function wrote and nobody has changed are replaced.
     """
     rasters = {kind: path for kind, path in (("dtm", dtm), ("dsm", dsm), ("height", height)) if path}
     cloud = open_cloud(source)
-    _check_outputs(source, output, list(rasters.values()))
+    guard = OutputGuard("ground", [output, *rasters.values()], inputs=[source], overwrite=overwrite)
+    _check_outputs(cloud, output, bool(rasters))
     if cloud.crs is None:
         log.warning("%s names no coordinate system: it is taken to be in metres, with Z up.", source)
-    with ExitStack() as stack:
-        scratch = stack.enter_context(scratch_beside(output))
+    with guard.drafts() as drafts, scratch_beside(output) as scratch:
         metric = read_metric(cloud, scratch)
         try:
             layout = plan(metric, cloud.count, settings, tile_points)
@@ -66,25 +71,28 @@ def filter_cloud(
                 "Cut it into parts, or raise --cloth-resolution."
             )
         classes, boxes = _classify(metric, layout, settings, list(rasters), scratch, workers)
-        write_classified(cloud, classes, stack.enter_context(replacing(output)))
+        write_classified(cloud, classes, drafts[output])
         for kind, path in rasters.items():
             blocks = ((box, np.load(_block_path(scratch, kind, box))) for box in boxes)
-            _write_raster(stack.enter_context(replacing(path)), blocks, cloud, metric, layout)
+            _write_raster(drafts[path], blocks, cloud, metric, layout)
     counts = {kind: int(np.count_nonzero(classes == kind)) for kind in PointClass}
     return GroundSummary(counts, layout.grid.pixel)
 
 
-def _check_outputs(source: Path, output: Path, rasters: list[Path]) -> None:
-    if output.suffix.lower() not in (".las", ".laz") or output.name.lower().endswith(".copc.laz"):
+def _check_outputs(cloud: CloudFile, output: Path, has_rasters: bool) -> None:
+    """Refuse before the filtering what could not be written after it."""
+    if output.suffix.lower() not in _LEAST_BYTES_A_POINT or output.name.lower().endswith(".copc.laz"):
         raise InputError(f"{output}: the classified cloud is plain LAS or LAZ. Name it .laz or .las.")
-    for path in (output, *rasters):
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Give the name of a file.")
-        if path.exists() and path.samefile(source):
-            raise InputError(f"{path} is the input, which is never changed. Choose another name.")
-    for one, other in combinations((output, *rasters), 2):
-        if one.resolve() == other.resolve():
-            raise InputError(f"{one} is named for two outputs. Give each its own file.")
+    if has_rasters and (crs := _raster_crs(cloud)) and not fits_geotiff(crs):
+        raise InputError(
+            f"{cloud.path} is in {crs.name}, which a GeoTIFF cannot hold without an EPSG code. "
+            "Export the cloud with its code or in UTM, or ask for no rasters."
+        )
+    require_room(output, cloud.count * _LEAST_BYTES_A_POINT[output.suffix.lower()], output.name)
+
+
+def _raster_crs(cloud: CloudFile) -> CRS | None:
+    return cloud.crs if cloud.crs and not cloud.crs.is_geocentric else None
 
 
 def _classify(
@@ -121,5 +129,5 @@ def _write_raster(
 ) -> None:
     (x_m, y_m, _), (left, top, _), pixel = metric.metres_per_unit, layout.origin, layout.grid.pixel
     transform = Affine(pixel / x_m, 0, left / x_m, 0, -pixel / y_m, top / y_m)
-    crs_wkt = cloud.crs.to_wkt() if cloud.crs and not cloud.crs.is_geocentric else None
+    crs_wkt = crs.to_wkt() if (crs := _raster_crs(cloud)) else None
     write_cog(path, layout.grid.shape, transform, crs_wkt, blocks, nodata=math.nan)

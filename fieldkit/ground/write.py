@@ -8,7 +8,6 @@ from laspy.header import Version
 from laspy.vlrs.vlrlist import VLRList
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.files import replacing
 from fieldkit.core.progress import step
 from fieldkit.read.cloud import CloudFile
 
@@ -30,9 +29,8 @@ def write_classified(cloud: CloudFile, classes: Array, path: Path) -> None:
         header.global_encoding.waveform_data_packets_internal = False
         header.start_of_waveform_data_packet_record = 0
     with (
-        replacing(path) as draft,
         step(f"Writing {path.name}", cloud.count) as advance,
-        laspy.open(draft, "w", header=header, encoding_errors="ignore") as writer,
+        laspy.open(path, "w", header=header, encoding_errors="ignore") as writer,
     ):
         start = 0
         for record in cloud.las_records():

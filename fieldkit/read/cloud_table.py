@@ -12,6 +12,7 @@ import numpy as np
 from pyproj import CRS
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.crs import portable_wkt
 from fieldkit.core.errors import InputError
 from fieldkit.read.cloud_file import (
     CloudFile,
@@ -93,7 +94,7 @@ class TableCloud(CloudFile):
                 header.add_extra_dim(laspy.ExtraBytesParams(field, self.columns[name].dtype))
         header.global_encoding.wkt = True
         if self.crs:
-            header.add_crs(self.crs)
+            header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(portable_wkt(self.crs.to_wkt())))
         return header
 
     def las_records(self) -> Iterator[laspy.ScaleAwarePointRecord]:

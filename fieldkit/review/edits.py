@@ -11,8 +11,9 @@ from pyproj import CRS
 from shapely import Geometry
 
 from fieldkit.core.classes import Label
+from fieldkit.core.crs import portable_wkt
 from fieldkit.core.errors import InputError
-from fieldkit.deliver.database import Database, Row, stored_wkt
+from fieldkit.deliver.database import Database, Row
 from fieldkit.deliver.results import UNCLASSIFIED, Defect, Results
 from fieldkit.deliver.schema import DEFECT_COLUMNS, EDITABLE, JUDGED, SEVERITIES, STATUSES, TYPED, Layer
 from fieldkit.deliver.stored import StoredSurface
@@ -103,7 +104,7 @@ def _rows(database: Database, layer: Layer, folder: Results) -> list[Row]:
         raise InputError(f"{where} was renamed or removed. {remedy}")
     if missing := [name for name in _NEEDED if name not in table.columns]:
         raise InputError(f"{where} has lost its column {missing[0]}. {remedy}")
-    wkt, ours = database.crs_wkt(table), stored_wkt(layer.crs_wkt(folder.frame))
+    wkt, ours = database.crs_wkt(table), portable_wkt(layer.crs_wkt(folder.frame))
     if wkt and wkt != ours and not layer.on_sheet and folder.frame.crs:
         crs = CRS.from_wkt(wkt)
         if not crs.equals(CRS.from_wkt(ours), ignore_axis_order=True):

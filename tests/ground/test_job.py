@@ -1,8 +1,14 @@
+import subprocess
+import sys
+from dataclasses import replace
+
 import laspy
 import numpy as np
+import pye57
 import pytest
 import rasterio
 from ground.scenes import town, write_las
+from pyproj import CRS
 from rio_cogeo import cog_validate
 
 from fieldkit.core.errors import InputError
@@ -108,12 +114,80 @@ def test_the_input_is_never_overwritten(fieldkit, source, tmp_path):
     before = source.read_bytes()
     done = fieldkit("ground", source, "-o", source)
     assert done.returncode == 2
-    assert "is the input" in done.stderr
-    with pytest.raises(InputError, match="is the input"):
-        ground_of(source, dtm=source)
-    with pytest.raises(InputError, match="two outputs"):
+    assert "would overwrite an input" in done.stderr
+    with pytest.raises(InputError, match="an input"):
+        ground_of(source, dtm=source, overwrite=True)
+    with pytest.raises(InputError, match="another output"):
         ground_of(source, dtm=tmp_path / "a.tif", dsm=tmp_path / "a.tif")
     assert source.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["out.laz", "dtm.tif", "dsm.tif", "height.tif"])
+def test_only_its_own_unchanged_outputs_are_replaced(source, tmp_path, name):
+    rasters, mine = {kind: tmp_path / f"{kind}.tif" for kind in ("dtm", "dsm", "height")}, tmp_path / name
+    for cause in ("no record", "has been changed"):
+        mine.write_bytes(b"mine")
+        with pytest.raises(InputError, match=f"{name} is in the way.*{cause}"):
+            ground_of(source, **rasters)
+        assert mine.read_bytes() == b"mine"
+        ground_of(source, **rasters, overwrite=True)
+        assert mine.read_bytes() != b"mine"
+    assert ground_of(source, **rasters).any()
+
+
+# The disk is a small tmpfs that only this shell sees. The second run has room to start, but not to finish.
+ON_A_SMALL_DISK = """
+mount -t tmpfs -o size=4m disk "$1" && cd "$1" || exit 77
+"$0" -m fieldkit ground "$2" -o out.laz --dtm dtm.tif >&2 && sha256sum * && echo --
+head -c $(($(df -B1 --output=avail . | tail -1) - $(stat -c %s out.laz) * 3 / 4)) /dev/zero > .filler
+"$0" -m fieldkit ground "$2" -o out.laz --rigidness 3 2>&1
+echo "status $?" && echo -- && sha256sum * && ls -d .partial*
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a mount namespace")
+def test_a_disk_that_fills_is_named_and_the_earlier_results_stay(source, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    shell = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        ON_A_SMALL_DISK,
+        sys.executable,
+        disk,
+        source,
+    ]
+    done = subprocess.run(shell, capture_output=True, text=True, check=False)
+    if done.returncode == 77 or done.stderr.startswith("unshare:"):
+        pytest.skip("this user may not mount a small disk")
+    before, said, after = done.stdout.split("--\n")
+    assert said.startswith(f"Error: The disk of {disk} is full") and said.endswith("status 1\n")
+    assert len(before.splitlines()) == 2 and after == before
+
+
+@pytest.mark.parametrize(("code", "keyword"), [(32632, "PROJCS["), (6247, "PROJCRS[")])
+def test_a_new_las_gets_wkt1_if_its_system_has_one(scene, tmp_path, monkeypatch, code, keyword):
+    with pye57.E57(str(tmp_path / "scan.e57"), "w") as scan:
+        scan.write_scan_raw(
+            {f"cartesian{axis}": at for axis, at in zip("XYZ", (scene[0] - ORIGIN).T, strict=True)}
+        )
+    monkeypatch.setattr(
+        "fieldkit.ground.job.open_cloud", lambda path: replace(open_cloud(path), crs=CRS(code))
+    )
+    ground_of(tmp_path / "scan.e57", dtm=tmp_path / "dtm.tif")
+    [record] = laspy.read(tmp_path / "out.laz").vlrs.get("WktCoordinateSystemVlr")
+    assert record.string.startswith(keyword) and CRS(record.string).to_epsg() == code
+    with rasterio.open(tmp_path / "dtm.tif") as dtm:
+        assert dtm.crs.to_epsg() == code
+
+
+def test_rasters_are_refused_in_a_system_that_a_geotiff_would_drop(scene, tmp_path):
+    path = write_las(tmp_path / "city.laz", scene[0], "+proj=col_urban +lat_0=4.7 +lon_0=-74.1 +h_0=2600")
+    with pytest.raises(InputError, match=r"city\.laz is in .* a GeoTIFF cannot hold"):
+        ground_of(path, dtm=tmp_path / "dtm.tif")
+    assert ground_of(path).any()
 
 
 def test_every_las_variant_keeps_its_points_attributes_and_crs(data, tmp_path):
