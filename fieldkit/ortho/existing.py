@@ -1,8 +1,9 @@
 """An orthophoto or a rectified photo that the user already has, as a surface."""
 
 import logging
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,47 +27,70 @@ log = logging.getLogger(__name__)
 
 _TILE_PX = 1024
 _COVERAGE_CELLS = 2000  # a side, at most
+_MAX_DRIFT_PX = 0.5
+_SAME_GSD = 0.05
 
 
 @dataclass(frozen=True)
 class Adopted:
     frame: SiteFrame
     surface: Surface
-    warp_from: CRS | None = None  # the picture's own system, if its pixels must be resampled
+    resampled: bool = False
+    warp_from: CRS | None = None  # the system of a picture on a map
 
 
 def adopt(image: ImageFile, gsd_mm: float | None, crs: CRS | None) -> Adopted:
     """A picture on a map is the plan. Any other is one elevation."""
-    if image.holds_numbers:
+    if image.holds_numbers and image.transform:
         raise InputError(f"{image.path} holds heights or other numbers, not a picture. Give the orthophoto.")
     own = CRS.from_wkt(image.crs_wkt) if image.crs_wkt else None
     source = own or crs
     if image.transform and source and (source.is_projected or source.is_geographic):
-        if gsd_mm:
+        plan = _plan(image, image.transform, source, crs if own else None)
+        own_mm = 1000 * plan.surface.grid.pixel
+        if gsd_mm and not math.isclose(gsd_mm, own_mm, rel_tol=_SAME_GSD):
             raise InputError(
-                f"{image.path} is georeferenced, which gives its pixel size. Leave out --gsd-mm."
+                f"{image.path} is georeferenced, with pixels of {own_mm:.3g} mm and not {gsd_mm:g}. "
+                "Leave out --gsd-mm."
             )
-        return _plan(image, image.transform, source, crs if own else None)
+        return plan
+    if image.has_control_points and not (image.transform or gsd_mm):
+        raise InputError(
+            f"{image.path} has control points, but has not been warped to them. Run it through QGIS's "
+            "Georeferencer or gdalwarp first."
+        )
     if crs:
-        raise InputError(f"{image.path} has no position on a map, so --crs cannot place it.")
-    pixel, left, top = gsd_mm and gsd_mm / 1000, 0.0, None
-    if image.transform and not pixel:
-        if not own or not _is_square(image.transform):
+        place = (
+            f"is in a local system ({own.name})" if own and image.transform else "has no position on a map"
+        )
+        raise InputError(f"{image.path} {place}, so --crs cannot place it.")
+    if image.transform and not gsd_mm:
+        if not own:
             raise InputError(
                 f"{image.path} has coordinates but does not say in what system. "
                 "Give --crs if it is a map, or --gsd-mm if it is a wall."
             )
         if NO_SCALE not in own.name:
-            metres = own.axis_info[0].unit_conversion_factor
-            pixel, left, top = (
-                metres * value for value in (image.transform.a, image.transform.c, image.transform.f)
-            )
-    if not pixel:
+            to_metres = _to_metres(image)
+            if _is_square(to_metres, image.shape):
+                return _wall(Grid(to_metres.c, to_metres.f, to_metres.a, image.shape))
+            xy = np.array([to_metres @ position for position in _lattice(image.shape)])
+            return replace(_wall(_covering(xy)), resampled=True)
+    if not gsd_mm:
         log.warning("%s has no scale, so nothing is given in metres. Run again with --gsd-mm.", image.path)
-    size = pixel or 1.0
-    grid = Grid(left, image.shape[0] * size if top is None else top, size, image.shape)
+    pixel = gsd_mm / 1000 if gsd_mm else 1.0
+    return _wall(Grid(0.0, image.shape[0] * pixel, pixel, image.shape), scaled=bool(gsd_mm))
+
+
+def _wall(grid: Grid, scaled: bool = True) -> Adopted:
     wall = Surface("wall-01", "wall", Plane.facing(np.array([0, -1, 0]), np.zeros(3)), np.zeros(2), grid)
-    return Adopted(SiteFrame(None, np.zeros(3), scaled=bool(pixel)), wall)
+    return Adopted(SiteFrame(None, np.zeros(3), scaled=scaled), wall)
+
+
+def _to_metres(image: ImageFile) -> Affine:
+    """Return the transform of a picture in a local system, whatever its unit."""
+    assert image.transform and image.crs_wkt
+    return Affine.scale(CRS.from_wkt(image.crs_wkt).axis_info[0].unit_conversion_factor) @ image.transform
 
 
 def write_adopted(image: ImageFile, adopted: Adopted, path: Path, workers: int | None) -> Relief:
@@ -76,7 +100,7 @@ def write_adopted(image: ImageFile, adopted: Adopted, path: Path, workers: int |
     covered = np.zeros(grid.coarser(factor).shape, bool)
 
     def draw(box: Box) -> Array:
-        return _warped(image, adopted, grid.part(box)) if adopted.warp_from else _rgba(image, box)
+        return _warped(image, adopted, grid.part(box)) if adopted.resampled else _rgba(image, box)
 
     def blocks() -> Iterator[tuple[Box, Array]]:
         boxes = tiles(grid.shape, _TILE_PX)
@@ -94,15 +118,29 @@ def write_adopted(image: ImageFile, adopted: Adopted, path: Path, workers: int |
     return flat_relief(grid.coarser(factor), covered)
 
 
-def _is_square(transform: Affine) -> bool:
-    return transform.b == transform.d == 0 and transform.a > 0 and abs(transform.e / transform.a + 1) < 1e-6
+def _is_square(transform: Affine, shape: tuple[int, int]) -> bool:
+    """Whether square, upright pixels would put no corner of the picture noticeably elsewhere."""
+    rows, columns = shape
+    drift = abs(transform.b) * rows + abs(transform.d) * columns + abs(transform.e + transform.a) * rows
+    return drift < _MAX_DRIFT_PX * transform.a
+
+
+def _lattice(shape: tuple[int, int]) -> list[tuple[float, float]]:
+    """Return the picture's centre and its next pixel each way, then positions from edge to edge."""
+    rows, columns = shape
+    colrow = [(columns / 2, rows / 2), (columns / 2 + 1, rows / 2), (columns / 2, rows / 2 + 1)]
+    return colrow + [(c, r) for c in np.linspace(0, columns, 5) for r in np.linspace(0, rows, 5)]
+
+
+def _covering(xy: Array) -> Grid:
+    """Return the grid for a picture whose ``_lattice`` lies at ``xy``."""
+    pixel = float(f"{np.linalg.norm(xy[1:3] - xy[0], axis=1).min():.3g}")
+    (left, bottom), (right, top) = xy.min(0), xy.max(0)
+    return Grid.covering(left, bottom, right, top, pixel)
 
 
 def _plan(image: ImageFile, transform: Affine, source: CRS, asked: CRS | None) -> Adopted:
-    rows, columns = image.shape
-    colrow = [(columns / 2, rows / 2), (columns / 2 + 1, rows / 2), (columns / 2, rows / 2 + 1)]
-    colrow += [(c, r) for c in np.linspace(0, columns, 5) for r in np.linspace(0, rows, 5)]
-    xy_source = np.array([transform @ position for position in colrow])
+    xy_source = np.array([transform @ position for position in _lattice(image.shape)])
     lonlat = reproject_xy(xy_source, source, WGS84)
     if not (np.abs(lonlat) <= (360, 90)).all():
         raise InputError(
@@ -110,16 +148,11 @@ def _plan(image: ImageFile, transform: Affine, source: CRS, asked: CRS | None) -
         )
     crs = choose_crs(lonlat[0, 0], lonlat[0, 1], source, asked)
     xy = reproject_xy(xy_source, source, crs)
-    as_it_is = crs == source.to_2d() and _is_square(transform)
-    if as_it_is:
-        grid = Grid(transform.c, transform.f, transform.a, image.shape)
-    else:
-        pixel = float(f"{np.linalg.norm(xy[1:3] - xy[0], axis=1).min():.3g}")
-        (left, bottom), (right, top) = xy.min(0), xy.max(0)
-        grid = Grid.covering(left, bottom, right, top, pixel)
+    as_it_is = crs == source.to_2d() and _is_square(transform, image.shape)
+    grid = Grid(transform.c, transform.f, transform.a, image.shape) if as_it_is else _covering(xy)
     origin = np.round([*xy[0], 0])
     plan = Surface("plan", "plan", Plane(np.zeros(3), np.eye(3)), origin[:2], grid)
-    return Adopted(SiteFrame(crs, origin), plan, None if as_it_is else source)
+    return Adopted(SiteFrame(crs, origin), plan, not as_it_is, source)
 
 
 def _rgba(image: ImageFile, box: Box) -> Array:
@@ -128,12 +161,12 @@ def _rgba(image: ImageFile, box: Box) -> Array:
 
 
 def _warped(image: ImageFile, adopted: Adopted, grid: Grid) -> Array:
-    source, target, transform = adopted.warp_from, adopted.frame.crs, image.transform
-    assert source and target and transform
     left, bottom, right, top = grid.bounds
-    corners = reproject_xy(
-        np.array([(left, top), (right, top), (left, bottom), (right, bottom)]), target, source
-    )
+    corners = np.array([(left, top), (right, top), (left, bottom), (right, bottom)])
+    if (source := adopted.warp_from) and (target := adopted.frame.crs) and (transform := image.transform):
+        corners, source_wkt = reproject_xy(corners, target, source), source.to_wkt()
+    else:
+        transform, source_wkt = _to_metres(image), adopted.frame.wkt
     colrow = np.array([~transform @ tuple(corner) for corner in corners]).astype(int)
     box = Box(*colrow.min(0)[::-1].tolist(), *colrow.max(0)[::-1].tolist()).grown(4, image.shape)
     rgba = np.zeros((4, *grid.shape), np.uint8)
@@ -142,9 +175,9 @@ def _warped(image: ImageFile, adopted: Adopted, grid: Grid) -> Array:
             np.moveaxis(_rgba(image, box), 2, 0).copy(),
             rgba,
             src_transform=transform @ Affine.translation(box.left, box.top),
-            src_crs=source.to_wkt(),
+            src_crs=source_wkt,
             dst_transform=grid.transform,
-            dst_crs=target.to_wkt(),
+            dst_crs=adopted.frame.wkt,
             src_alpha=4,
             dst_alpha=4,
             resampling=rasterio.warp.Resampling.cubic,

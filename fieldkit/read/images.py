@@ -1,11 +1,11 @@
 """Reading any box of a JPEG, PNG, TIFF or GeoTIFF as 8-bit RGB."""
 
-import struct
+import re
 import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -13,9 +13,7 @@ import cv2
 import numpy as np
 import rasterio
 import rasterio.shutil
-from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 from rasterio._err import CPLE_BaseError  # what a failed copy raises; it has no public name
-from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.transform import Affine
@@ -25,6 +23,10 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.gdal_cache import small_cache
 from fieldkit.core.raster import window
 from fieldkit.core.tiles import Box
+from fieldkit.read.bands import GAP_REACH_PX, read_bands
+from fieldkit.read.georeference import read_georeference
+from fieldkit.read.jpeg import checked_jpeg
+from fieldkit.read.orientation import read_turn
 from fieldkit.read.systems import MAX_COORDINATE
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
@@ -32,20 +34,18 @@ MAX_SIDE_PX = 200_000
 # JPEG and PNG cannot be read by the box. They are held in memory, or if large copied to a TIFF.
 MAX_HELD_PIXELS, MAX_WHOLE_PIXELS = 100_000_000, 500_000_000
 
-_SENSOR_WHITES = (255, 1023, 4095, 16383, 65535)
-_COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-# For each EXIF orientation: whether to swap rows and columns, then the step along each.
-_TURNS = {
-    2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1),
-    5: (True, 1, 1), 6: (True, 1, -1), 7: (True, -1, -1), 8: (True, -1, 1),
+_OTHER_FORMATS = {
+    rb"....ftyp(hei|mif1)": "HEIC", rb"....ftypavif": "AVIF", rb"RIFF....WEBP": "WebP",
+    rb"....jP  ": "JPEG 2000", rb"BM....\0\0\0\0": "BMP", rb"GIF8": "GIF", rb"%PDF": "PDF",
+    rb"8BPS": "Photoshop",
 }  # fmt: skip
 
 
 class ImageFile:
     """An open picture. Any number of threads may ``read`` it at once.
 
-    ``transform`` (pixel corners to map) and ``crs_wkt`` are None unless the file or its world file
-    gives them. A picture with no ``transform`` comes the way a viewer shows it, with its EXIF
+    ``transform`` (pixel corners to map) and ``crs_wkt`` are None unless the file or those beside it
+    give them. A picture with no ``transform`` comes the way a viewer shows it, with its EXIF
     orientation applied; ``shape`` is (rows, columns) after that.
     """
 
@@ -53,20 +53,29 @@ class ImageFile:
         self.path = path
         self._lock, self._copies = threading.Lock(), ExitStack()
         self._whole: tuple[Array, Array] | None = None
-        self._white: float | None = None
         if not path.is_file():
             raise InputError(f"{path}: no such file.")
-        with self._decoding(), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            self._source = source = DatasetReader(path, driver=["GTiff", "JPEG", "PNG"], sharing=False)
-            self.transform: Affine | None = None if source.transform.is_identity else source.transform
-            self.crs_wkt: str | None = source.crs.to_wkt() if source.crs else None
-            self._turn = None if self.transform else _TURNS.get(_orientation(path, source.driver))
-        self.files = [path, *map(Path, source.files[1:])]  # with its world file, mask and the like
-        swapped = self._turn and self._turn[0]
-        self.shape: tuple[int, int] = source.shape[::-1] if swapped else source.shape
-        self._streamed = source.driver == "GTiff" and not self._turn
+        with ExitStack() as on_failure, self._decoding():
+            self._source = source = _open(path)
+            on_failure.callback(source.close)
+            self._bands = read_bands(path, source)
+            place = read_georeference(path, source)
+            self.transform: Affine | None = place.transform
+            self.crs_wkt = place.crs_wkt
+            self.has_control_points = bool(source.gcps[0])
+            self._turn = None if self.transform else read_turn(path)
+            self.shape: tuple[int, int] = (
+                source.shape[::-1] if self._turn and self._turn.swap else source.shape
+            )
+            self._streamed = source.driver == "GTiff" and not self._turn
+            self._refuse_if_impossible()
+            on_failure.pop_all()
+        self.files = [
+            path,
+            *map(Path, source.files[1:]),
+            *place.sidecars,
+        ]  # its world file, mask and the like
         self.holds_numbers = source.count == 1 and source.dtypes[0][0] in "fi"  # as a height model does
-        self._refuse_if_impossible()
 
     def __enter__(self) -> Self:
         return self
@@ -83,16 +92,12 @@ class ImageFile:
     @property
     def has_gaps(self) -> bool:
         """Whether the file can mark pixels as empty, by alpha, a mask, a nodata value or NaN."""
+        bands = self._bands
+        if bands.alpha or bands.has_mask or bands.nodata is not None:
+            return True
         with self._lock:
-            source = self._source
-            return (
-                MaskFlags.all_valid not in source.mask_flag_enums[0]
-                or "float" in source.dtypes[0]
-                or (
-                    source.colorinterp[0] == ColorInterp.palette
-                    and any(c[3] == 0 for c in source.colormap(1).values())
-                )
-            )
+            is_float = "float" in self._source.dtypes[0]
+        return is_float or (bands.palette is not None and not bands.palette[:, 3].all())
 
     def read(self, box: Box | None = None) -> tuple[Array, Array]:
         """``box`` (or all) as rows x columns x 3 bytes, and a mask that is false where there is no data."""
@@ -103,8 +108,7 @@ class ImageFile:
             if self._streamed:
                 return self._decode(box)
             if self._whole is None:
-                is_jpeg = self._source.driver == "JPEG"
-                rgb, valid = self._decode_jpeg() if is_jpeg else self._decode(Box(0, 0, *self._source.shape))
+                rgb, valid = self._decode(Box(0, 0, *self._source.shape))
                 self._whole = self._upright(rgb), self._upright(valid)
             rgb, valid = self._whole
         return rgb[box.slices].copy(), valid[box.slices].copy()
@@ -112,6 +116,8 @@ class ImageFile:
     def _copy_to_tiff(self) -> None:
         copy = Path(self._copies.enter_context(tempfile.TemporaryDirectory())) / "copy.tif"
         with self._decoding(), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            if self._source.driver == "JPEG":
+                checked_jpeg(self.path.read_bytes())
             rasterio.shutil.copy(self._source, copy, driver="GTiff", tiled=True, bigtiff="yes")
             self._source.close()
             self._source, self._streamed = DatasetReader(copy, sharing=False), True
@@ -128,82 +134,67 @@ class ImageFile:
             remedy = "Its position or its pixel size is impossible: export it again."
         else:
             return
-        self.close()
         raise InputError(f"{self.path} is {columns:,} x {rows:,} px. {remedy}")
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:
-        # Left to itself GDAL fills the lost part of a damaged JPEG or PNG with grey or black.
-        strict = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
+        # Left to itself GDAL fills the lost part of a PNG with black. A JPEG's pixels are checked apart.
         try:
-            with small_cache(**strict):
+            with small_cache(GDAL_ERROR_ON_LIBJPEG_WARNING=False, GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
                 yield
-        except (RasterioError, CPLE_BaseError, OSError, SyntaxError, ValueError, struct.error) as error:
-            raise InputError(
-                f"{self.path} is cut off, damaged, or not a JPEG, PNG or TIFF image. Copy or export it again."
-            ) from error
-
-    def _decode_jpeg(self) -> tuple[Array, Array]:
-        """OpenCV gives the pixels that viewers show and models learn from, but only GDAL reports damage."""
-        source = self._source
-        with self._decoding():
-            source.read(1, out_shape=(max(source.height // 8, 1), max(source.width // 8, 1)))
-            flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-            rgb = cv2.imdecode(np.fromfile(self.path, np.uint8), flags)
-            if rgb is None:
-                raise OSError("undecodable JPEG")
-            return rgb, source.dataset_mask() > 0
+        except (RasterioError, CPLE_BaseError, OSError, ValueError, cv2.error) as error:
+            raise InputError(f"{self.path} {_fault(self.path, error)}") from error
 
     def _decode(self, box: Box) -> tuple[Array, Array]:
-        source = self._source
+        source, bands = self._source, self._bands
+        outer = box.grown(GAP_REACH_PX, source.shape) if bands.nodata_is_a_colour else box
+        inner = box.within(outer).slices
         with self._decoding():
-            values = np.moveaxis(source.read(self._bands(), window=window(box)), 0, 2)
-            valid = source.dataset_mask(window=window(box)) > 0
-            if source.colorinterp[0] == ColorInterp.palette:
-                palette = np.array(list(source.colormap(1).values()), np.uint8)
-                rgba = palette.take(values[..., 0], axis=0, mode="clip")
-                return rgba[..., :3].copy(), valid & (rgba[..., 3] > 0)
-            self._white = self._white or self._white_level()
-        if values.dtype.kind == "f":
-            valid &= np.isfinite(values).all(axis=2)
-        if values.dtype != np.uint8 or self._white != 255:
-            scaled = np.nan_to_num(values.clip(0, self._white).astype(np.float32)) * (255 / self._white)
-            values = np.rint(scaled).astype(np.uint8)
-        return cv2.merge([values[..., band % values.shape[2]] for band in range(3)]), valid
+            values = self._values(outer)
+            valid = bands.valid(values)[inner]
+            if bands.has_mask:
+                valid &= source.read_masks(1, window=window(box)) > 0
+            return bands.to_rgb(values[inner]), np.ascontiguousarray(valid)
 
-    def _bands(self) -> list[int]:
-        meanings = self._source.colorinterp
-        if all(colour in meanings for colour in _COLOURS):
-            return [meanings.index(colour) + 1 for colour in _COLOURS]
-        return [1, 2, 3] if len(meanings) >= 3 else [1]
-
-    def _white_level(self) -> float:
-        """The value shown as 255. Sixteen-bit files often hold only a sensor's 10, 12 or 14 bits."""
-        source = self._source
-        if source.dtypes[0] == "uint8":
-            return 2 ** int(source.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8)) - 1
-        bands = self._bands()
-        size = (len(bands), min(source.height, 1024), min(source.width, 1024))
-        sample = np.ma.masked_invalid(source.read(bands, out_shape=size, masked=True)).compressed()
-        brightest = float(np.percentile(sample, 99.9)) if sample.size else 65535
-        if sample.dtype.kind == "f" and brightest <= 2:  # reflectance, which highlights push past 1
-            return 1
-        return next((white for white in _SENSOR_WHITES if brightest <= white), brightest)
+    def _values(self, box: Box) -> Array:
+        if self._source.driver != "JPEG":
+            return np.moveaxis(self._source.read(self._bands.indexes, window=window(box)), 0, 2)
+        # OpenCV gives the pixels that viewers show and models learn from.
+        rgb = cv2.imdecode(
+            np.frombuffer(checked_jpeg(self.path.read_bytes()), np.uint8), cv2.IMREAD_COLOR_RGB
+        )
+        if rgb is None:
+            raise ValueError("OpenCV cannot decode it")
+        return rgb[box.slices][..., : len(self._bands.colours)]
 
     def _upright(self, pixels: Array) -> Array:
-        swap, down, across = self._turn or (False, 1, 1)
-        return (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
+        return self._turn.upright(pixels) if self._turn else pixels
 
 
-def _orientation(path: Path, driver: str) -> int:
-    """The EXIF orientation, from the header alone: ``Image.open`` would refuse a large picture."""
-    exif = Image.Exif()
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        if driver == "GTiff":
-            if b"+" in file.peek(4)[2:4]:  # BigTIFF, which no camera writes
-                return 1
-            exif.load_from_fp(file)
-        else:
-            header = JpegImagePlugin.JpegImageFile if driver == "JPEG" else PngImagePlugin.PngImageFile
-            exif.load(header(file).info.get("exif", b""))
-        return exif.get(ExifTags.Base.Orientation, 1)
+def _open(path: Path) -> DatasetReader:
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        source = DatasetReader(path, driver=["GTiff", "JPEG", "PNG"], sharing=False)
+        with suppress(CPLE_BaseError):  # rasterio raises here, once, any error that GDAL met in the EXIF
+            _ = source.colorinterp
+        space = source.tags(ns="IMAGE_STRUCTURE").get("SOURCE_COLOR_SPACE")
+        if source.driver == "GTiff" and space in ("CIELAB", "CMYK"):
+            source.close()  # GDAL's own conversion tints Lab, and loses the alpha of CMYK
+            return DatasetReader(f"GTIFF_RAW:{path}", driver=["GTiff"], sharing=False)
+        return source
+
+
+def _fault(path: Path, error: Exception) -> str:
+    """Return why a picture could not be read, and the remedy, to follow its name."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(16)
+    except OSError as denial:
+        return f"cannot be read ({denial.strerror})."
+    if not head:
+        return "is an empty file. Copy or export it again."
+    for signature, name in _OTHER_FORMATS.items():
+        if re.match(signature, head, re.DOTALL):
+            return f"is a {name} file, whatever its name says. Save it as a JPEG, PNG or TIFF."
+    if "codec" in str(error):
+        return "is compressed in a way that fieldkit cannot read. Export it with Deflate, LZW or JPEG."
+    return "is cut off, damaged, or not a JPEG, PNG or TIFF image. Copy or export it again."

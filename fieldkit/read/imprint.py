@@ -7,6 +7,8 @@ from pathlib import Path
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 from rasterio.io import DatasetReader
 
+from fieldkit.read.orientation import HEADER_ERRORS
+
 _UNITS_AN_INCH = {"2": 1, "3": 2.54}  # by TIFF's code: inches, and centimetres
 
 
@@ -18,22 +20,32 @@ class Imprint:
 
 
 def read_imprint(path: Path, source: DatasetReader) -> Imprint:
-    tags = source.tags()
-    if source.driver == "GTiff":
-        unit = _UNITS_AN_INCH.get(tags.get("TIFFTAG_RESOLUTIONUNIT", "2")[:1], 0)
-        dpi = [unit * float(tags.get(f"TIFFTAG_{axis}RESOLUTION", 0)) for axis in "XY"]
-        credit = [tags.get("TIFFTAG_COPYRIGHT"), tags.get("TIFFTAG_ARTIST")]
-    else:  # GDAL reads neither their density nor a PNG's EXIF
-        header = JpegImagePlugin.JpegImageFile if source.driver == "JPEG" else PngImagePlugin.PngImageFile
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            info, exif = header(file).info, Image.Exif()
-            exif.load(info.get("exif", b""))
-            # Pillow makes up 72 dpi for a JPEG whose EXIF gives none.
-            is_given = source.driver == "PNG" or info.get("jfif_unit") or ExifTags.Base.XResolution in exif
-            dpi = [float(value) for value in info.get("dpi", (0, 0))] if is_given else [0, 0]
-            credit = [
-                tags.get(f"EXIF_{name}") or info.get(keyword) or exif.get(ExifTags.Base[name])
-                for name, keyword in (("Copyright", "Copyright"), ("Artist", "Author"))
-            ]
+    """Return an empty one if the tags are damaged."""
+    try:
+        dpi, credit = _tiff_tags(source) if source.driver == "GTiff" else _header_tags(path, source)
+    except HEADER_ERRORS:
+        return Imprint((), "", "")
     is_scale = all(0 < value < 1e7 for value in dpi)
     return Imprint(tuple(dpi) if is_scale else (), *(str(words or "").strip("\0 ") for words in credit))
+
+
+def _tiff_tags(source: DatasetReader) -> tuple[list[float], list[object]]:
+    tags = source.tags()
+    unit = _UNITS_AN_INCH.get(tags.get("TIFFTAG_RESOLUTIONUNIT", "2")[:1], 0)
+    dpi = [unit * float(tags.get(f"TIFFTAG_{axis}RESOLUTION", 0)) for axis in "XY"]
+    return dpi, [tags.get("TIFFTAG_COPYRIGHT"), tags.get("TIFFTAG_ARTIST")]
+
+
+def _header_tags(path: Path, source: DatasetReader) -> tuple[list[float], list[object]]:
+    """GDAL reads neither the density of a JPEG or PNG, nor a PNG's EXIF."""
+    header = JpegImagePlugin.JpegImageFile if source.driver == "JPEG" else PngImagePlugin.PngImageFile
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        info, exif = header(file).info, Image.Exif()
+        exif.load(info.get("exif", b""))
+        # Pillow makes up 72 dpi for a JPEG whose EXIF gives none.
+        is_given = source.driver == "PNG" or info.get("jfif_unit") or ExifTags.Base.XResolution in exif
+        dpi = [float(value) for value in info.get("dpi", (0, 0))] if is_given else [0.0, 0.0]
+        return dpi, [
+            source.tags().get(f"EXIF_{name}") or info.get(keyword) or exif.get(ExifTags.Base[name])
+            for name, keyword in (("Copyright", "Copyright"), ("Artist", "Author"))
+        ]

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.errors import InputError
 from fieldkit.core.raster import window
 from fieldkit.core.tiles import Box, tiles
-from fieldkit.read.images import _COLOURS, _SENSOR_WHITES, ImageFile
+from fieldkit.read.bands import RGB, white_level
+from fieldkit.read.images import ImageFile
 from fieldkit.read.imprint import read_imprint
 
 
@@ -27,77 +27,57 @@ class Original(ImageFile):
         source = self._source
         self.is_jpeg = source.driver == "JPEG"
         self.dtype, self.nodata = np.dtype(source.dtypes[0]), source.nodata
-        self.meanings: tuple[ColorInterp, ...] = source.colorinterp
-        self.shown = [band - 1 for band in self._bands()]
-        self.has_own_mask = source.mask_flag_enums[0] == [MaskFlags.per_dataset]
-        self.control_points = source.gcps
+        self.meanings: tuple[ColorInterp, ...] = self._bands.meanings
+        bands = self._bands
+        self.shown = [band - 1 for band in bands.colours]
+        self.has_own_mask, self.control_points = bands.has_mask, source.gcps
+        if self.has_control_points and source.transform.is_identity:
+            self.transform = self.crs_wkt = None  # a copy keeps the points themselves
         self.colour_profile: str | None = source.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE")
-        structure = source.tags(ns="IMAGE_STRUCTURE")
-        # GDAL turns these into RGB as it reads, and a JPEG's YCbCr is only its way of packing RGB.
-        space = "CMYK" if ColorInterp.cyan in self.meanings else structure.get("SOURCE_COLOR_SPACE")
-        self.foreign_colours: str | None = None if space == "YCbCr" else space
-        self._palette, self._is_negative = None, False
-        with self._decoding():
-            self.white, self.imprint = self._white_level(), read_imprint(path, source)
-        if self._turn and self._turn[0]:
+        # A JPEG's YCbCr is only its way of packing RGB.
+        space = source.tags(ns="IMAGE_STRUCTURE").get("SOURCE_COLOR_SPACE", bands.space)
+        self.foreign_colours = None if space in ("RGB", "YCbCr", "palette", "negative") else space
+        self.imprint = read_imprint(path, source)
+        if self._turn and self._turn.swap:
             self.imprint = replace(self.imprint, dpi=self.imprint.dpi[::-1])
-        is_packed = "NBITS" in source.tags(1, ns="IMAGE_STRUCTURE")
-        if "MINISWHITE" in structure and not (is_packed and self.meanings[0] == ColorInterp.palette):
-            self._turn_positive(is_packed)
-        elif self.meanings[0] == ColorInterp.palette:
+        self.white, self._palette = bands.white, None
+        if bands.space == "negative":
+            self.meanings = (ColorInterp.gray, *self.meanings[1:])
+            self.nodata = None if self.nodata is None else self.white - self.nodata
+        elif bands.palette is not None:
             palette = np.array(list(source.colormap(1).values()), np.uint8)
-            self.meanings = _COLOURS + (ColorInterp.alpha,) * bool((palette[:, 3] < 255).any())
+            self.meanings = RGB + (ColorInterp.alpha,) * bool((palette[:, 3] < 255).any())
             self._palette, self.shown = palette[:, : len(self.meanings)], [0, 1, 2]
             self.dtype, self.white, self.nodata = palette.dtype, 255, None
+        if bands.space == "RGB" and len(set(self.shown)) == 3:
+            # A copy has no band descriptions, which may be all that told the colours.
+            named = dict(zip(self.shown, RGB, strict=True))
+            self.meanings = tuple(
+                named.get(band, ColorInterp.alpha if band + 1 == bands.alpha else ColorInterp.undefined)
+                for band in range(source.count)
+            )
         if source.driver == "PNG" and not self._turn:
             self._copy_to_tiff()
 
-    def _turn_positive(self, is_packed: bool) -> None:
-        if is_packed or self.dtype.kind != "u":
-            self.close()
-            raise InputError(
-                f"{self.path} stores white as zero, at an odd depth. Save it with black as zero."
-            )
-        self._is_negative, self.meanings = True, (ColorInterp.gray, *self.meanings[1:])
-        self.white = self._white = np.iinfo(self.dtype).max
-        self.nodata = None if self.nodata is None else self.white - self.nodata
-
     def set_white_without(self, hidden: Callable[[Box], Array]) -> None:
         """Judge how many of its bits the picture uses from the pixels that are not ``hidden``."""
-        if self.dtype == np.uint8 or self._is_negative:
+        if self.dtype == np.uint8 or self._bands.space != "RGB":
             return
         step, samples = max(min(self.shape) // 1024, 1), []
         for box in tiles(self.shape, 1024):
             seen = (self.read(box)[1] & ~hidden(box))[::step, ::step]
             samples.append(self.stored(box)[::step, ::step][seen][:, self.shown])
         if (sample := np.concatenate(samples)).size:
-            brightest = float(np.percentile(sample, 99.9))
-            white = next((white for white in _SENSOR_WHITES if brightest <= white), brightest)
-            self.white = self._white = 1 if self.dtype.kind == "f" and brightest <= 2 else white
-            self._whole = None
+            self.white = white_level(sample)
+            self._bands, self._whole = replace(self._bands, white=self.white), None
 
     def stored(self, box: Box) -> Array:
         """Rows x columns x bands, in the file's own type, and upright as ``read`` is."""
         if self.is_jpeg:
             return self.read(box)[0][..., : len(self.shown)]
+        stored = self._turn.stored_box(box, self.shape) if self._turn else box
         with self._lock, self._decoding():
-            values = self._upright(np.moveaxis(self._source.read(window=window(self._unturned(box))), 0, 2))
-        if self._is_negative:
+            values = self._upright(np.moveaxis(self._source.read(window=window(stored)), 0, 2))
+        if self._bands.space == "negative":
             values[..., 0] = self.white - values[..., 0]
         return values if self._palette is None else self._palette.take(values[..., 0], axis=0, mode="clip")
-
-    def _decode(self, box: Box) -> tuple[Array, Array]:
-        rgb, valid = super()._decode(box)
-        # GDAL gives most negatives a palette that turns them, but not those that it wrote itself.
-        is_turned = self._source.colorinterp[0] == ColorInterp.palette
-        return 255 - rgb if self._is_negative and not is_turned else rgb, valid
-
-    def _unturned(self, box: Box) -> Box:
-        swap, down, across = self._turn or (False, 1, 1)
-        top, bottom = (
-            (box.top, box.bottom) if down > 0 else (self.shape[0] - box.bottom, self.shape[0] - box.top)
-        )
-        left, right = (
-            (box.left, box.right) if across > 0 else (self.shape[1] - box.right, self.shape[1] - box.left)
-        )
-        return Box(left, top, right, bottom) if swap else Box(top, left, bottom, right)
