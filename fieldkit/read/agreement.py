@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 import numpy as np
 from pyproj import CRS
@@ -43,7 +44,8 @@ class PhotoNames:
                 )
             if found:
                 return found[0]
-        return None
+        # WebODM writes a space as %20.
+        return self.find(decoded, where) if (decoded := unquote(name)) != name else None
 
 
 def photos_lonlat(photos: Sequence[Photo]) -> Array:

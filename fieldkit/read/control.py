@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from pyproj import CRS
 
+from fieldkit.core.crs import reproject_xy
 from fieldkit.core.errors import InputError
 from fieldkit.read.agreement import PhotoNames, require_near
 from fieldkit.read.photos import Photo
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 MAX_POINTS = 2000
 _GCP_LIST = {"x": 0, "y": 1, "z": 2, "column": 3, "row": 4, "photo": 5, "name": 6}
+_OUTSIDE = 0.2  # with this share of the marks outside the frame, they are not slips
 _SPAN_OF_DEGREES = 0.05  # targets closer together than this are not in metres
 
 
@@ -31,6 +33,11 @@ class ControlPoint:
     height_m: float | None  # None where the list gives no height
     # (column, row) by photo name, in the photo's stored pixels, whose centres lie at whole numbers
     marks: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def only_checks(self) -> bool:
+        """Whether it has the prefix by which WebODM tells a check point."""
+        return self.name.upper().startswith("CHK-")
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,7 @@ def read_control(path: Path, photos: Sequence[Photo], crs: CRS | None = None) ->
     names = PhotoNames(photos)
     points: list[ControlPoint] = []
     faults: list[str] = []
+    outside = 0
     for point in control.points:
         marks = {}
         for name, (column, row) in point.marks.items():
@@ -58,11 +66,16 @@ def read_control(path: Path, photos: Sequence[Photo], crs: CRS | None = None) ->
             if photo is None:
                 faults.append(f"{point.name} in {name} (no such photo)")
             elif not (-0.5 <= column <= photo.width and -0.5 <= row <= photo.height):
-                frame = f"{photo.width} x {photo.height} px"
+                frame, outside = f"{photo.width} x {photo.height} px", outside + 1
                 faults.append(f"{point.name} in {name} ({column:g}, {row:g} is outside its {frame})")
             else:
                 marks[photo.name] = column, row
         points.append(replace(point, marks=marks))
+    if outside >= max(3, _OUTSIDE * sum(len(point.marks) for point in control.points)):
+        raise InputError(
+            f"{path}: {outside} of its marks lie outside the photos, so they were made at another photo "
+            "size, or on turned photos. Use the photos that were marked, or mark these with 'fieldkit mark'."
+        )
     if faults and not any(point.marks for point in points):
         raise InputError(
             f"{path}: none of its marks lies in a photo of this flight: {', '.join(faults[:3])}."
@@ -72,6 +85,22 @@ def read_control(path: Path, photos: Sequence[Photo], crs: CRS | None = None) ->
     return replace(control, points=points)
 
 
+def split_control(control: Control | None, checks: Control | None) -> tuple[Control | None, Control | None]:
+    """Return the points to fit and those to check. One that is in both files, or named CHK-, only checks."""
+    if control is None:
+        return None, checks
+    held_out = {(point.x, point.y, point.height_m) for point in checks.points} if checks else set()
+    own = [point for point in control.points if (point.x, point.y, point.height_m) not in held_out]
+    if named := [point for point in own if point.only_checks]:
+        checks = checks or replace(control, points=[])
+        if control.crs and checks.crs:
+            xy = reproject_xy(np.array([(point.x, point.y) for point in named]), control.crs, checks.crs)
+            named = [replace(point, x=x, y=y) for point, (x, y) in zip(named, xy.tolist(), strict=True)]
+        checks = replace(checks, points=checks.points + named)
+    fitted = [point for point in own if not point.only_checks]
+    return replace(control, points=fitted) if fitted else None, checks
+
+
 def read_points(path: Path, crs: CRS | None = None) -> Control:
     """The file as it stands, with photos named as it names them."""
     table = read_table(path, crs)
@@ -79,7 +108,7 @@ def read_points(path: Path, crs: CRS | None = None) -> Control:
         raise InputError(f"{path}: no points. It needs rows of name, east, north, height, or a GCP list.")
     columns = _columns(table.columns, table.rows)
     rows = [rejoin_photo_name(row, columns["photo"]) if "photo" in columns else row for row in table.rows]
-    places = [row.place(columns, table.crs) for row in rows]
+    places = [table.place(row, columns) for row in rows]
     if len(set(places)) > MAX_POINTS:
         raise InputError(f"{path}: {len(set(places))} points, and the limit is {MAX_POINTS}.")
     # A GCP list need not name its points: rows with the same coordinates are then one point.

@@ -10,13 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pyproj import CRS
 
 from fieldkit.core.errors import InputError
 from fieldkit.read.agreement import PhotoNames, require_near
 from fieldkit.read.names import plain_name
 from fieldkit.read.photos import MAX_HEIGHT_M, Photo, Position
-from fieldkit.read.table import Row, read_table, rejoin_photo_name
+from fieldkit.read.table import Row, Table, read_table, rejoin_photo_name
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +32,12 @@ def read_geo(path: Path) -> dict[str, Position]:
             f"{path}: no coordinate system above the rows. Start with a line such as EPSG:32632."
         )
     in_order = all(table.columns.get(axis, _COLUMNS[axis]) == _COLUMNS[axis] for axis in "xyz")
-    columns = (_COLUMNS if in_order else {"photo": table.columns.get("name", 0)}) | table.columns
+    usual = {role: column for role, column in _COLUMNS.items() if column not in table.columns.values()}
+    columns = {"photo": table.columns.get("name", 0)} | (usual if in_order else {}) | table.columns
     positions: dict[str, Position] = {}
     for row in table.rows:
         row = rejoin_photo_name(row, columns["photo"])
-        name, position = row.text(columns["photo"]), _position(row, columns, table.crs, path.name)
+        name, position = row.text(columns["photo"]), _position(table, row, columns, path.name)
         if positions.setdefault(plain_name(name), position) != position:
             raise InputError(
                 f"{row.where}: {name} is listed twice, at different places. "
@@ -73,10 +73,15 @@ def _with_own_height(position: Position | None, photo: Photo) -> Position | None
     return position
 
 
-def _position(row: Row, columns: Mapping[str, int], crs: CRS, file_name: str) -> Position:
+def _position(table: Table, row: Row, columns: Mapping[str, int], file_name: str) -> Position:
+    crs = table.crs
+    assert crs is not None
     reference = crs.sub_crs_list[-1].name if crs.is_compound else f"as given in {file_name}"
-    stated = (row.number(columns.get(role)) for role in ("horizontal", "vertical"))
-    horizontal_m, vertical_m = (
-        metres if metres and 0 < metres <= MAX_HEIGHT_M else None for metres in stated
-    )
-    return Position(crs, *row.place(columns, crs), reference, horizontal_m, vertical_m)
+    reference = f"ellipsoidal, from {file_name}" if table.from_geocentric else reference
+
+    def accuracy_m(role: str) -> float | None:
+        column = columns.get(role)
+        metres = (row.number(column) or 0) * table.head.units_m.get(column or 0, 1)
+        return metres if 0 < metres <= MAX_HEIGHT_M else None
+
+    return Position(crs, *table.place(row, columns), reference, *map(accuracy_m, ("horizontal", "vertical")))

@@ -42,8 +42,11 @@ class Exposure:
 
 def read_mrk(path: Path) -> list[Exposure]:
     """The exposures that have a position. A row cut off by a power loss is named and left out."""
-    rows = [(where, _ROW.match(line)) for where, line in read_lines(path)]
-    if not any(found for _, found in rows):
+    lines = read_lines(path)
+    rows = [(where, _ROW.match(line)) for where, line in lines]
+    # A flight that was broken off leaves an empty file, or part of the first row.
+    was_broken_off = not rows or (len(rows) == 1 and "\t" in lines[0][1])
+    if not (was_broken_off or any(found for _, found in rows)):
         raise InputError(f"{path}: not a DJI MRK file as the drone wrote it. Copy it from the card again.")
     exposures = []
     for where, found in rows:
@@ -65,7 +68,7 @@ def apply_mrk(photos: Sequence[Photo], mrk_paths: Sequence[Path]) -> list[Photo]
         for exposure in read_mrk(path):
             by_index[exposure.index].append(exposure)
     exposures = [_exposure_of(photo, by_index) for photo in photos]
-    if mrk_paths and (missing := [p.name for p, found in zip(photos, exposures, strict=True) if not found]):
+    if by_index and (missing := [p.name for p, found in zip(photos, exposures, strict=True) if not found]):
         files = ", ".join(path.name for path in mrk_paths)
         log.warning("No row of %s fits %s.", files, ", ".join(missing) if any(exposures) else "any photo")
     placed = [_placed(photo, exposure) for photo, exposure in zip(photos, exposures, strict=True)]

@@ -4,20 +4,22 @@ import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from pyproj import CRS
+from pyproj import CRS, Transformer
+from pyproj.crs import GeographicCRS
 
 from fieldkit.core.errors import InputError
 from fieldkit.read.photos import MAX_HEIGHT_M
-from fieldkit.read.systems import MAX_COORDINATE, height_unit_m
+from fieldkit.read.systems import MAX_COORDINATE, height_unit_m, metres_per_xy
 from fieldkit.read.table_cells import count_numbers, read_lines, split, to_number
 from fieldkit.read.table_head import Head, parse_crs, read_head
 
 log = logging.getLogger(__name__)
 
 _MAX_TITLE_LINES = 100
-_PHOTO = re.compile(r"\.(jpe?g|tiff?|png|dng)$", re.IGNORECASE)
+_PHOTO = re.compile(r"\.(jpe?g|tiff?|png|dng|hei[cf])$", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #REF!
 
 
@@ -36,31 +38,78 @@ class Row:
             raise InputError(f"{self.where}: '{cell}' is not a plain number.")
         return number if cell else None
 
-    def place(self, columns: Mapping[str, int], crs: CRS | None) -> tuple[float, float, float | None]:
-        """x and y in the units of ``crs``, and the height in metres."""
-        x, y = self.number(columns["x"]), self.number(columns["y"])
-        # OpenDroneMap writes NaN for a height that was not measured.
-        z = None if self.text(columns.get("z")).lower() == "nan" else self.number(columns.get("z"))
-        if x is None or y is None:
-            raise InputError(f"{self.where}: the east or the north coordinate is missing.")
-        if abs(largest := max(x, y, key=abs)) > MAX_COORDINATE:
-            raise InputError(f"{self.where}: {largest:g} cannot be a coordinate. Check its decimal mark.")
-        if crs and crs.is_geographic and (abs(x) > 180 or abs(y) > 90):
-            raise InputError(f"{self.where}: {x}, {y} is not a longitude and a latitude, in that order.")
-        height_m = None if z is None else z * height_unit_m(crs)
+
+@dataclass(frozen=True)
+class Table:
+    head: Head
+    rows: list[Row]
+
+    @property
+    def columns(self) -> dict[str, int]:
+        """By role, from the headings. It is empty where there are none."""
+        return self.head.columns
+
+    @cached_property
+    def crs(self) -> CRS | None:
+        """The system of ``place``, which turns Earth-centred coordinates into degrees on their datum."""
+        crs = self.head.crs
+        return CRS(GeographicCRS(crs.name, crs.datum).to_wkt()) if crs and crs.is_geocentric else crs
+
+    @cached_property
+    def from_geocentric(self) -> Transformer | None:
+        crs = self.head.crs
+        if crs and self.crs and crs.is_geocentric:
+            return Transformer.from_crs(crs, self.crs.to_3d(), always_xy=True)
+        return None
+
+    def place(self, row: Row, columns: Mapping[str, int]) -> tuple[float, float, float | None]:
+        """Return x and y in the units of ``crs``, and the height in metres."""
+        x, y = (self._across(row, columns[axis]) for axis in "xy")
+        height_m = self._height_m(row, columns)
+        if self.from_geocentric:
+            x, y, height_m = self.from_geocentric.transform(x, y, height_m or 0)
+            if not abs(height_m) <= MAX_HEIGHT_M:
+                raise InputError(f"{row.where}: as Earth-centred X, Y and Z, this is not near the ground.")
+        if self.crs and self.crs.is_geographic and (abs(x) > 180 or abs(y) > 90):
+            raise InputError(f"{row.where}: {x}, {y} is not a longitude and a latitude, in that order.")
         if height_m and abs(height_m) > MAX_HEIGHT_M:
             raise InputError(
-                f"{self.where}: {self.text(columns['z'])} cannot be a height. Check the order of the "
+                f"{row.where}: {row.text(columns['z'])} cannot be a height. Check the order of the "
                 "columns, and that the comma is not both the separator and the decimal mark."
             )
         return x, y, height_m
 
+    def _across(self, row: Row, column: int) -> float:
+        if (value := row.number(column)) is None:
+            raise InputError(f"{row.where}: the east or the north coordinate is missing.")
+        if abs(value) > MAX_COORDINATE:
+            raise InputError(f"{row.where}: {value:g} cannot be a coordinate. Check its decimal mark.")
+        if self.head.crs and self.head.crs.is_geographic:
+            return value
+        own_m = metres_per_xy(self.crs)
+        return value * (_unit_m(self.head.metres_in(column), own_m) / own_m)
 
-@dataclass(frozen=True)
-class Table:
-    crs: CRS | None
-    columns: dict[str, int]  # by role, from the headings; empty where there are none
-    rows: list[Row]
+    def _height_m(self, row: Row, columns: Mapping[str, int]) -> float | None:
+        if "z" not in columns:
+            after = max(columns["x"], columns["y"]) + 1
+            if after not in self.columns.values() and _count_decimals([row.text(after)]):
+                raise InputError(
+                    f"{row.where}: {row.text(after)} may be a height, but no heading says so. "
+                    "Head the column of heights 'height', or remove this one."
+                )
+            return None
+        # OpenDroneMap writes NaN for a height that was not measured.
+        z = None if row.text(columns["z"]).lower() == "nan" else row.number(columns["z"])
+        # A height with no unit of its own is in that of the coordinates beside it.
+        has_own_system = self.head.crs and (self.head.crs.is_geographic or self.head.crs.is_compound)
+        beside_m = None if has_own_system else self.head.metres_in(columns["x"])
+        unit_m = _unit_m(self.head.metres_in(columns["z"]) or beside_m, height_unit_m(self.crs))
+        return None if z is None else z * unit_m
+
+
+def _unit_m(stated_m: float | None, systems_m: float) -> float:
+    """Return the unit that a file states, unless it says "feet" of a system that says which feet."""
+    return stated_m if stated_m and abs(stated_m / systems_m - 1) > 1e-4 else systems_m
 
 
 def read_table(path: Path, default_crs: CRS | None = None) -> Table:
@@ -73,7 +122,7 @@ def read_table(path: Path, default_crs: CRS | None = None) -> Table:
     head = read_head(lines[: min([*ends, _MAX_TITLE_LINES])], default_crs)
     start = next((index for index in filled if index >= head.length), len(rows))
     body = zip(rows[start:], lines[start:], strict=True)
-    return Table(head.crs, head.columns, [row for row, (_, line) in body if _is_data(row, line, head)])
+    return Table(head, [row for row, (_, line) in body if _is_data(row, line, head)])
 
 
 def is_photo_name(cell: str) -> bool:

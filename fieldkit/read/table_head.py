@@ -1,7 +1,7 @@
 """What stands above the rows of a survey text file: its coordinate system and its headings."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyproj import CRS
@@ -9,13 +9,31 @@ from pyproj.exceptions import CRSError
 
 from fieldkit.core.crs import WGS84
 from fieldkit.core.errors import InputError
-from fieldkit.read.systems import height_unit_m, utm_code
+from fieldkit.read.system_names import seems_a_system, system_by_name
+from fieldkit.read.systems import metres_per_xy, utm_code
 from fieldkit.read.table_cells import SEPARATORS, split
 
 _EPSG = re.compile(r"EPSG[\s:,;]*(\d+(?:\+\d+)?)", re.IGNORECASE)
 _DEFINITION = re.compile(r"\+proj=.*|\b[A-Z_]{4,}CR?S\[.*\]|^WGS\s*84$|^(ESRI|IGNF):\w+$", re.IGNORECASE)
-_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]")
-_OTHER_UNIT = re.compile(r"[(\[]\s*(?:US\s*)?(ft|feet|mm|cm)", re.IGNORECASE)
+_METRES = {
+    name: metres
+    for metres, names in {
+        1.0: "m meter meters metre metres",
+        0.01: "cm centimeters centimetres",
+        0.001: "mm millimeters millimetres",
+        1000.0: "km",
+        0.3048: "ft feet foot ift intlft",
+        1200 / 3937: "usft ftus sft usfeet ussurveyfeet ussurveyfoot ussurveyft",
+        0.0254: "inch inches",
+    }.items()
+    for name in names.split()
+}
+_UNITS = "|".join(_METRES)
+# Brackets after a heading, or a unit that is joined to it as in "height_cm" and "height in cm".
+_SUFFIX = re.compile(rf"[ _]*[(\[]([^()\[\]]*)[)\]]|(?:_| in | |/)({_UNITS})\b", re.IGNORECASE)
+_STATED_UNIT = re.compile(
+    rf"\b(?:units?\W+(?:are )?(?:in )?|coordinates (?:are )?in )({_UNITS})\b", re.IGNORECASE
+)
 _ROLES = {
     heading: role
     for role, headings in {
@@ -24,13 +42,18 @@ _ROLES = {
         "y": "y n north northing geoy ynorthing hochwert",
         "longitude": "lon long lng longitude xlongitude",
         "latitude": "lat latitude ylatitude",
-        "z": "z h alt altitude height elev elevation geoz zaltitude orthometricheight",
-        "ellipsoidal": "ellh ellipsoidalheight",
+        "z": "z h alt altitude height elev elevation geoz zaltitude zheight zelevation orthometricheight "
+        "orthoheight ht hgt rl reducedlevel level lvl aod ahd msl höhe hoehe hauteur cote quota cota",
+        "ellipsoidal": "ellh ellipsoidalheight ellipsoidheight ellheight hae",
+        "angle": "yaw pitch roll omega phi kappa heading",
+        "code": "code description desc note",
         "column": "imx imagex imgx pixelx px col column u",
         "row": "imy imagey imgy pixely py row v",
         "photo": "photo photoname image imagename img file filename",
-        "horizontal": "horzaccuracy horizontalaccuracy accuracyhorz accuracyhorizontal",
-        "vertical": "vertaccuracy verticalaccuracy accuracyvert accuracyvertical",
+        "horizontal": "horzaccuracy horizontalaccuracy accuracyhorz accuracyhorizontal "
+        "hacc haccuracy xyaccuracy accuracyxy hrms",
+        "vertical": "vertaccuracy verticalaccuracy accuracyvert accuracyvertical "
+        "vacc vaccuracy zaccuracy accuracyz vrms",
     }.items()
     for heading in headings.split()
 }
@@ -42,11 +65,18 @@ class Head:
     crs: CRS | None
     columns: dict[str, int]  # by role; empty where there are no headings
     heading: str
+    units_m: dict[int, float]  # by column, where its heading gives a unit
+    unit_m: float | None  # of the coordinates, if a line of its own gives it
+
+    def metres_in(self, column: int | None) -> float | None:
+        """Return the unit that the file states for a column of coordinates."""
+        return self.units_m.get(-1 if column is None else column, self.unit_m)
 
 
 def read_head(lines: Sequence[tuple[str, str]], default_crs: CRS | None) -> Head:
     """From the lines before the first row. Titles and notes among them are passed over."""
     length, crs, heading = 0, None, ("", "")
+    titles = []
     # Comments may give either, but go first, so that a line that is not commented out overrules them.
     for index, (where, line) in sorted(enumerate(lines), key=lambda item: not item[1][1].startswith("#")):
         if named := parse_crs(line, where):
@@ -54,11 +84,28 @@ def read_head(lines: Sequence[tuple[str, str]], default_crs: CRS | None) -> Head
         elif _headings(line):
             heading = where, line
         else:
+            titles.append((where, line))
             continue
         length = length if line.startswith("#") else index + 1
+    crs = crs or _named_in_words(titles, has_default=bool(default_crs))
     columns, crs = _choose_axes(_headings(heading[1]), crs, default_crs)
-    _check_units(*heading, columns, crs)
-    return Head(length, crs, columns, heading[1])
+    stated = [_METRES[found[1].lower()] for _, line in titles if (found := _STATED_UNIT.search(line))]
+    head = Head(length, crs, columns, heading[1], _units_m(heading[1]), stated[0] if stated else None)
+    _require_the_maps_unit(head, heading[0] or (lines[0][0] if lines else ""))
+    return head
+
+
+def _named_in_words(titles: Sequence[tuple[str, str]], has_default: bool) -> CRS | None:
+    """Return the system that a line names. One that is not understood must not pass for a local grid."""
+    lines = [(where, text) for where, line in titles if seems_a_system(text := line.strip("\"'# \t"))]
+    if crs := next(filter(None, (system_by_name(text) for _, text in lines)), None):
+        return crs
+    if lines and not has_default:
+        raise InputError(
+            f"{lines[0][0]}: '{lines[0][1][:60]}' is not understood as a coordinate system. Add a line with "
+            "its EPSG code, such as EPSG:27700, or remove this one if the points are on a local grid."
+        )
+    return None
 
 
 def parse_crs(line: str, where: str) -> CRS | None:
@@ -76,7 +123,7 @@ def parse_crs(line: str, where: str) -> CRS | None:
         crs = CRS.from_user_input(text)
     except CRSError:
         crs = None
-    if crs and (crs.is_projected or crs.is_geographic):
+    if crs and (crs.is_projected or crs.is_geographic or crs.is_geocentric):
         return crs
     if line.startswith("#") or (crs and crs.is_engineering):
         return None
@@ -85,16 +132,28 @@ def parse_crs(line: str, where: str) -> CRS | None:
 
 def _headings(line: str) -> dict[str, int]:
     """The column of each role, if the line is a row of headings."""
-    bare = re.sub(
-        r"(?i)\b(point|image|photo|file|gcp) (?=name|id|no)", r"\1", _UNIT.sub("", line.lstrip("# "))
-    )
-    roles = [
-        _ROLES.get(re.sub(r"[\W_]", "", cell.casefold().removesuffix("_m"))) for cell in split(bare or "-")
-    ]
+    bare = _SUFFIX.sub("", _joined(line))
+    roles = [_ROLES.get(re.sub(r"[\W_]", "", cell.casefold())) for cell in split(bare or "-")]
     columns = {role: roles.index(role) for role in roles if role}
     has_axes = {"x", "y"} <= set(columns) or {"longitude", "latitude"} <= set(columns)
     is_prose = None in roles[:4] and (line.startswith("#") or not set(bare) & set(SEPARATORS))
     return columns if has_axes and not is_prose else {}
+
+
+def _joined(heading: str) -> str:
+    """Return the headings with the spaces inside each taken out, since spaces may also part them."""
+    return re.sub(
+        r"(?i)\b(point|image|photo|file|gcp|reduced) (?=name|id|no|level)", r"\1", heading.lstrip("# ")
+    )
+
+
+def _units_m(heading: str) -> dict[int, float]:
+    def tag(found: re.Match[str]) -> str:
+        return "\0" + re.sub(r"^in |[\W_]", "", (found[1] or found[2] or "").casefold()) + "\0"
+
+    cells = split(_SUFFIX.sub(tag, _joined(heading)) or "-")
+    units = ((column, unit) for column, cell in enumerate(cells) for unit in cell.split("\0")[1::2])
+    return {column: _METRES[unit] for column, unit in units if unit in _METRES}
 
 
 def _choose_axes(
@@ -115,12 +174,12 @@ def _choose_axes(
     return columns if height is None else columns | {"z": height}, crs
 
 
-def _check_units(where: str, heading: str, columns: Mapping[str, int], crs: CRS | None) -> None:
-    cells = dict(enumerate(split(re.sub(r"\s+(?=[(\[])", "", heading) or "-")))
-    for axis in "xz":
-        unit = _OTHER_UNIT.search(cells.get(columns.get(axis, -1), ""))
-        if unit and not (unit[1].lower().startswith("f") and abs(height_unit_m(crs) - 0.3048) < 1e-3):
+def _require_the_maps_unit(head: Head, where: str) -> None:
+    """Feet under a system in metres, or metres under one in feet, mean that it is the wrong system."""
+    if head.crs and head.crs.is_projected and (unit_m := head.metres_in(head.columns.get("x"))):
+        in_feet = [abs(metres - 0.3048) < 1e-3 for metres in (unit_m, metres_per_xy(head.crs))]
+        if in_feet[0] != in_feet[1]:
             raise InputError(
-                f"{where}: the headings say {unit[1]}, and the coordinate system does not. "
-                "Convert to metres, or name a system in that unit on the first line."
+                f"{where}: the coordinates are said to be in {'feet' if in_feet[0] else 'metric units'}, and "
+                f"{head.crs.name} is not. Name a system in their unit on the first line."
             )

@@ -37,11 +37,12 @@ def xmp_values(packet: bytes) -> dict[str, str]:
 
 
 def number(value: Any) -> float | None:
-    """The first number of an EXIF list, or the number in an XMP string."""
+    """The first number of an EXIF list, or the number or fraction in an XMP string."""
     try:
         while isinstance(value, list | tuple):  # exifread wraps a floating-point tag twice
             value = value[0]
-        found = float(value)
+        above, _, below = value.partition("/") if isinstance(value, str) else (value, "", "")
+        found = float(above) / float(below or 1)
     except (TypeError, ValueError, IndexError, ArithmeticError):
         return None
     return found if math.isfinite(found) else None

@@ -67,10 +67,12 @@ def read_drawings(path: Path, kind: str) -> list[Drawing]:
     if not path.is_file() or path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"{path}: give an existing GeoPackage, GeoJSON, Shapefile, KML or DXF file.")
     drawings = []
+    # pyogrio takes these signs for those of an archive or a URL, but passes GDAL's own paths on untouched.
+    source = f"/vsisubfile/0,{path}" if set("!;") & set(str(path)) else path
     try:
-        for layer, geometry_type in pyogrio.list_layers(path):
+        for layer, geometry_type in pyogrio.list_layers(source):
             if geometry_type:
-                meta, _, wkb, _ = pyogrio.raw.read(path, layer=layer, columns=[], force_2d=True)
+                meta, _, wkb, _ = pyogrio.raw.read(source, layer=layer, columns=[], force_2d=True)
                 if not _on_a_map(shapes := shapely.from_wkb(wkb, on_invalid="ignore")):
                     raise InputError(f"{path}: a corner lies at an impossible place. Draw that shape again.")
                 # Mending an outline that crosses itself can nest its parts in a collection.

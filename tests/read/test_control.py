@@ -69,11 +69,54 @@ def test_points_read_the_same_however_they_were_saved(
         "7, 456012.64, 5421007.05, 140.05, 0.01, 0.02",
         "7\t456012.64 5421007.05\t140.05",
         f"{PLACE} 7",
+        "Pt,E,N,RL\n7,456012.64,5421007.05,140.05",
+        "Point  Easting  Northing  Reduced Level\n7  456012.64  5421007.05  140.05",
+        "St Mary's, Lambert Road, Tokyo\nLocal grid\n7,456012.64,5421007.05,140.05",
         "7,456012.64,5421007.05,140.05\nTotal,456012.64,5421007.05,140.05",
     ],
 )
 def test_lists_from_instruments_and_spreadsheets(saved, text):
     assert read_points(saved(text)).points == [ControlPoint("7", 456012.64, 5421007.05, 140.05)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,x (cm),y (cm),z (cm)\np,3048,6096,304.8",
+        "name  x [mm]  y [mm]  z [mm]\np  30480  60960  3048",
+        "name;x_m;y_m;height_cm\np;30,48;60,96;304,8",
+        "name,x,y,Height in cm\np,30.48,60.96,304.8",
+        "name,x (ft),y (ft),z\np,100,200,10",
+        "Units: centimetres\np 3048 6096 304.8",
+    ],
+)
+def test_a_stated_unit_is_turned_into_metres(saved, text):
+    [point] = read_points(saved(text)).points
+    assert (point.x, point.y, point.height_m) == pytest.approx((30.48, 60.96, 3.048))
+
+
+def test_heights_in_metres_may_go_with_a_map_in_feet(saved):
+    [point] = read_points(saved("EPSG:2249\nname,x (ft),y (ft),z (m)\np,770000,2950000,12")).points
+    assert (point.x, point.y, point.height_m) == (770000, 2950000, 12)
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("ETRS89 / UTM zone 32N", 25832),
+        ("# Coordinate system: ETRS89 UTM 32N", 25832),
+        ("British National Grid,,,", 27700),
+        ("CH1903+ / LV95", 2056),
+        ("GDA2020 MGA Zone 55", 7855),
+    ],
+)
+def test_a_system_may_be_named_in_words(saved, line, code):
+    assert read_points(saved(f"{line}\np {PLACE}")).crs.to_epsg() == code
+
+
+def test_webodms_spaces_in_a_photos_name_are_understood(saved):
+    [point] = read_control(saved(f"EPSG:32632\n{PLACE} 10 20 my%20b.jpg CHK-1"), PHOTOS).points
+    assert point.marks == {"my b.jpg": (10, 20)} and point.only_checks
 
 
 def test_the_files_system_wins_over_the_users_and_with_neither_it_is_local(saved):
@@ -115,7 +158,13 @@ def test_marks_on_unknown_photos_or_outside_the_frame_are_named_and_left_out(sav
         (f"#REF! 5421007.05 140.05 1 2 a.jpg\n{PLACE} 1 2 b.jpg", "line 1.*#REF"),
         (f"p 456012.6x 5421007.05\nq {PLACE}", "line 1.*456012.6x"),
         ("p 48.9403 8.3992 140\nq 48.9405 8.3994 140", "look like degrees"),
-        ("name,x (ft),y (ft),z (ft)\np,10,20,3", "headings say ft"),
+        (f"EPSG:32632\nname,x (ft),y (ft),z (ft)\np {PLACE}", "line 2.*in feet"),
+        (f"ETRS89 Germany west\np {PLACE}", "line 1.*not understood as a coordinate system"),
+        (f"# Coordinate system: ours\np {PLACE}", "line 1.*not understood as a coordinate system"),
+        (f"Hartebeesthoek94 Cape\np {PLACE}", "line 1.*not understood as a coordinate system"),
+        ("name,east,north,niveau\np,10.5,20.5,3.25", "line 2: 3.25 may be a height"),
+        (f"EPSG:4978\np {PLACE}", "not near the ground"),
+        ("".join(f"{PLACE}{n} 2500 9 a.jpg p{n}\n" for n in range(3)), "another photo size"),
         ("name,x,y,z", "no points"),
         ("Tür 1 2 3".encode("latin-1"), "UTF-8"),
         pytest.param("\n" * (MAX_BYTES + 1), "too large", id="large"),

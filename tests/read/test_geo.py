@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from pyproj import Transformer
 from read.made_photos import LATITUDE, LONGITUDE, photo
 
 from fieldkit.core.errors import InputError
@@ -41,6 +42,26 @@ def test_a_position_reads_the_same_however_it_was_saved(geo, text):
 def test_accuracies_follow_the_angles_and_feet_become_metres(geo):
     at = read_geo(geo("EPSG:2251\na.jpg 26607594 -26813 100 10 20 30 0.02 0.05"))["a.jpg"]
     assert (at.height_m, at.horizontal_m, at.vertical_m) == pytest.approx((30.48, 0.02, 0.05))
+
+
+def test_accuracies_are_in_the_unit_of_their_headings(geo):
+    text = "EPSG:32632\nphoto,x,y,z,Horz accuracy (cm),Vert accuracy (mm)\na.jpg,456001,5421005,140,2,50"
+    at = read_geo(geo(text))["a.jpg"]
+    assert (at.horizontal_m, at.vertical_m) == pytest.approx((0.02, 0.05))
+
+
+def test_an_angle_is_not_taken_for_a_height(geo):
+    assert read_geo(geo("EPSG:32632\nphoto,x,y,yaw\na.jpg,456001,5421005,91.5"))["a.jpg"].height_m is None
+
+
+def test_earth_centred_positions_become_degrees_and_ellipsoidal_heights(geo):
+    xyz = Transformer.from_crs(4979, 4978, always_xy=True).transform(LONGITUDE, LATITUDE, 188.5)
+    [placed] = apply_geo(
+        [photo("a.jpg", LONGITUDE, LATITUDE)], geo(f"EPSG:4978\na.jpg {xyz[0]:.4f} {xyz[1]:.4f} {xyz[2]:.4f}")
+    )
+    at = placed.position
+    assert (at.x, at.y) == pytest.approx((LONGITUDE, LATITUDE), abs=1e-8) and at.crs.is_geographic
+    assert at.height_m == pytest.approx(188.5, abs=1e-3) and "ellipsoidal" in at.height_reference
 
 
 def test_the_file_replaces_the_gps_and_the_two_are_never_mixed(geo, caplog):

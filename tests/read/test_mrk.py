@@ -57,6 +57,13 @@ def test_a_float_solution_is_trusted_to_decimetres_and_a_cut_off_row_is_named(tm
     assert "line 2" in caplog.text
 
 
+@pytest.mark.parametrize("length", [0, 25])
+def test_the_file_of_a_flight_that_was_broken_off_does_not_stop_the_others(tmp_path, length):
+    broken, whole = (write_mrk(tmp_path / name, (1, 45.0, 50)) for name in ("a.MRK", "b.MRK"))
+    broken.write_bytes(broken.read_bytes()[:length])
+    assert apply_mrk([photo("DJI_0001.JPG")], [broken, whole])[0].position.y == 45.0
+
+
 def test_another_kind_of_file_is_refused(tmp_path):
     (tmp_path / "t.MRK").write_text("1 2 3")
     with pytest.raises(InputError, match="not a DJI MRK"):

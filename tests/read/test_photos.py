@@ -132,6 +132,11 @@ def test_xmp_is_read_from_elements_misspelt_and_ill_formed(tmp_path):
     assert (at.x, at.y, at.height_m) == (35.4, 31.5, -400.5)
 
 
+def test_accuracies_may_be_fractions(tmp_path):
+    at = header(tmp_path, GpsLatitude=45, GpsLongitude=7, GPSXYAccuracy="3/100", GPSZAccuracy="1/0").position
+    assert (at.horizontal_m, at.vertical_m) == (0.03, None)
+
+
 def test_a_dropped_below_sea_level_flag_is_made_good_from_xmp(tmp_path):
     gps = {1: "S", 2: (31.0, 30.0, 0.0), 3: "W", 4: (35.0, 24.0, 0.0), 6: 29.4}
     at = header(tmp_path, exif={ExifTags.IFD.GPSInfo: gps}, AbsoluteAltitude=-29.44).position

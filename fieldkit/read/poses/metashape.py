@@ -12,7 +12,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens
 from fieldkit.core.errors import InputError
 from fieldkit.read.poses.export import Export, Shot, head, numbers, parse_crs, read_xml, reading
-from fieldkit.read.poses.lenses import LensError, imitate
+from fieldkit.read.poses.lenses import MAX_FIT_ERROR_PX, LensError, imitate
 from fieldkit.read.poses.placing import geodetic
 from fieldkit.read.systems import height_unit_m
 
@@ -135,6 +135,7 @@ def _lens(calibration: Element, projection: str, width: int, height: int) -> Len
         raise LensError(f"a {projection} camera is not supported. Use frame or fisheye photos")
     if calibration.find("fx") is not None:
         raise LensError("its calibration is in early PhotoScan's form. Export it again from Metashape")
+    _require_no_corrections(calibration)
     f = float(_text(calibration, "f"))
     cx, cy, b1, b2, k1, k2, k3, k4, p1, p2, p3, p4 = numbers(
         [calibration.findtext(t, "0") for t in _TERMS], 12
@@ -154,6 +155,16 @@ def _lens(calibration: Element, projection: str, width: int, height: int) -> Len
         return np.column_stack([x, y, np.ones(len(x))]) @ pinhole.matrix[:2].T
 
     return imitate(pinhole, project)
+
+
+def _require_no_corrections(calibration: Element) -> None:
+    """Additional corrections are the amplitudes of waves across the picture, which no Lens can follow."""
+    cells = calibration.findtext("corrections/coeffs", "").split()
+    if (rms_px := float(np.sqrt(np.sum(numbers(cells, len(cells)) ** 2) / 2))) > MAX_FIT_ERROR_PX:
+        raise LensError(
+            f"its calibration has additional corrections of {rms_px:.1f} px, which cannot be applied. "
+            "Optimise the cameras without 'Fit additional corrections' and export again, or give --poses none"
+        )
 
 
 def _text(element: Element, tag: str) -> str:

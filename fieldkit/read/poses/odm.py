@@ -12,7 +12,17 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens
 from fieldkit.core.crs import WGS84, choose_crs, reproject_xy
 from fieldkit.core.errors import InputError
-from fieldkit.read.poses.export import Export, Shot, head, numbers, parse_crs, read_json, read_text, reading
+from fieldkit.read.poses.export import (
+    Export,
+    Shot,
+    head,
+    nearest_rotation,
+    numbers,
+    parse_crs,
+    read_json,
+    read_text,
+    reading,
+)
 from fieldkit.read.poses.lenses import LensError, imitate
 from fieldkit.read.poses.placing import east_north_up
 from fieldkit.read.systems import utm_zones
@@ -46,8 +56,14 @@ def read_reconstruction(path: Path) -> Export:
     shots = list({shot.name: shot for part in reversed(parts) for shot in _shots(part)}.values())
     if grid := _grid(path, lonlat_height):
         crs, offset = grid
-        return _with_products(
-            Export(SOURCE, [replace(s, centre=s.centre + offset) for s in shots], crs), path
+        shots = [replace(shot, centre=shot.centre + offset) for shot in shots]
+        if (matrix := _alignment_matrix(path)) is not None:
+            shots = [_turned(replace(s, centre=matrix[:3] @ [*s.centre, 1]), matrix) for s in shots]
+        return _with_products(Export(SOURCE, shots, crs), path)
+    if _alignment_matrix(path) is not None:
+        raise InputError(
+            f"{path}: these cameras are from before the project was aligned to another survey. "
+            "Give --poses its opensfm/reconstruction.json or odm_report/shots.geojson."
         )
     origin = np.array(Transformer.from_crs(4979, 4978, always_xy=True).transform(*lonlat_height))
     axes = east_north_up(lonlat_height[None])[0]
@@ -55,6 +71,19 @@ def read_reconstruction(path: Path) -> Export:
     points = [point["coordinates"] for point in parts[0].get("points", {}).values()]
     scene = origin + numbers(np.median(points, axis=0), 3) @ axes if points else None
     return _with_products(Export(SOURCE, shots, WGS84, geocentric=True, scene=scene), path)
+
+
+def _alignment_matrix(path: Path) -> Array | None:
+    """Return what ``--align`` did to the cloud and the DSM. It leaves the reconstruction as it was."""
+    file = project_folder(path) / "odm_georeferencing" / "alignment_matrix.json"
+    if not file.is_file():
+        return None
+    with reading(file):
+        return numbers(np.ravel(read_json(file)), 16).reshape(4, 4)
+
+
+def _turned(shot: Shot, matrix: Array) -> Shot:
+    return replace(shot, rotation=shot.rotation @ nearest_rotation(matrix[:3, :3]).T)
 
 
 def _shots(part: dict[str, Any]) -> list[Shot]:
@@ -104,15 +133,18 @@ def read_shots(path: Path) -> Export:
         cameras = read_json(file)
         lenses = {key.removeprefix("v2 "): _lens(camera) for key, camera in cameras.items()}
     features = read_json(path)["features"]
+    # An aligned project's centres are right, but each rotation vector has been multiplied by the matrix.
+    matrix = np.eye(4) if (aligned := _alignment_matrix(path)) is None else aligned
     shots = [
         Shot(
             str(shot["filename"]),
             _lens_of(shot, lenses),
-            Rotation.from_rotvec(numbers(shot["rotation"], 3)).as_matrix(),
+            Rotation.from_rotvec(np.linalg.solve(matrix[:3, :3].T, numbers(shot["rotation"], 3))).as_matrix(),
             numbers(shot["translation"], 3),  # the centre here, unlike in reconstruction.json
         )
         for shot in (feature["properties"] for feature in features)
     ]
+    shots = [_turned(shot, matrix) for shot in shots]
     lonlat = numbers(features[0]["geometry"]["coordinates"][:2], 2)
     stated = _stated_grid(project)
     crs = stated[0] if stated else _zone_of(lonlat, shots[0].centre[:2])
