@@ -38,7 +38,7 @@ class Residual:
     photos: int
     east_m: float
     north_m: float
-    up_m: float
+    up_m: float | None  # None for a point with no height
 
 
 @dataclass(frozen=True)

@@ -1,64 +1,69 @@
 """Tying the cameras to ground control, and checking them against points that took no part."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from pyproj import CRS
-from scipy.spatial.transform import Rotation
 
-from fieldkit.align.alignment import Alignment, Rejection, Residual
+from fieldkit.align.alignment import Accuracy, Alignment, Rejection, Residual
 from fieldkit.align.anchor import PLUMB_DEG
 from fieldkit.align.block import Block
-from fieldkit.align.place import MAX_SCALE_ERROR, leverage_errors
-from fieldkit.align.similarity import Similarity, best_fit, rough_fit
+from fieldkit.align.control_faults import (
+    TIPPED_DEG,
+    require_east_first,
+    require_marked_at_this_size,
+    require_sense,
+)
+from fieldkit.align.control_fit import ENOUGH, MIN_SIGMA_M, ControlFitter, Fit
+from fieldkit.align.place import CONSUMER_SIGMA_M, leverage_errors
 from fieldkit.align.targets import Target, control_frame, locate_targets
 from fieldkit.core.arrays import Array
-from fieldkit.core.crs import SiteFrame
+from fieldkit.core.crs import SiteFrame, datum_shift
 from fieldkit.core.errors import InputError
 from fieldkit.read.control import Control
 
 log = logging.getLogger(__name__)
 
-_MIN_SIGMA_M = 0.005
-_LEVELLED_SIGMA = np.radians(1)
-_ENOUGH = 4  # points, to tell a blunder among them or to bend the block
-_MAX_MISFIT = 0.03  # of the points' spread
+_MAX_BEND = 0.03  # of the points' spread. A block is never this far out of shape, so the points are rough
+_MAX_SCALE_ERROR = 0.25
 
 
 def controlled(alignment: Alignment, control: Control, block: Block | None, crs: CRS | None) -> Alignment:
     """Move the cameras onto the control. A ``block`` that nothing else holds straight is bent too."""
     same_map = alignment.frame.crs is not None and control.crs is not None
     frame = alignment.frame if same_map else control_frame(control, crs)
-    targets, rejected = locate_targets(control, alignment.cameras, frame)
-    if len(targets) < (1 if same_map else 2):
-        raise InputError(
-            f"{control.path}: only {len(targets)} of its points are marked, consistently, in two "
-            "solved photos. Mark more with 'fieldkit mark', or give --gcp none."
-        )
-    sigma_m = max(alignment.typical_pixel if same_map else 0, _MIN_SIGMA_M)
-    fit = _fitter(alignment, same_map, sigma_m, control)
-    while len(targets) >= _ENOUGH and (wild := _blunder(targets, fit, alignment.typical_pixel)):
+    targets, rejected = _located(control, alignment, frame, 1 if same_map else 2)
+    fitter = ControlFitter(alignment, same_map).doubting_equal_heights(targets)
+    # Mirrored points would otherwise be thrown out one by one, until the rest lay in a plane and fitted.
+    require_east_first(control, fitter, targets, fitter.fit(targets))
+    while wild := fitter.blunder(targets):
         target, off_m = wild
         targets = [other for other in targets if other is not target]
         rejected.append(
             Rejection(target.name, None, f"its coordinates are {off_m:.2f} m from where the others put it")
         )
-    placed = _moved(alignment, fit(targets), frame, same_map)
-    _require_sense(placed, targets, fit(targets), control)
-    if block and len(targets) >= _ENOUGH and not alignment.accuracy.rigid:
-        block.adjust_to_pins(placed, [target.pin for target in targets])
-        bent = block.alignment()
-        placed = replace(placed, cameras=bent.cameras, points_local=bent.points_local, seen=bent.seen)
-    kept = replace(
-        control, points=[p for p in control.points if p.name in {target.name for target in targets}]
-    )
+    fit = fitter.fit(targets)
+    require_east_first(control, fitter, targets, fit)
+    is_rough = not fit.is_precise and fit.misfit_m > _MAX_BEND * _spread_m(targets)
+    kept = replace(control, points=[p for p in control.points if p.name in {t.name for t in targets}])
+    placed = None
+    if block and not is_rough and not alignment.accuracy.rigid:
+        placed = _bent(_moved(fitter, fit, targets, frame), block, fitter, fit, targets, kept)
+    if placed is None and not fit.is_precise and (is_rough or fit.tilt_deg < TIPPED_DEG):
+        fit = fitter.fit_rough(targets)
+    require_sense(control, alignment, targets, fit, is_rough)
+    if same_map and is_rough and (alignment.accuracy.horizontal_m or np.inf) < _across_m(fit) / len(targets):
+        log.warning("%s is far rougher than the photos' positions, and only checks them.", control.path)
+        return replace(alignment, residuals=_residuals(targets, "check"), rejected=_told(rejected))
+    if fit.tilt_deg > TIPPED_DEG and len(targets) < ENOUGH:
+        log.warning("%s tips the site by %.0f degrees. Check its heights.", control.path, fit.tilt_deg)
+    placed = placed or _moved(fitter, fit, targets, frame)
     residuals = _residuals(locate_targets(kept, placed.cameras, frame)[0], "control")
-    return replace(
-        _with_accuracy(placed, targets, residuals, control), residuals=residuals, rejected=_told(rejected)
-    )
+    accuracy = _accuracy(placed, fitter, targets, residuals, control)
+    return replace(placed, accuracy=accuracy, residuals=residuals, rejected=_told(rejected))
 
 
 def checked(alignment: Alignment) -> Alignment:
@@ -67,107 +72,135 @@ def checked(alignment: Alignment) -> Alignment:
         return alignment
     if not alignment.frame.scaled or (alignment.frame.crs is None) != (points.crs is None):
         raise InputError(f"{points.path}: the survey is not in the coordinate system of these points.")
-    targets, rejected = locate_targets(points, alignment.cameras, alignment.frame)
-    if not targets:
-        raise InputError(f"{points.path}: none of its points is marked, consistently, in two solved photos.")
+    targets, rejected = _located(points, alignment, alignment.frame, 1)
     residuals, accuracy = _residuals(targets, "check"), alignment.accuracy
     if len(residuals) >= 3:
         horizontal_m, vertical_m = _rms(residuals)
-        accuracy = replace(accuracy, horizontal_m=horizontal_m, vertical_m=vertical_m)
+        transformation, shift_m = _datum_step(points, alignment.frame)
+        accuracy = replace(
+            accuracy,
+            horizontal_m=float(np.hypot(horizontal_m, shift_m)),
+            vertical_m=accuracy.vertical_m if vertical_m is None else vertical_m,
+            transformation=transformation or accuracy.transformation,
+        )
     residuals, rejected = alignment.residuals + residuals, alignment.rejected + _told(rejected)
     return replace(alignment, accuracy=accuracy, residuals=residuals, rejected=rejected)
 
 
-def _ends(targets: Sequence[Target]) -> tuple[Array, Array]:
-    return np.array([t.seen_at for t in targets]), np.array([t.pin.xyz_local for t in targets])
-
-
-def _fitter(
-    alignment: Alignment, same_map: bool, sigma_m: float, control: Control
-) -> Callable[[Sequence[Target]], Similarity]:
-    """What few or ill-spread points leave open stays as the positions, or the levelling, had it."""
-    known = max((alignment.accuracy.scale_percent or 0) / 50, 1e-4)
-
-    def doubt(fit: Similarity) -> Array:
-        tilt = fit.rotation[2, :2] / (known if alignment.accuracy.surveyed_level else _LEVELLED_SIGMA)
-        turn = Rotation.from_matrix(fit.rotation).as_rotvec()[2]
-        return np.append(tilt, np.array([turn, np.log(fit.scale)]) / known) if same_map else tilt
-
-    def fit(targets: Sequence[Target]) -> Similarity:
-        seen, surveyed = _ends(targets)
-        unmoved = Similarity(1, np.eye(3), np.median(surveyed - seen, axis=0))
-        if (start := unmoved if same_map else rough_fit(seen, surveyed, np.array([0, 0, 1]))) is None:
-            raise InputError(f"{control.path}: its points are all at one place.")
-        return best_fit(start, seen, surveyed, sigma_m, doubt)
-
-    return fit
-
-
-def _blunder(
-    targets: Sequence[Target], fit: Callable[[Sequence[Target]], Similarity], pixel: float
-) -> tuple[Target, float] | None:
-    """The point without which the others fit best, if it is far worse than they are."""
-    seen, surveyed = _ends(targets)
-    trials = []
-    for index, target in enumerate(targets):
-        similarity = fit([other for other in targets if other is not target])
-        misses = np.linalg.norm(similarity.apply(seen) - surveyed, axis=1)
-        rest = np.sqrt(np.mean(np.delete(misses, index) ** 2) * len(targets) / (len(targets) - 3))
-        trials.append((rest, index, float(misses[index]), similarity.scale))
-    rest, index, off_m, scale = min(trials)
-    return (targets[index], off_m) if off_m > max(4 * rest, 8 * pixel * scale, 0.05) else None
-
-
-def _moved(alignment: Alignment, fit: Similarity, frame: SiteFrame, same_map: bool) -> Alignment:
-    moved = alignment.moved(fit)
-    return replace(moved, frame=frame, fixes_local=moved.fixes_local if same_map else {})
-
-
-def _require_sense(placed: Alignment, targets: Sequence[Target], fit: Similarity, control: Control) -> None:
-    seen, surveyed = _ends(targets)
-    misfit_m, spread_m = (
-        np.sqrt((d**2).sum(1).mean()) for d in (fit.apply(seen) - surveyed, surveyed - surveyed.mean(0))
-    )
-    if misfit_m > max(_MAX_MISFIT * spread_m, 10 * placed.typical_pixel) or fit.rotation[2, 2] < 0.7:
+def _located(
+    control: Control, alignment: Alignment, frame: SiteFrame, least: int
+) -> tuple[list[Target], list[Rejection]]:
+    require_marked_at_this_size(control, alignment)
+    targets, rejected = locate_targets(control, alignment.cameras, frame)
+    if len(targets) < least:
         raise InputError(
-            f"{control.path}: its points do not fit the photos (by {misfit_m:.2f} m). Check that east comes "
-            "before north, the units, and that each point is marked under its own name."
+            f"{control.path}: only {len(targets)} of its points are marked, consistently, in two "
+            "solved photos. Mark more with 'fieldkit mark', or leave the file out."
         )
+    return targets, rejected
 
 
-def _with_accuracy(
-    placed: Alignment, targets: Sequence[Target], residuals: list[Residual], control: Control
-) -> Alignment:
+def _spread_m(targets: Sequence[Target]) -> float:
+    return float(np.linalg.norm(np.nan_to_num([t.pin.xyz_local for t in targets]).std(0)))
+
+
+def _across_m(fit: Fit) -> float:
+    return float(np.linalg.norm(fit.misses_m[:, :2], axis=1).mean())
+
+
+def _moved(fitter: ControlFitter, fit: Fit, targets: Sequence[Target], frame: SiteFrame) -> Alignment:
+    similarity = fit.similarity
+    if not fitter.uses_heights and not fitter.same_map:  # heights typed all alike still set the level
+        rise_m = np.mean([t.pin.xyz_local[2] - similarity.apply(t.seen_at)[2] for t in targets])
+        similarity = replace(similarity, shift=similarity.shift + np.array([0, 0, rise_m]))
+    moved = fitter.alignment.moved(similarity)
+    return replace(moved, frame=frame, fixes_local=moved.fixes_local if fitter.same_map else {})
+
+
+def _bent(
+    placed: Alignment, block: Block, fitter: ControlFitter, fit: Fit, targets: Sequence[Target], kept: Control
+) -> Alignment | None:
+    """Return the block bent onto the points. None if it will not reach them, since then they are at fault."""
+    pins = [t.pin for t in targets if fitter.uses_heights and np.isfinite(t.pin.xyz_local[2])]
+    if len(pins) < ENOUGH:
+        return None
+    block.adjust_to_pins(placed, pins)
+    bent = block.alignment()
+    placed = replace(placed, cameras=bent.cameras, points_local=bent.points_local, seen=bent.seen)
+    misses_m = [t.seen_at - t.pin.xyz_local for t in locate_targets(kept, placed.cameras, placed.frame)[0]]
+    if len(misses_m) < len(targets):
+        return None
+    left_m = replace(fit, misses_m=np.array(misses_m)).misfit_m
+    return placed if left_m <= max(fit.tolerance_m, fit.misfit_m / 4) else None
+
+
+def _accuracy(
+    placed: Alignment,
+    fitter: ControlFitter,
+    targets: Sequence[Target],
+    residuals: list[Residual],
+    control: Control,
+) -> Accuracy:
+    before, name = placed.accuracy, control.path.name
+    horizontal_m, rms_up_m = _rms(residuals)
+    has_heights = fitter.uses_heights and rms_up_m is not None
     # The fit takes up some of the error, so the residuals understate it.
-    horizontal_m, vertical_m = (max(rms * 1.5, placed.typical_pixel, _MIN_SIGMA_M) for rms in _rms(residuals))
-    sigma_m = np.tile([horizontal_m, horizontal_m, vertical_m], (len(targets), 1))
-    scale_error, tilt_deg = leverage_errors(_ends(targets)[1], sigma_m**-2.0)
-    scale_error = min(scale_error, (placed.accuracy.scale_percent or np.inf) / 100)
-    if scale_error > MAX_SCALE_ERROR:
-        raise InputError(f"{control.path}: its points are too close together to give the survey a scale.")
+    least_m = max(placed.typical_pixel, MIN_SIGMA_M)
+    horizontal_m, vertical_m = (max(1.5 * rms, least_m) for rms in (horizontal_m, rms_up_m or 0))
+    if not has_heights and control.crs and len(targets) < ENOUGH:  # too few to show that they are hand-held
+        horizontal_m = max(horizontal_m, CONSUMER_SIGMA_M[0])
+    xyz: Array = np.nan_to_num([target.pin.xyz_local for target in targets])
+    sigma_m = np.tile([horizontal_m, horizontal_m, vertical_m if has_heights else 1e6], (len(targets), 1))
+    scale_error, tilt_deg = leverage_errors(xyz, sigma_m**-2.0)
+    scale_error = min(scale_error, (before.scale_percent or np.inf) / 100)
+    if scale_error > _MAX_SCALE_ERROR:
+        raise InputError(
+            f"{control.path}: its points are too close together, for their accuracy of {horizontal_m:.2f} m, "
+            "to give the survey a scale. Give --gcp none, and a taped distance with --scale."
+        )
     reach_m = scale_error * float(np.linalg.norm(placed.points_local.std(0)))
+    transformation, shift_m = _datum_step(control, placed.frame)
     accuracy = replace(
-        placed.accuracy,
-        placed_by=f"{len(targets)} control point(s) of {control.path.name}",
-        height_reference=f"as given in {control.path.name}",
-        horizontal_m=float(np.hypot(horizontal_m, reach_m)),
-        vertical_m=float(np.hypot(vertical_m, reach_m)),
+        before,
+        placed_by=f"{len(targets)} control point(s) of {name}",
+        horizontal_m=float(np.linalg.norm([horizontal_m, reach_m, shift_m])),
         scale_percent=100 * scale_error,
-        surveyed_level=tilt_deg <= PLUMB_DEG or placed.accuracy.surveyed_level,
+        transformation=transformation,
+        surveyed_level=tilt_deg <= PLUMB_DEG or before.surveyed_level,
     )
-    return replace(placed, accuracy=accuracy)
+    if has_heights:
+        return replace(
+            accuracy, height_reference=f"as given in {name}", vertical_m=float(np.hypot(vertical_m, reach_m))
+        )
+    log.warning("%s gives no measured heights, so the site is levelled by the photos.", control.path)
+    if fitter.same_map:
+        return accuracy
+    vertical_m = float(np.hypot(vertical_m, reach_m))
+    return replace(
+        accuracy, height_reference="arbitrary", vertical_m=None if rms_up_m is None else vertical_m
+    )
+
+
+def _datum_step(points: Control, frame: SiteFrame) -> tuple[str | None, float]:
+    """Return how the points came onto the site's datum, and the metres that this may have cost."""
+    first = np.array([points.points[0].x, points.points[0].y])
+    step = datum_shift(points.crs, frame.crs, first) if points.crs and frame.crs else None
+    return (f"{step[0]}, good to {step[1]:g} m", step[1]) if step else (None, 0)
 
 
 def _residuals(targets: Sequence[Target], role: Literal["control", "check"]) -> list[Residual]:
-    offsets = [np.round(target.seen_at - target.pin.xyz_local, 4).tolist() for target in targets]
-    return [
-        Residual(t.name, role, len(t.pin.marks), *offset) for t, offset in zip(targets, offsets, strict=True)
-    ]
+    residuals = []
+    for target in targets:
+        east_m, north_m, up_m = np.round(target.seen_at - target.pin.xyz_local, 4).tolist()
+        up_m = None if np.isnan(up_m) else up_m
+        residuals.append(Residual(target.name, role, len(target.pin.marks), east_m, north_m, up_m))
+    return residuals
 
 
-def _rms(residuals: Sequence[Residual]) -> tuple[float, float]:
-    east, north, up = np.mean([(r.east_m**2, r.north_m**2, r.up_m**2) for r in residuals], axis=0)
-    return float(np.sqrt(east + north)), float(np.sqrt(up))
+def _rms(residuals: Sequence[Residual]) -> tuple[float, float | None]:
+    across = np.mean([r.east_m**2 + r.north_m**2 for r in residuals])
+    up = [r.up_m**2 for r in residuals if r.up_m is not None]
+    return float(np.sqrt(across)), float(np.sqrt(np.mean(up))) if up else None
 
 
 def _told(rejected: list[Rejection]) -> list[Rejection]:

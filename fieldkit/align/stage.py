@@ -11,8 +11,10 @@ from fieldkit.align.alignment import Alignment
 from fieldkit.align.anchor import anchored
 from fieldkit.align.block import Block
 from fieldkit.align.control import controlled
+from fieldkit.align.control_faults import require_markable
 from fieldkit.align.features import Features, read_features
 from fieldkit.align.fixes import Fixes, photo_fixes
+from fieldkit.align.heading import headed
 from fieldkit.align.imported import adopt_poses
 from fieldkit.align.pairs import choose_pairs
 from fieldkit.align.settings import AlignSettings
@@ -22,7 +24,7 @@ from fieldkit.align.targets import control_frame
 from fieldkit.core.cache import remembered
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
-from fieldkit.read.control import Control, read_control
+from fieldkit.read.control import Control, read_control, split_control
 from fieldkit.read.flight import Flight, require_enough
 from fieldkit.read.photos import Photo
 from fieldkit.read.poses import Poses
@@ -41,7 +43,7 @@ def align_flight(
     workers: int | None = None,
 ) -> Alignment:
     """Solve the cameras or take them from ``poses``, and place them by control or by positions."""
-    control, check_points = _read_points(flight, crs)
+    control, check_points = _read_points(flight, crs, poses)
     block = None
     if poses:
         alignment = adopt_poses(flight, poses, settings, workers)
@@ -64,25 +66,26 @@ def rescaled(alignment: Alignment, metres_per_unit: float) -> Alignment:
     return replace(scaled, frame=replace(alignment.frame, scaled=True), accuracy=accuracy)
 
 
-def _read_points(flight: Flight, crs: CRS | None) -> tuple[Control | None, Control | None]:
-    """The control and the check points. A point that is in both files only checks."""
-    control, check_points = (
-        _with_heights(read_control(path, flight.photos, crs)) if path else None
-        for path in (flight.gcp, flight.check_points)
-    )
-    if control and check_points:
-        held_out = {(point.x, point.y, point.height_m) for point in check_points.points}
-        points = [point for point in control.points if (point.x, point.y, point.height_m) not in held_out]
-        control = replace(control, points=points) if points else None
-    return control, check_points
-
-
-def _with_heights(control: Control) -> Control:
-    if flat := [point.name for point in control.points if point.height_m is None]:
-        raise InputError(
-            f"{control.path}: {flat[0]} has no height. Give every point its height, or remove it."
+def _read_points(
+    flight: Flight, crs: CRS | None, poses: Poses | None
+) -> tuple[Control | None, Control | None]:
+    """Return the control and the check points, having refused all that can be before the long work."""
+    control, checks = split_control(
+        *(
+            read_control(path, flight.photos, crs) if path else None
+            for path in (flight.gcp, flight.check_points)
         )
-    return control
+    )
+    on_a_map = bool(poses.frame.crs) if poses else any(photo.position for photo in flight.photos)
+    if control:
+        require_markable(control, 1 if on_a_map and control.crs else 2)
+    if checks:
+        require_markable(checks, 1)
+        if not (control or poses or on_a_map) or bool(control.crs if control else on_a_map) != bool(
+            checks.crs
+        ):
+            raise InputError(f"{checks.path}: the survey is not in the coordinate system of these points.")
+    return control, checks
 
 
 def _solve(
@@ -104,6 +107,7 @@ def _solve(
         for other in blocks[1:] if alignment.accuracy.rigid else []:
             if (placed := anchored(other, fixes, source, workers)).accuracy.rigid:
                 alignment = alignment.joined(placed)
+    alignment = headed(alignment, photos, fixes)
     if fixes.frame and not alignment.frame.scaled:
         log.warning("The photos' positions are too few, too close together or too noisy to give a scale.")
     for name, note in alignment.notes.items():

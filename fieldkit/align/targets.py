@@ -25,13 +25,13 @@ _MAX_PAIRS = 200
 @dataclass(frozen=True)
 class Target:
     name: str
-    pin: Pin  # as surveyed, with the marks that agree
+    pin: Pin  # as surveyed (NaN for no height), with the marks that agree
     seen_at: Array  # where those marks meet, in the cameras' frame
 
 
 def control_frame(control: Control, asked: CRS | None) -> SiteFrame:
     """The frame of the site that this control defines."""
-    middle = np.quantile([(p.x, p.y, p.height_m) for p in control.points], 0.5, axis=0, method="lower")
+    middle = np.quantile([(p.x, p.y, p.height_m or 0) for p in control.points], 0.5, axis=0, method="lower")
     if control.crs is None:
         return SiteFrame(None, np.round(middle))
     longitude, latitude = reproject_xy(middle[None], control.crs, WGS84)[0]
@@ -44,7 +44,7 @@ def locate_targets(
 ) -> tuple[list[Target], list[Rejection]]:
     """Intersect each point's marks, leaving out and naming those that miss the rest."""
     by_name = {camera.name: camera for camera in cameras}
-    surveyed = np.array([(point.x, point.y, point.height_m) for point in control.points])
+    surveyed = np.array([(point.x, point.y, point.height_m) for point in control.points], float)
     if control.crs and frame.crs:
         surveyed[:, :2] = reproject_xy(surveyed, control.crs, frame.crs)
     targets, rejected = [], []
@@ -75,6 +75,14 @@ def locate_targets(
     return targets, rejected
 
 
+def rays_of(cameras: Sequence[Camera], pixels: Array) -> tuple[Array, Array]:
+    """Return the origin and the unit direction of the ray through one pixel of each camera."""
+    directions = np.array(
+        [c.lens.rays(pixel[None])[0] @ c.rotation for c, pixel in zip(cameras, pixels, strict=True)]
+    )
+    return np.array([c.centre for c in cameras]), directions / np.linalg.norm(directions, axis=1)[:, None]
+
+
 def nearest_to_rays(origins: Array, directions: Array) -> Array:
     """The point closest to all the rays along the last axis but one. Directions have unit length."""
     across = np.eye(3) - directions[..., None] * directions[..., None, :]
@@ -85,11 +93,7 @@ def _intersection(
     marks: Mapping[str, tuple[float, float]], by_name: Mapping[str, Camera]
 ) -> tuple[Array | None, dict[str, float]]:
     cameras, pixels = [by_name[name] for name in marks], np.array(list(marks.values()))
-    origins = np.array([camera.centre for camera in cameras])
-    directions = np.array(
-        [c.lens.rays(pixel[None])[0] @ c.rotation for c, pixel in zip(cameras, pixels, strict=True)]
-    )
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    origins, directions = rays_of(cameras, pixels)
     tolerances = np.array([_MARK_TOLERANCE * camera.lens.width for camera in cameras])
 
     def errors(xyz: Array) -> Array:

@@ -85,7 +85,10 @@ def _findings(inspection: "Inspection") -> Iterator[tuple[str, str]]:
 def _residual_table(points: list[dict[str, Any]]) -> Table:
     table = _table(("Point", "Role"), ("Photos", "East mm", "North mm", "Up mm"))
     for point in points:
-        misses = (f"{1000 * point[axis]:+.0f}" for axis in ("east_m", "north_m", "up_m"))
+        misses = (
+            "" if point[axis] is None else f"{1000 * point[axis]:+.0f}"
+            for axis in ("east_m", "north_m", "up_m")
+        )
         table.add_row(point["point"], point["role"], str(point["photos"]), *misses)
     return table
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import rasterio
 from pyproj import CRS, Proj, Transformer
+from pyproj.crs import ProjectedCRS
+from pyproj.crs.coordinate_operation import UTMConversion
 from pyproj.exceptions import CRSError, ProjError
 
 from fieldkit.core.arrays import Array
@@ -108,7 +110,7 @@ def choose_crs(longitude: float, latitude: float, source: CRS, asked: CRS | None
     utm = CRS.from_epsg((32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6) % 60)
     if asked is None:
         serves = is_true_to_scale(source, longitude, latitude) and fits_geotiff(source.to_2d())
-        return source.to_2d() if serves else utm
+        return source.to_2d() if serves else _on_datum_of(source, utm)
     if not is_true_to_scale(asked, longitude, latitude):
         fault = "does not give true metres at"
     elif _is_far_from(asked, longitude, latitude):
@@ -121,6 +123,16 @@ def choose_crs(longitude: float, latitude: float, source: CRS, asked: CRS | None
         f"--crs: {asked.name} {fault} this site ({latitude:.4f}, {longitude:.4f}). "
         f"Choose a projected system in metres that covers it, such as EPSG:{utm.to_epsg()}."
     )
+
+
+def _on_datum_of(source: CRS, utm: CRS) -> CRS:
+    """Return that UTM zone on the source's datum, if EPSG has it. A change of datum may cost metres."""
+    datum, zone = source.to_2d().geodetic_crs, utm.utm_zone
+    if not (datum and zone and datum.is_geographic) or datum == WGS84:
+        return utm
+    code = ProjectedCRS(UTMConversion(zone[:-1], zone[-1]), geodetic_crs=datum).to_epsg()
+    own = CRS.from_epsg(code) if code else utm
+    return own if own.datum == datum.datum else utm  # PROJ matches an unknown datum to any on its ellipsoid
 
 
 def _is_far_from(crs: CRS, longitude: float, latitude: float) -> bool:

@@ -74,7 +74,10 @@ def _scaled(alignment: Alignment, flight: Flight, job: Job) -> Alignment:
     metres_per_unit = job.options.metres_per_unit
     if job.crs and not alignment.frame.crs:
         raise InputError(f"{flight.folder}: the photos have no usable position, so --crs cannot place them.")
-    if metres_per_unit and (alignment.accuracy.rigid or flight.gcp or (flight.poses and alignment.frame.crs)):
+    has_precise_control = flight.gcp and (alignment.accuracy.scale_percent or 0) < _DOUBTFUL_PERCENT
+    if metres_per_unit and (
+        alignment.accuracy.rigid or has_precise_control or (flight.poses and alignment.frame.crs)
+    ):
         raise InputError(f"{flight.folder}: RTK, control or poses already give the scale. Leave out --scale.")
     if metres_per_unit:
         return rescaled(alignment, metres_per_unit)

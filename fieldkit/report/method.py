@@ -75,7 +75,10 @@ def method_section(register: Register) -> Section:
     if points := record["control"]["points"]:
         rows: list[list[str | Tag]] = [
             [shortened(point["point"], 60), point["role"].capitalize(), str(point["photos"])]
-            + [f"{round(1000 * point[axis]):+d}" for axis in ("east_m", "north_m", "up_m")]
+            + [
+                "" if point[axis] is None else f"{round(1000 * point[axis]):+d}"
+                for axis in ("east_m", "north_m", "up_m")
+            ]
             for point in points
         ]
         blocks += [

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from pyproj import CRS, Transformer
 from read.made_exports import chunk, colmap, write
+from scipy.spatial.transform import Rotation
 
 from fieldkit.core.crs import WGS84
 from fieldkit.core.errors import InputError
@@ -150,6 +151,43 @@ def test_an_impossible_calibration_is_refused(tmp_path, terms):
         read_without_photos(path)
 
 
+def test_metashapes_additional_corrections_are_refused_unless_too_small_to_matter(tmp_path):
+    path = table(tmp_path)
+    calibration(tmp_path, corrections=f"<coeffs>{'0.01 ' * 96}</coeffs>")
+    assert read_without_photos(path).cameras[0].lens.fx == 3000
+    calibration(tmp_path, corrections=f"<coeffs>3 -3 {'0 ' * 94}</coeffs>")
+    with pytest.raises(InputError, match=r"additional corrections of 3\.0 px"):
+        read_without_photos(path)
+
+
+@pytest.mark.parametrize("export", ["opensfm/reconstruction.json", "odm_report/shots.geojson"])
+def test_cameras_follow_a_project_that_opendronemap_aligned_to_another_survey(tmp_path, export):
+    centre, turn, looking = (
+        np.array([401164, 5205984, 0]),
+        Rotation.from_euler("z", 2, degrees=True),
+        [3, 0, 0],
+    )
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = turn.as_matrix(), centre + np.array([1.5, -2, 7]) - turn.apply(centre)
+    write(tmp_path / "odm_georeferencing/coords.txt", "WGS84 UTM 32N\n401164 5205984\n")
+    write(tmp_path / "odm_georeferencing/alignment_matrix.json", json.dumps(matrix.tolist()))
+    shot = {"camera": "c", "rotation": looking, "translation": [0, 0, 0]}
+    place = {"longitude": 7.7, "latitude": 47, "altitude": 0}
+    reconstruction(tmp_path / "opensfm/reconstruction.json", reference_lla=place, shots={"p0.JPG": shot})
+    write(tmp_path / "cameras.json", json.dumps({"c": {"focal": 0.75, "width": 4000, "height": 3000}}))
+    shot = shot | {"filename": "p0.JPG", "rotation": (looking @ matrix[:3, :3]).tolist()}
+    feature = {
+        "properties": shot | {"translation": [401165.5, 5205982, 7]},
+        "geometry": {"coordinates": [7.7, 47]},
+    }
+    write(tmp_path / "odm_report/shots.geojson", json.dumps({"features": [feature]}))
+    poses = read_without_photos(tmp_path / export)
+    point = np.array([10, 5, -50])
+    x, y, z = Rotation.from_rotvec(looking).apply(point)
+    expected = 1999.5 + 3000 * x / z, 1499.5 + 3000 * y / z
+    assert pixel(poses, matrix[:3] @ [*(centre + point), 1]) == pytest.approx(expected, abs=0.01)
+
+
 def test_a_chunk_that_was_never_referenced_has_no_scale(tmp_path):
     poses = read_poses(
         chunk(tmp_path, f"<reference>{WGS84.to_wkt()}</reference>"), [photo("p0.jpg"), photo("p1.jpg")]
@@ -187,7 +225,7 @@ def test_feet_and_another_zones_convergence_keep_the_view(tmp_path, source, site
     path = table(tmp_path, [("p0", *centre, 80, 20, 5)])
     point = np.add(centre, (5, 30, 4))
     poses = read_without_photos(path, CRS(source), site and CRS(site))
-    assert poses.frame.crs.to_epsg() == (site or 32618)
+    assert poses.frame.crs.to_epsg() == (site or 26918)
     xy = Transformer.from_crs(source, poses.frame.crs, always_xy=True).transform(*point[:2])
     assert pixel(poses, (*xy, point[2] * metres)) == pytest.approx(
         pixel(read_without_photos(path), point), abs=0.3

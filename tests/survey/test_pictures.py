@@ -59,7 +59,7 @@ def test_the_same_input_gives_the_same_ids_in_any_folder(tmp_path, wall, monkeyp
 def test_a_coarse_orthophoto_comes_out_in_metres_and_is_not_called_sound(tmp_path, data, name):
     inspect(data / "exports" / "orthophotos" / f"{name}.tif", tmp_path)
     plan = sheets(tmp_path)["plan"].row
-    assert record(tmp_path)["crs"] in ("EPSG:32610", "EPSG:32615")
+    assert record(tmp_path)["crs"] in ("EPSG:3740", "EPSG:32610", "EPSG:32615")
     assert 0.25 < plan["pixel_size_m"] <= 0.5
     assert plan["inspected_m2"] == 0 < plan["unseen_m2"]
 
