@@ -11,25 +11,29 @@ from fieldkit.align.block import Block
 from fieldkit.align.fixes import Fixes
 from fieldkit.align.place import CONSUMER_SIGMA_M, Placement, place
 from fieldkit.align.similarity import Similarity
-from fieldkit.align.upright import UpHint, lawn_up, level, up_hint, with_edges
+from fieldkit.align.upright import UpHint, level, up_hint, with_edges
 from fieldkit.core.errors import InputError
 
 log = logging.getLogger(__name__)
 
-UNSCALED_DEPTH = 10.0  # units from camera to wall with no scale, so that sizes set in metres stay sensible
+UNSCALED_DEPTH = 10.0  # units from camera to subject, in a survey with no scale
 PLUMB_DEG = 0.15  # positions that fix the vertical this well need no help from the pictures
 _MAX_TILT_DEG = 75
-_SEARCH_DEG = 35
+_MIN_SEARCH_DEG, _MAX_SEARCH_DEG = 8, 35
 
 
 def anchored(block: Block, fixes: Fixes, source: Path, workers: int | None) -> Alignment:
     """``source`` is the file, or the folder of photos, that the positions came from."""
     block.adjust()
-    alignment, hint, placement = _placed(block, fixes)
+    alignment = block.alignment()
+    hint = up_hint(alignment, {photo.name: photo for photo in block.photos}, workers)
+    placement = _fitted(alignment, hint, fixes, block.solved)
     if placement and placement.precise.any():
         indices = np.array(block.solved)[placement.precise]
         block.adjust_to_positions(indices, fixes.xyz_local[indices], placement.sigma_m[placement.precise])
-        alignment, hint, placement = _placed(block, fixes)
+        before, alignment = alignment.cameras[0].rotation, block.alignment()
+        hint = hint.turned(alignment.cameras[0].rotation.T @ before)
+        placement = _fitted(alignment, hint, fixes, block.solved)
     if placement is None or fixes.frame is None:
         return levelled(alignment, hint, workers)
     up = placement.similarity.rotation[2]
@@ -40,7 +44,7 @@ def anchored(block: Block, fixes: Fixes, source: Path, workers: int | None) -> A
             "Check that east (or longitude) comes before north (or latitude), and that heights go up."
         )
     if placement.tilt_error_deg > PLUMB_DEG:
-        doubt_deg = float(np.clip(4 * placement.tilt_error_deg, 8, _SEARCH_DEG))
+        doubt_deg = float(np.clip(4 * placement.tilt_error_deg, _MIN_SEARCH_DEG, _MAX_SEARCH_DEG))
         hint = with_edges(hint, alignment.cameras, up, doubt_deg, workers)
         placement = _fitted(alignment, hint, fixes, block.solved) or placement
     notes = {
@@ -56,25 +60,17 @@ def anchored(block: Block, fixes: Fixes, source: Path, workers: int | None) -> A
 
 def levelled(alignment: Alignment, hint: UpHint, workers: int | None) -> Alignment:
     """Upright about its own middle, and of a standard size if it has no scale."""
-    if not hint.measured and (up := lawn_up(alignment)) is not None:
-        log.warning("Nothing says which way is up. The photos seem to look down on level ground.")
-    else:
-        sharpened = with_edges(hint, alignment.cameras, hint.up, _SEARCH_DEG, workers)
-        if not sharpened.measured:
-            log.warning("Nothing says which way is up. It is guessed from how a camera is usually held.")
-        up = sharpened.up
-    _, down, forward = alignment.cameras[0].rotation
-    rotation = level(up, forward - down)
+    sharpened = with_edges(hint, alignment.cameras, hint.up, _MIN_SEARCH_DEG, workers)
+    if not sharpened.measured:
+        log.warning(
+            "No position, gimbal angle or upright edge says which way is up. It is judged from the ground, "
+            "the walls, the sky and how the camera was held, and may be a few degrees out."
+        )
+    rotation = level(sharpened.up, alignment.cameras)
     scale = 1.0 if alignment.frame.scaled else UNSCALED_DEPTH / alignment.typical_depth
     return alignment.moved(
         Similarity(scale, rotation, -scale * rotation @ np.median(alignment.points_local, axis=0))
     )
-
-
-def _placed(block: Block, fixes: Fixes) -> tuple[Alignment, UpHint, Placement | None]:
-    alignment, solved = block.alignment(), block.solved
-    hint = up_hint(alignment.cameras, {photo.name: photo for photo in block.photos})
-    return alignment, hint, _fitted(alignment, hint, fixes, solved)
 
 
 def _fitted(alignment: Alignment, hint: UpHint, fixes: Fixes, solved: list[int]) -> Placement | None:

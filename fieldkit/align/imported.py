@@ -55,7 +55,7 @@ def adopt_poses(flight: Flight, poses: Poses, settings: AlignSettings, workers: 
     )
     if poses.upright and poses.frame.scaled:
         return replace(alignment, accuracy=replace(accuracy, surveyed_level=True))
-    hint = up_hint(alignment.cameras, {photo.name: photo for photo in photos})
+    hint = up_hint(alignment, {photo.name: photo for photo in photos}, workers)
     return replace(levelled(alignment, hint, workers), frame=replace(poses.frame, origin=np.zeros(3)))
 
 

@@ -1,28 +1,24 @@
-"""Which way is up, from gimbal angles, from how cameras are held, and from the upright edges of buildings."""
+"""Which way is up: from gimbal angles or else by a vote of other cues, and sharpened by upright edges."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares, minimize
 from scipy.spatial.transform import Rotation
 
 from fieldkit.align.alignment import Alignment
+from fieldkit.align.up_cues import MIN_EDGES, UpCues, directions, edge_planes
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
-from fieldkit.core.tasks import run_tasks
-from fieldkit.read.photos import Photo, decode_photo
+from fieldkit.read.photos import Photo
 
 _GIMBAL_SIGMA = np.radians(1)
-_ROLL_SIGMA = np.radians(2)
-_PITCH_SIGMA = np.radians(45)
+_GIMBAL_AGREES = np.cos(np.radians(8))
+_VOTE_SIGMA = np.radians(4)
 _EDGE_SIGMA = np.radians(0.1)  # of all the edges together
-_EDGE_PX = 1000
-_EDGE_PHOTOS = 24
-_MIN_EDGE = 0.03  # of the photo's width
-_MIN_EDGES = 40
 _MAX_DIP = np.sin(np.radians(50))
+_TRIED = 6000
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,8 @@ class UpHint:
 
     rows: Array
     targets: Array
-    measured: bool = True  # false if it rests only on how cameras are usually held
+    measured: bool = True  # false if it rests only on a vote of weak cues
+    edges: Array | None = None  # the planes through straight edges, if they have been looked for
 
     @property
     def up(self) -> Array:
@@ -42,25 +39,36 @@ class UpHint:
     def misfit(self, up: Array) -> Array:
         return self.rows @ up - self.targets
 
+    def turned(self, rotation: Array) -> "UpHint":
+        """Return the same hint for the block after this rotation."""
+        edges = None if self.edges is None else self.edges @ rotation.T
+        return replace(self, rows=self.rows @ rotation.T, edges=edges)
 
-def up_hint(cameras: Sequence[Camera], photos: Mapping[str, Photo]) -> UpHint:
-    """Gimbal angles say where up is. Without them, a camera is still seldom rolled or upside down."""
-    rows, targets = [], []
-    for camera in cameras:
-        photo, rotation = photos[camera.name], camera.rotation
-        if photo.gimbal_up:
-            rows += list(rotation / _GIMBAL_SIGMA)
-            targets += [component / _GIMBAL_SIGMA for component in photo.gimbal_up]
-        else:
-            top = np.array(photo.picture_up) @ rotation
-            # Between looking ahead and looking down, which are the two things that surveyors do.
-            lean = (top - 0.3 * rotation[2]) / np.hypot(1, 0.3)
-            rows += [np.cross(rotation[2], top) / _ROLL_SIGMA, *np.eye(3) / _PITCH_SIGMA]
-            targets += [0, *lean / _PITCH_SIGMA]
-    # The photos share most of their error, so many count for little more than one.
-    weight = len(cameras) ** -0.5
-    measured = any(photos[camera.name].gimbal_up for camera in cameras)
-    return UpHint(np.array(rows) * weight, np.array(targets) * weight, measured)
+
+def up_hint(alignment: Alignment, photos: Mapping[str, Photo], workers: int | None) -> UpHint:
+    """Take the gimbal's word if most of its angles agree with each other, and else hold a vote."""
+    cameras = alignment.cameras
+    said = np.array([np.array(up) @ c.rotation for c in cameras if (up := photos[c.name].gimbal_up)])
+    if len(said):
+        agree = said @ said.T > _GIMBAL_AGREES
+        if (majority := agree[agree.sum(1).argmax()]).mean() > 0.6:
+            return UpHint(np.eye(3) / _GIMBAL_SIGMA, said[majority].mean(0) / _GIMBAL_SIGMA)
+    cues = UpCues.gather(alignment, np.array([photos[c.name].picture_up for c in cameras]), workers)
+    return UpHint(np.eye(3) / _VOTE_SIGMA, _elected(cues) / _VOTE_SIGMA, False, cues.edges)
+
+
+def _elected(cues: UpCues) -> Array:
+    def score(ups: Array) -> Array:
+        return np.sum(list(cues.scores(ups / np.linalg.norm(ups, axis=1, keepdims=True)).values()), axis=0)
+
+    tried = np.vstack([directions(_TRIED), *(sign * way for way, _ in cues.vanishing for sign in (1, -1))])
+    start = tried[np.concatenate([score(part) for part in np.array_split(tried, 12)]).argmax()]
+    sideways = np.linalg.svd(start[None])[2][1:]
+    options = {"initial_simplex": 0.02 * np.eye(3)[:, :2], "xatol": 1e-4}
+    step = minimize(
+        lambda by: -score((start + by @ sideways)[None])[0], (0, 0), (), "Nelder-Mead", options=options
+    )
+    return (up := start + step.x @ sideways) / np.linalg.norm(up)
 
 
 def with_edges(
@@ -68,11 +76,10 @@ def with_edges(
 ) -> UpHint:
     """Sharpen the hint by the straight edges that meet within ``doubt_deg`` of ``up``, if enough do."""
     sideways = [camera for camera in cameras if abs(camera.rotation[2] @ up) < _MAX_DIP]
-    sample = sideways[:: max(len(sideways) // _EDGE_PHOTOS, 1)]
-    planes = np.concatenate(
-        [np.empty((0, 3)), *run_tasks(_edge_planes, sample, "Finding the vertical", workers)]
-    )
-    if len(planes) < _MIN_EDGES:
+    if not sideways:
+        return hint
+    planes = edge_planes(sideways, workers) if hint.edges is None else hint.edges
+    if len(planes) < MIN_EDGES:
         return hint
     reach = np.tan(np.radians(doubt_deg)) * np.linspace(-1, 1, 81)
     _, across, along = np.linalg.svd(up[None])[2]
@@ -80,7 +87,7 @@ def with_edges(
     tried /= np.linalg.norm(tried, axis=1, keepdims=True)
     tolerance = max(np.radians(0.5), reach[1] - reach[0])
     votes = np.array([(np.abs(planes @ direction) < tolerance).sum() for direction in tried])
-    if votes.max() < max(_MIN_EDGES, 2 * np.median(votes)):
+    if votes.max() < max(MIN_EDGES, 2 * np.median(votes)):
         return hint
     up = tried[votes.argmax()]
     for _ in range(5):
@@ -91,32 +98,13 @@ def with_edges(
     return UpHint(np.vstack([hint.rows, rows]), np.append(hint.targets, (0, 0)))
 
 
-def lawn_up(alignment: Alignment) -> Array | None:
-    """Up, if the photos look squarely at a sheet that is largely green. By its shape it could be a wall."""
-    points, cameras = alignment.points_local, alignment.cameras
-    _, spread, axes = np.linalg.svd(points - np.median(points, axis=0), full_matrices=False)
-    facing = np.mean([camera.rotation[2] for camera in cameras], axis=0) @ axes[2]
-    if abs(facing) < 0.9 or spread[2] > 0.3 * spread[1]:
-        return None
-    pixels = np.concatenate(
-        [decode_photo(c.path, 64).reshape(-1, 3) for c in cameras[:: len(cameras) // 8 + 1]]
-    )
-    red, green, blue = pixels.T.astype(float)
-    return -np.sign(facing) * axes[2] if np.mean(green > 1.05 * np.maximum(red, blue)) > 0.3 else None
+def level(up: Array, cameras: Sequence[Camera]) -> Array:
+    """Return the rotation that stands a block upright, with the first photo looking north.
 
-
-def level(up: Array, forward: Array) -> Array:
-    """The rotation that stands a block upright, with ``forward`` to the north."""
-    return Rotation.align_vectors([(0, 0, 1), (0, 1, 0)], [up, forward], [np.inf, 1])[0].as_matrix()
-
-
-def _edge_planes(camera: Camera) -> Array:
-    """For each long straight edge, the normal of the plane through it and the camera."""
-    lens = camera.lens.reduced(_EDGE_PX)
-    found = cv2.createLineSegmentDetector().detect(decode_photo(camera.path, _EDGE_PX, grey=True))[0]
-    ends = np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2)
-    ends = ends[np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > _MIN_EDGE * _EDGE_PX]
-    if not len(ends):
-        return np.empty((0, 3))
-    normals = np.cross(lens.rays(ends[:, 0]), lens.rays(ends[:, 1])) @ camera.rotation
-    return normals / np.linalg.norm(normals, axis=1, keepdims=True)
+    If that looks straight down, the photo farthest from it lies to the north. Neither depends on how
+    the photos are turned.
+    """
+    north = cameras[0].rotation[2]
+    if abs(north @ up) > 0.95:
+        north = max((camera.centre - cameras[0].centre for camera in cameras), key=np.linalg.norm)
+    return Rotation.align_vectors([(0, 0, 1), (0, 1, 0)], [up, north], [np.inf, 1])[0].as_matrix()
