@@ -14,7 +14,7 @@ from fieldkit.align.sparse import SparseModel
 from fieldkit.core.arrays import Array
 from fieldkit.core.cache import delegated, remembered, run_delegating
 from fieldkit.core.progress import step
-from fieldkit.read.flight import MIN_PHOTOS
+from fieldkit.read.card import MIN_PHOTOS
 from fieldkit.read.photos import Photo
 
 pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)

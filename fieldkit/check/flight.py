@@ -18,7 +18,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.tasks import run_tasks
 from fieldkit.read.card import skip
-from fieldkit.read.flight import Companion, read_flight
+from fieldkit.read.flight import Companion, is_flight, read_flight
 from fieldkit.read.photos import Photo, UnusablePhotoError
 
 _MAX_BLUR_PX = 1.9  # in photos up to 4000 px; larger sensors outresolve their lenses, and get more
@@ -30,8 +30,8 @@ def check_flight(
     folder: Path, geo: Companion = "auto", crack_mm: float | None = None, workers: int | None = None
 ) -> Report:
     """Read headers and reduced images only. With ``crack_mm``, a flight too coarse to show that fails."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: not a folder. Give the folder that you copied the card to.")
+    if not (folder.is_dir() or (folder.is_file() and is_flight(folder))):
+        raise InputError(f"{folder}: not a folder or a video. Give the folder that you copied the card to.")
     if crack_mm is not None and not 0 < crack_mm < math.inf:
         raise InputError(f"--crack-mm: {crack_mm} is not a width in millimetres.")
     flight = read_flight(folder, geo=geo, cloud=None, min_photos=1)

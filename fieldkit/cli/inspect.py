@@ -26,7 +26,8 @@ def inspect(
     source: Annotated[
         Path,
         typer.Argument(
-            metavar="INPUT", help="A flight folder, a coloured cloud, an orthophoto or one rectified photo."
+            metavar="INPUT",
+            help="A flight folder, a video, a coloured cloud, an orthophoto or one rectified photo.",
         ),
     ],
     out: Out,

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from fieldkit.core.digests import Digests, build_digest
 from fieldkit.core.errors import FieldkitError, InputError, MissingExtraError
 from fieldkit.core.packing import pack, unpack
+from fieldkit.core.sources import files_behind
 from fieldkit.core.tasks import stop_if_unwanted
 
 R = TypeVar("R")
@@ -35,7 +36,9 @@ class Cluster:
         self._writing = threading.Lock()
         self._await_workers()
         (token := self._folder / secrets.token_hex(8)).touch()
-        self._check_workers([str(path.resolve()) for path in (*photos[:1], token)])
+        self._check_workers(
+            [str(path.resolve()) for path in (*(files_behind(photos[0]) if photos else []), token)]
+        )
         self.threads: int = sum(client.nthreads().values())
 
     def call(self, function: Callable[..., R], inputs: Sequence[Any]) -> R:

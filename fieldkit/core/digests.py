@@ -16,6 +16,7 @@ import onnxruntime
 import pyproj.datadir
 
 from fieldkit.core.packing import is_plain, parts, raw_bytes
+from fieldkit.core.sources import files_behind
 
 # Those whose releases may change a result. So may OpenCV's and ONNX Runtime's, which have several names.
 _LIBRARIES = (
@@ -70,6 +71,8 @@ class Digests:
         return digest
 
     def of_file(self, path: Path) -> str:
+        if (files := files_behind(path)) and files != [path]:
+            return hashlib.sha256(" ".join([path.name, *map(self.of_file, files)]).encode()).hexdigest()
         status = path.stat()
         stamp = path, status.st_size, status.st_mtime_ns
         if stamp not in self._files:
@@ -78,6 +81,6 @@ class Digests:
         return self._files[stamp]
 
     def name_of(self, path: Path) -> str:
-        name = f"{path.name} {self.of_file(path)}" if path.is_file() else ""
+        name = f"{path.name} {self.of_file(path)}" if files_behind(path) else ""
         self.paths[name] = path
         return name

@@ -16,6 +16,7 @@ import shapely
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera, Lens
 from fieldkit.core.progress import track
+from fieldkit.core.sources import files_behind
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.look import Orthophotos, orthophotos, texture, window_round
 from fieldkit.deliver.publish import CROPS
@@ -56,7 +57,7 @@ def with_crops(
 def photo_file(photo: Mapping[str, Any], out: Path) -> Path | None:
     """Where it was read from; or beside the folder as before, if the two have been moved together."""
     paths = (out / photo[key] for key in ("path", "relative_path") if key in photo)
-    return next((path for path in paths if path.is_file()), None)
+    return next((path for path in paths if files_behind(path)), None)
 
 
 def _candidates(defect: Defect, on: StoredSurface, cameras: Sequence[Camera]) -> list[Camera]:

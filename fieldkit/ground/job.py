@@ -16,6 +16,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.files import require_room, scratch_beside
 from fieldkit.core.overwrite import OutputGuard
 from fieldkit.core.raster import write_cog
+from fieldkit.core.sources import files_behind
 from fieldkit.core.tiles import Box
 from fieldkit.ground.layout import MAX_CELLS, TILE_POINTS, Layout, plan
 from fieldkit.ground.metric import MetricCloud, read_metric
@@ -55,7 +56,9 @@ def filter_cloud(
     """
     rasters = {kind: path for kind, path in (("dtm", dtm), ("dsm", dsm), ("height", height)) if path}
     cloud = open_cloud(source)
-    guard = OutputGuard("ground", [output, *rasters.values()], inputs=[source], overwrite=overwrite)
+    guard = OutputGuard(
+        "ground", [output, *rasters.values()], inputs=files_behind(cloud.path), overwrite=overwrite
+    )
     _check_outputs(cloud, output, bool(rasters))
     if cloud.crs is None:
         log.warning("%s names no coordinate system: it is taken to be in metres, with Z up.", source)

@@ -9,7 +9,7 @@ from fieldkit.core.tasks import run_tasks
 from fieldkit.pipeline.job import Journal, Options
 from fieldkit.read.card import skip
 from fieldkit.read.cloud import open_cloud
-from fieldkit.read.flight import Flight, read_flight
+from fieldkit.read.flight import Flight, is_flight, read_flight
 from fieldkit.read.geoid import with_geoid
 from fieldkit.read.images import SUFFIXES, ImageFile
 from fieldkit.read.photos import Photo
@@ -33,7 +33,7 @@ def read_request(source: Path, options: Options, crs: CRS | None, journal: Journ
     wanted = ((options.area, "Polygon"), (options.exclude, "Polygon"), (options.walls, "LineString"))
     area, exclude, walls = (read_drawings(path, kind) if path else [] for path, kind in wanted)
     scope = Scope(area, exclude, walls, frozenset(name.lower() for name in options.drop))
-    if not source.is_dir():
+    if not is_flight(source):
         return Request(options, scope, _files_of(source))
     with journal.timing("read"):
         flight = read_flight(
@@ -51,7 +51,7 @@ def read_request(source: Path, options: Options, crs: CRS | None, journal: Journ
 
 def _files_of(source: Path) -> list[Path]:
     """Opening it refuses one that is too large, before it is read whole for its digest."""
-    if source.suffix.lower() not in SUFFIXES:
+    if source.is_dir() or source.suffix.lower() not in SUFFIXES:
         return [open_cloud(source).path]
     with ImageFile(source) as image:
         return image.files

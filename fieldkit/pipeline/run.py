@@ -21,6 +21,7 @@ from fieldkit.pipeline.record import run_record
 from fieldkit.pipeline.request import Request, read_request
 from fieldkit.pipeline.resume import Resumption
 from fieldkit.read.cloud import CLOUD_SUFFIXES
+from fieldkit.read.flight import is_flight
 from fieldkit.read.images import SUFFIXES
 from fieldkit.review.folder import read_results
 from fieldkit.review.places import History
@@ -68,8 +69,10 @@ def _history(draft: Draft, options: Options, journal: Journal) -> History:
 def _run(source: Path, request: Request, draft: Draft, job: Job) -> None:
     if flight := request.flight:
         survey = survey_flight(flight, request.poses, job)
+    elif source.is_file() and source.suffix.lower() in SUFFIXES:
+        survey = survey_picture(source, job)
     else:
-        survey = (survey_picture if source.suffix.lower() in SUFFIXES else survey_cloud)(source, job)
+        survey = survey_cloud(request.files[0], job)
     with job.journal.timing("deliver"):
         surfaces = [store_surface(one, survey, job.scope, draft.folder) for one in survey.surfaces]
     deliver(draft, survey, run_record(survey, surfaces, flight, job), job.history, job.options.workers)
@@ -85,15 +88,16 @@ def _check_call(source: Path, options: Options) -> None:
     is_picture = source.is_file() and source.suffix.lower() in SUFFIXES
     if options.gsd_mm and not is_picture:
         raise InputError(f"{source} is not one picture, and --gsd-mm is for one rectified photo.")
-    if source.is_dir():
+    if is_flight(source):
         if options.mesh:
             open3d()
         if isinstance(options.mesh, Path) and not options.mesh.is_file():
             raise InputError(f"{options.mesh}: no such file (given with --mesh).")
         return
-    if not is_picture and source.suffix.lower() not in CLOUD_SUFFIXES:
+    if source.is_file() and not is_picture and source.suffix.lower() not in CLOUD_SUFFIXES:
         raise InputError(
-            f"{source}: give a folder of photos, a coloured cloud, or a JPEG, PNG or TIFF picture."
+            f"{source}: give a folder of photos, an MP4 or MOV video, a coloured cloud, or a JPEG, PNG or "
+            "TIFF picture."
         )
     given = [name.replace("_", "-") for name in _FLIGHT_ONLY if isinstance(getattr(options, name), Path)]
     given += ["scale"] * bool(options.metres_per_unit and is_picture) + ["walls"] * bool(
@@ -101,4 +105,4 @@ def _check_call(source: Path, options: Options) -> None:
     )
     given += ["geoid"] * (options.geoid is not None)
     if given:
-        raise InputError(f"{source} is one file, and --{given[0]} is for a folder of photos.")
+        raise InputError(f"{source} is not a flight, and --{given[0]} is for photos or a video.")

@@ -10,15 +10,18 @@ from datetime import datetime
 from pathlib import Path
 
 from fieldkit.core.errors import InputError
+from fieldkit.read.frames import read_frames
 from fieldkit.read.names import listed
 from fieldkit.read.photos import Photo, UnusablePhotoError, read_photo, require_whole
+from fieldkit.read.video import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 
-MAX_PHOTOS = 1000
+MIN_PHOTOS, MAX_PHOTOS = 3, 1000
 _MAX_FRAMES_A_SHOT = 6  # with thermal and multispectral ones
-_PHOTO_SUFFIXES = {".jpg", ".jpeg", ".tif", ".tiff"}
-_OTHER_SHOTS = {".mp4", ".mov", ".avi", ".mts", ".dng", ".arw", ".cr2", ".cr3", ".nef", ".iiq", ".heic"}
+_FIRST_CHOICE = (".jpg", ".jpeg", ".tif", ".tiff")
+PHOTO_SUFFIXES = (*_FIRST_CHOICE, ".png", ".heic", ".heif", ".hif")
+_OTHER_SHOTS = (".avi", ".mts", ".mkv", ".dng", ".arw", ".cr2", ".cr3", ".nef", ".iiq")
 _THUMBNAIL_FOLDERS = {"thm", "thmbnl", "thumbs", "thumbnails"}
 _SYSTEM_FOLDERS = (".", "$", "@eaDir", "__MACOSX", "System Volume Information", "lost+found")
 
@@ -51,30 +54,57 @@ def _nested(first: Path, second: Path) -> bool:
 
 
 def read_photos(folder: Path, files: Sequence[Path]) -> tuple[list[Photo], dict[str, str]]:
-    """The photos among ``files``, and for each picture that was skipped, the reason."""
+    """Return the photos among ``files``, or else their videos' frames, and why each other was skipped."""
     # A name that is not Unicode, as from an old zip file, could not be stored.
     names = {p: p.relative_to(folder).as_posix().encode(errors="backslashreplace").decode() for p in files}
-    if others := [name for path, name in names.items() if path.suffix.lower() in _OTHER_SHOTS]:
-        log.warning("Skipped %s: videos, raw and HEIC files are not used.", listed(others))
-    paths = {name: path for path, name in names.items() if path.suffix.lower() in _PHOTO_SUFFIXES}
-    if not paths:
-        raise InputError(
-            f"{folder}: no JPEG or TIFF photos here. Give the folder that you copied the card to."
+
+    def ending_in(suffixes: Sequence[str]) -> dict[str, Path]:
+        return {name: path for path, name in names.items() if path.suffix.lower() in suffixes}
+
+    if others := ending_in(_OTHER_SHOTS):
+        log.warning(
+            "Skipped %s: raw files, and videos other than MP4 and MOV, are not used.", listed(list(others))
         )
-    too_many = InputError(f"{folder}: over {MAX_PHOTOS} photos, which is the limit. Split the survey.")
+    paths, videos = ending_in(PHOTO_SUFFIXES), ending_in(VIDEO_SUFFIXES)
+    if not (paths or videos):
+        raise InputError(
+            f"{folder}: no JPEG or TIFF photos here. Give the folder that you copied the card to. "
+            "PNG and HEIC photos, and MP4 and MOV videos, serve too."
+        )
+    too_many = InputError(
+        f"{folder}: over {MAX_PHOTOS} photos or frames, which is the limit. Split the survey."
+    )
     if len(paths) > _MAX_FRAMES_A_SHOT * MAX_PHOTOS:
         raise too_many
     photos: list[Photo] = []
     skipped: dict[str, str] = {}
     by_size: dict[int, list[Photo]] = defaultdict(list)
+    shots = {path.with_suffix(""): name for name, path in ending_in(_FIRST_CHOICE).items()}
     for name in _originals_first(list(paths)):
         try:
+            if paths[name].suffix.lower() not in _FIRST_CHOICE and (
+                twin := shots.get(paths[name].with_suffix(""))
+            ):
+                raise UnusablePhotoError(f"the same shot as {twin}")
             photos.append(_read(paths[name], name, by_size))
         except UnusablePhotoError as reason:
             skip(skipped, name, reason)
         if len(photos) > MAX_PHOTOS:
             raise too_many
-    return _as_taken(photos), dict(sorted(skipped.items()))
+    photos = _as_taken(photos)
+    if videos and len(photos) >= MIN_PHOTOS:
+        log.warning(
+            "Skipped %s, since there are photos. To use a video, give it as INPUT.", listed(list(videos))
+        )
+        videos = {}
+    for name, path in videos.items():
+        try:
+            photos += read_frames(path, name)
+        except UnusablePhotoError as reason:
+            skip(skipped, name, reason)
+        if len(photos) > MAX_PHOTOS:
+            raise too_many
+    return photos, dict(sorted(skipped.items()))
 
 
 def skip(skipped: dict[str, str], name: str, reason: object) -> None:
@@ -85,6 +115,8 @@ def skip(skipped: dict[str, str], name: str, reason: object) -> None:
 def _read(path: Path, name: str, by_size: dict[int, list[Photo]]) -> Photo:
     if _THUMBNAIL_FOLDERS.intersection(name.casefold().split("/")):
         raise UnusablePhotoError("a thumbnail")
+    if path.stem.casefold().endswith(("_mask", ".mask")):
+        raise UnusablePhotoError("a mask")
     try:
         photo, alike = read_photo(path, name), by_size[path.stat().st_size]
         require_whole(path)

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from fieldkit.core.errors import InputError
+from fieldkit.core.sources import files_behind
 from fieldkit.read.cloud_file import CloudFile, Points
 from fieldkit.read.cloud_las import open_las
 from fieldkit.read.cloud_ply import open_ply
 from fieldkit.read.cloud_text import open_ptx, open_text
+from fieldkit.read.cloud_tiles import open_tiles, tiles_in
 from fieldkit.read.systems import metres_per_xy
 
 __all__ = ["CLOUD_SUFFIXES", "CloudFile", "Points", "metres_per_xy", "open_cloud"]
@@ -18,9 +20,15 @@ _TEXT_SUFFIXES = (".pts", ".xyz", ".asc", ".txt", ".csv")
 
 
 def open_cloud(path: Path) -> CloudFile:
-    """Read what ``path`` says about itself. Its points are read when they are asked for."""
+    """Read what ``path`` says about itself. Its points are read when they are asked for.
+
+    It may be a folder of LAS or LAZ tiles.
+    """
+    path = tiles_in(path) or path
+    if not files_behind(path):
+        raise InputError(f"{path} is not a file. Give a point cloud, or a folder of LAS or LAZ tiles.")
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Give the path of a point cloud.")
+        return open_tiles(path)
     suffix = path.suffix.lower()
     if suffix in (".las", ".laz"):
         return open_las(path)

@@ -1,30 +1,33 @@
 """A flight: its photos, and the files that go with them."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from fieldkit.core.errors import InputError
-from fieldkit.read.card import list_files, read_photos
+from fieldkit.read.card import MIN_PHOTOS, PHOTO_SUFFIXES, list_files, read_photos
+from fieldkit.read.cloud import open_cloud
+from fieldkit.read.cloud_tiles import tiles_in
 from fieldkit.read.geo import apply_geo
 from fieldkit.read.mrk import apply_mrk
 from fieldkit.read.photos import Photo
 from fieldkit.read.poses import find_poses
+from fieldkit.read.video import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 Companion: TypeAlias = Path | Literal["auto"] | None
 """A file that goes with the photos: this one, whichever is in the folder, or none."""
 
-MIN_PHOTOS = 3
 _CLOUD_SUFFIXES = {".las", ".laz"}
 _ODM_FOLDERS = ("odm_", "opensfm", "submodels", "entwine_pointcloud")  # they hold copies, not originals
 
 
 @dataclass(frozen=True)
 class Flight:
-    folder: Path
+    folder: Path  # or the one video
     photos: list[Photo]  # camera by camera, in the order taken
     skipped: dict[str, str]  # the reason, by photo name
     geo: Path | None = None
@@ -38,6 +41,20 @@ class Flight:
         return {name: getattr(self, name) for name in ("geo", "cloud", "gcp", "poses", "check_points")}
 
 
+def is_flight(source: Path) -> bool:
+    """Return whether it is a video, or a folder that is more than the tiles of a cloud."""
+    if not source.is_dir():
+        return source.suffix.lower() in VIDEO_SUFFIXES
+    if not tiles_in(source):
+        return True
+    suffixes = [path.suffix.lower() for path in list_files(source)]
+    # A cloud is often delivered with a picture or two.
+    return (
+        any(map(VIDEO_SUFFIXES.__contains__, suffixes))
+        or sum(map(suffixes.count, PHOTO_SUFFIXES)) >= MIN_PHOTOS
+    )
+
+
 def read_flight(
     folder: Path,
     geo: Companion = "auto",
@@ -48,12 +65,15 @@ def read_flight(
     check_points: Path | None = None,
     min_photos: int = MIN_PHOTOS,
 ) -> Flight:
-    """Read the headers of the photos in ``folder`` and below it, and find the files that go with them."""
-    everything = list_files(folder)
+    """Read the headers of the photos in ``folder`` and below it, and find the files that go with them.
+
+    ``folder`` may be one video instead.
+    """
+    base, everything = (folder.parent, [folder]) if folder.is_file() else (folder, list_files(folder))
     files = [
-        path for path in everything if not path.relative_to(folder).parent.as_posix().startswith(_ODM_FOLDERS)
+        path for path in everything if not path.relative_to(base).parent.as_posix().startswith(_ODM_FOLDERS)
     ]
-    photos, skipped = read_photos(folder, files)
+    photos, skipped = read_photos(base, files)
     require_enough(folder, len(photos), min_photos)
 
     def named(name: str) -> list[Path]:
@@ -63,7 +83,9 @@ def read_flight(
     # Poses have already been fitted to whatever positions and control lie beside them.
     geo = _companion(geo, "--geo", [] if poses else named("geo.txt"))
     gcp = _companion(gcp, "--gcp", [] if poses else named("gcp_list.txt"))
-    cloud = _companion(cloud, "--cloud", [path for path in files if path.suffix.lower() in _CLOUD_SUFFIXES])
+    cloud = _companion(cloud, "--cloud", _clouds(files) if cloud == "auto" else [])
+    if cloud and cloud.is_dir():
+        cloud = open_cloud(cloud).path
     if marks := [path for path in files if path.suffix.lower() == ".mrk"]:
         log.info("Using %s.", ", ".join(map(str, marks)))
         photos = apply_mrk(photos, marks)
@@ -76,9 +98,18 @@ def read_flight(
 def require_enough(folder: Path, usable: int, least: int = MIN_PHOTOS) -> None:
     if usable < least:
         raise InputError(
-            f"{folder}: {usable} usable photo(s), and a flight needs {MIN_PHOTOS} or more that overlap. "
-            "To inspect one square-on photo, give that file and --gsd-mm."
+            f"{folder}: {usable} usable photo(s) or frame(s), and a flight needs {MIN_PHOTOS} or more that "
+            "overlap. To inspect one square-on photo, give that file and --gsd-mm."
         )
+
+
+def _clouds(files: list[Path]) -> list[Path]:
+    """Return the LAS and LAZ files. Those that are the tiles of one cloud count as one."""
+    found = [path for path in files if path.suffix.lower() in _CLOUD_SUFFIXES]
+    if len(found) > 1 and len({path.parent for path in found}) == 1:
+        with suppress(InputError):  # They are not tiles, so the user is asked to choose.
+            return [open_cloud(found[0].parent).path]
+    return found
 
 
 def _companion(choice: Companion, option: str, found: list[Path]) -> Path | None:

@@ -11,12 +11,15 @@ from typing import Any, Literal, TypeAlias
 import cv2
 import numpy as np
 from PIL import Image
+from pillow_heif import register_heif_opener
 from pyproj import CRS
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens, fit_within
 from fieldkit.core.crs import WGS84
+from fieldkit.core.sources import frame_time_ms
 from fieldkit.read.tags import exif_values, number, text, xmp_values
+from fieldkit.read.video import decode_frame
 
 Rtk: TypeAlias = Literal["fixed", "float", "single"]
 Direction: TypeAlias = tuple[float, float, float]
@@ -25,7 +28,9 @@ MIN_SIDE_PX = 480
 MAX_SIDE_PX, MAX_PIXELS = 32_000, 250_000_000  # OpenCV warps nothing wider
 MAX_HEIGHT_M = 10_000
 RTK_HEIGHTS = "ellipsoidal, from RTK"
-_FORMATS = ("JPEG", "TIFF", "PNG")
+DRONE_HEIGHTS = "the drone's own altitude, datum unknown"
+_FORMATS = ("JPEG", "TIFF", "PNG", "HEIF")
+_DAMAGE = (OSError, ValueError, EOFError, RuntimeError, SyntaxError)  # what the decoders raise
 _END_OF_JPEG, _TAIL_BYTES = b"\xff\xd9", 2**16
 _TOO_LARGE = f"over {MAX_PIXELS // 10**6} megapixels or {MAX_SIDE_PX:,} px a side, which is the limit"
 _GEOKEY_TAG = 34735
@@ -33,6 +38,7 @@ _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 # Which way is up in the stored pixels, for each EXIF orientation that is a plain rotation.
 _UP_BY_ORIENTATION = {3: (0, 1, 0), 6: (-1, 0, 0), 8: (1, 0, 0)}
 
+register_heif_opener(thumbnails=False)
 # Left as it is, Pillow warns of a photo of 100 megapixels, and refuses one of 200.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", module=r"PIL\.(Jpeg|Tiff)ImagePlugin")  # of damaged tags, naming no file
@@ -89,17 +95,19 @@ def read_header(path: Path, name: str) -> tuple[Photo, str | None]:
     """What any image's header says, and the reason, if any, why it is no photo for a flight."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
-            (width, height), mode, is_tiff = image.size, image.mode, image.format == "TIFF"
-            xmp = xmp_values(image.info.get("xmp", b""))
-            is_map = is_tiff and _GEOKEY_TAG in image.getexif()
+            (width, height), mode, kind = image.size, image.mode, image.format
+            xmp = xmp_values(image.info.get("xmp") or b"")
+            is_map = kind == "TIFF" and _GEOKEY_TAG in image.getexif()
+            block = image.info.get("exif") or b"" if kind == "HEIF" else None
     except Image.DecompressionBombError as error:
         raise UnusablePhotoError(_TOO_LARGE) from error
-    except (OSError, ValueError) as error:
+    except _DAMAGE as error:
         raise UnusablePhotoError(f"cannot be read as a photo ({_cause(error)})") from error
-    exif = exif_values(path)
-    # Pillow turns a TIFF upright as it loads it.
-    orientation = 1 if is_tiff else int(number(exif.get("Orientation")) or 1)
-    zoom, (gimbal_up, gimbal_forward) = _digital_zoom(exif), _gimbal(xmp)
+    exif = {} if block == b"" else exif_values(path, block)
+    # A TIFF and a HEIC are turned upright as they are loaded.
+    orientation = 1 if kind in ("TIFF", "HEIF") else int(number(exif.get("Orientation")) or 1)
+    angles = (number(xmp.get(f"Gimbal{axis}Degree")) for axis in ("Pitch", "Roll", "Yaw"))
+    zoom, (gimbal_up, gimbal_forward) = _digital_zoom(exif), gimbal_directions(*angles)
     lens = _factory_lens(exif, xmp, max(width, height), min(width, height)) if zoom == 1 else None
     focal_px = lens.fx if lens else zoom * (_focal_px(exif, width, height) or 0)
     photo = Photo(
@@ -160,22 +168,35 @@ def rtk_position(
 
 def decode_photo(path: Path, longest_px: int | None = None, *, grey: bool = False) -> Array:
     """RGB or grey pixels, shrunk to at most ``longest_px`` a side."""
-    mode = "L" if grey else "RGB"
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            full = image.size
-            size = fit_within(*full, longest_px) if longest_px else full
-            # The decoder's own reduction is quick, but shifts the picture unless it divides evenly.
-            factor = next(f for f in (8, 4, 2, 1) if math.gcd(*full) % f == 0 and full[0] // f >= size[0])
-            image.draft(mode, (full[0] // factor, full[1] // factor))
-            pixels = np.asarray(image.convert(mode))
-    except (OSError, ValueError) as error:
+        if (time_ms := frame_time_ms(path)) is None:
+            pixels, full = _decode_file(path, longest_px, "L" if grey else "RGB")
+        else:
+            pixels = decode_frame(path.parent, time_ms, grey=grey)
+            full = pixels.shape[1], pixels.shape[0]
+    except _DAMAGE as error:
         raise UnusablePhotoError(f"damaged or cut off ({_cause(error)})") from error
+    size = fit_within(*full, longest_px) if longest_px else full
     return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
+def _decode_file(path: Path, longest_px: int | None, mode: str) -> tuple[Array, tuple[int, int]]:
+    """Return the pixels, which may be reduced already, and the full size."""
+    with Image.open(path, formats=_FORMATS) as image:
+        full = image.size
+        width = fit_within(*full, longest_px)[0] if longest_px else full[0]
+        # The decoder's own reduction is quick, but shifts the picture unless it divides evenly.
+        factor = next(f for f in (8, 4, 2, 1) if math.gcd(*full) % f == 0 and full[0] // f >= width)
+        image.draft(mode, (full[0] // factor, full[1] // factor))
+        return np.asarray(image.convert(mode)), full
+
+
 def _cause(error: Exception) -> str:
-    return "not a JPEG or TIFF image" if isinstance(error, Image.UnidentifiedImageError) else str(error)
+    return (
+        "not a JPEG, HEIC, PNG or TIFF image"
+        if isinstance(error, Image.UnidentifiedImageError)
+        else str(error).strip()
+    )
 
 
 def _objection(photo: Photo, mode: str, xmp: Mapping[str, str]) -> str | None:
@@ -188,7 +209,7 @@ def _objection(photo: Photo, mode: str, xmp: Mapping[str, str]) -> str | None:
         return f"one band ({band}) of a multispectral camera"
     if "ProjectionType" in xmp:
         return "a stitched panorama"
-    if mode not in ("RGB", "RGBA", "L"):
+    if mode not in ("RGB", "RGBA", "L", "LA", "P"):
         return "not an ordinary colour or grey photo"
     if min(size) < MIN_SIDE_PX:
         return f"too small ({photo.width} x {photo.height} px)"
@@ -233,12 +254,17 @@ def _digital_zoom(exif: Mapping[str, Any]) -> float:
     return zoom if 1 < zoom < 100 and text(exif.get("Make")) != "Apple" else 1
 
 
+def equivalent_focal_px(equivalent_mm: float, width: int, height: int) -> float | None:
+    """The equivalence with 35 mm film is by the diagonal, and wide pictures are crops of a 4:3 sensor."""
+    longest = max(width, height)
+    is_3_by_2 = abs(longest / min(width, height) - 1.5) < 0.03
+    return _plausible(equivalent_mm * longest / (36.0 if is_3_by_2 else 34.6), width, height)
+
+
 def _focal_px(exif: Mapping[str, Any], width: int, height: int) -> float | None:
     longest = max(width, height)
     if equivalent_mm := number(exif.get("FocalLengthIn35mmFilm")):
-        # The equivalence is by the diagonal, and wide pictures are crops of a 4:3 sensor.
-        is_3_by_2 = abs(longest / min(width, height) - 1.5) < 0.03
-        return equivalent_mm * longest / (36.0 if is_3_by_2 else 34.6)
+        return equivalent_focal_px(equivalent_mm, width, height)
     focal_mm, resolution = number(exif.get("FocalLength")), number(exif.get("FocalPlaneXResolution"))
     unit_mm = _MM_PER_RESOLUTION_UNIT.get(int(number(exif.get("FocalPlaneResolutionUnit")) or 2))
     if not (focal_mm and resolution and unit_mm):
@@ -281,14 +307,14 @@ def _position(exif: Mapping[str, Any], xmp: Mapping[str, str]) -> Position | Non
         return rtk_position(longitude, latitude, height_m, state, horizontal_m, _metres(xmp.get("RtkStdHgt")))
     stated = (_metres(xmp.get(key)) for key in ("GPSXYAccuracy", "GPSZAccuracy"))
     accuracies_m = (value if value and value > 0 else None for value in stated)
-    return Position(
-        WGS84, longitude, latitude, height_m, "the drone's own altitude, datum unknown", *accuracies_m
-    )
+    return Position(WGS84, longitude, latitude, height_m, DRONE_HEIGHTS, *accuracies_m)
 
 
-def _gimbal(xmp: Mapping[str, str]) -> tuple[Direction | None, Direction | None]:
+def gimbal_directions(
+    pitch_deg: float | None, roll_deg: float | None, yaw_deg: float | None
+) -> tuple[Direction | None, Direction | None]:
     """Return up in camera axes, and forward on the map. DJI's angles are north-east-down, Z-Y-X."""
-    degrees = [number(xmp.get(f"Gimbal{axis}Degree")) for axis in ("Pitch", "Roll", "Yaw")]
+    degrees = pitch_deg, roll_deg, yaw_deg
     pitch, roll, yaw = (None if a is None or abs(a) > 360 else math.radians(a) for a in degrees)
     if pitch is None or not any((pitch, roll, yaw)):  # a Mini 2 writes zeros, wherever it looks
         return None, None

@@ -19,7 +19,7 @@ from fieldkit.read.table_head import Head, parse_crs, read_head
 log = logging.getLogger(__name__)
 
 _MAX_TITLE_LINES = 100
-_PHOTO = re.compile(r"\.(jpe?g|tiff?|png|dng|hei[cf])$", re.IGNORECASE)
+_PHOTO = re.compile(r"\.(jpe?g|tiff?|png|dng|hei[cf]|hif)$|[/\\]\d+ms$", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #REF!
 
 

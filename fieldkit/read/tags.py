@@ -1,5 +1,6 @@
 """The raw EXIF and XMP values of a photo, by tag name."""
 
+import io
 import logging
 import math
 import re
@@ -16,8 +17,9 @@ _XMP_VALUE = re.compile(
 )
 
 
-def exif_values(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
+def exif_values(path: Path, block: bytes | None = None) -> dict[str, Any]:
+    """Return the tags of a file, or of the EXIF block that was taken from it."""
+    with path.open("rb") if block is None else io.BytesIO(block.removeprefix(b"Exif\0\0")) as file:
         try:
             # Maker notes are not read: some crash exifread, and none is needed.
             tags = exifread.process_file(file, details=False, extract_thumbnail=False)

@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import ExifTags
+from PIL import ExifTags, Image
 from read.made_photos import write_photo
 
 from fieldkit.read.control import read_control
 from fieldkit.read.flight import read_flight
+from fieldkit.read.photos import UnusablePhotoError, decode_photo, read_photo
 
 NAMES = [f"DJI_{number:04d}.JPG" for number in range(1, 7)]
 NOISE = np.random.default_rng(0).integers(0, 255, (480, 640), np.uint8)
@@ -125,3 +126,34 @@ def test_a_name_that_is_not_unicode_can_be_stored(clean, tmp_path):
     card = shutil.copytree(clean, tmp_path / "card")
     (card / NAMES[0]).rename(card / os.fsdecode(b"caf\xe9.JPG"))
     assert read_flight(card).photos[0].name.encode() == rb"caf\udce9.JPG"
+
+
+@pytest.mark.parametrize("suffix", ["png", "HEIC"])
+def test_png_and_heic_photos_are_read_with_their_tags(clean, tmp_path, suffix):
+    card, pixels, exif = (
+        shutil.copytree(clean, tmp_path / "card"),
+        np.zeros((480, 640, 3), np.uint8),
+        Image.Exif(),
+    )
+    pixels[:100, :100, 0] = 255
+    gps = {1: "N", 2: (48.0, 30.0, 0.0), 3: "E", 4: (8.0, 15.0, 0.0), 6: 140.0}
+    exif.update({271: "Apple", ExifTags.IFD.Exif: {41989: 26}, ExifTags.IFD.GPSInfo: gps})
+    for name in ("IMG_1", "DJI_0001", "DJI_0002_mask"):
+        Image.fromarray(pixels).save(card / f"{name}.{suffix}", exif=exif.tobytes())
+    flight = read_flight(card)
+    [photo] = [photo for photo in flight.photos if photo.name not in NAMES]
+    assert (photo.position.x, photo.position.y, photo.focal_px) == pytest.approx((8.25, 48.5, 481), abs=0.1)
+    assert decode_photo(photo.path, 320)[25, 25] == pytest.approx((255, 0, 0), abs=4)
+    assert list(flight.skipped.values()) == ["the same shot as DJI_0001.JPG", "a mask"]
+
+
+def test_a_heic_is_upright_once_loaded_and_one_that_is_cut_off_is_named(tmp_path):
+    exif, path = Image.Exif(), tmp_path / "a.heic"
+    exif[274] = 6
+    Image.fromarray(NOISE).convert("RGB").save(path, exif=exif.tobytes(), quality=10)
+    photo = read_photo(path, "a.heic")
+    assert (photo.height, photo.width, photo.quarter_turns) == (640, 480, 0)
+    assert decode_photo(path, grey=True).shape == (640, 480)
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(UnusablePhotoError):
+        decode_photo(read_photo(path, "a.heic").path)

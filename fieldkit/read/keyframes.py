@@ -1,0 +1,148 @@
+"""Choosing the frames of a video that serve as photos: the sharpest, a steady step of view apart."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.camera import fit_within
+from fieldkit.core.progress import step
+from fieldkit.read.video import open_video, time_ms
+
+log = logging.getLogger(__name__)
+
+_SHARPNESS_PX, _FLOW_PX = 1920, 160
+_SHIFT = 0.2  # of the frame's width or height, in one step. So frames overlap by about 80%
+_PARALLAX = 0.06  # of the frame's width, in one step. In an orbit the view changes, and the subject stays
+_SAME_VIEW = 0.75  # correlation after the flow is undone. Below it, the video has been cut
+_RENEW_PX = 3  # flow is measured from an earlier frame until it is this large, so that errors do not add up
+_USUAL_GAP, _WIDEST_GAP = (0.6, 1.3), (0.25, 2.2)  # in steps
+_BLURRED = 0.5  # of the sharpness of the best frame within reach
+_LEAST_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One row for each frame."""
+
+    times_ms: Array
+    sharpness: Array  # comparable only between frames that show much the same
+    travel: Array  # how far the view has changed since the start, in steps
+    rotation_deg: int  # by which a player turns the frames anticlockwise
+
+
+def scan_video(path: Path) -> Scan:
+    """Decode every frame once. Raises ``ValueError`` if none can be."""
+    rows, odometer, rotation_deg = [], _Odometer(), 0
+    try:
+        with (
+            open_video(path) as (container, stream),
+            step(f"Reading {path.name}", stream.frames or None) as advance,
+        ):
+            stream.thread_type = "AUTO"
+            width, height = fit_within(stream.width, stream.height, _SHARPNESS_PX)
+            for frame in container.decode(stream):
+                grey = frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA")
+                rows.append((time_ms(frame), _sharpness(grey), odometer.advance(grey)))
+                rotation_deg = frame.rotation
+                advance(1)
+    except ValueError:
+        if not rows:
+            raise
+        log.warning("%s is damaged after %.1f s. The rest of it is not used.", path, rows[-1][0] / 1000)
+    if not rows:
+        raise ValueError("it holds no frames")
+    times_ms, sharpness, travel = np.array(rows).T
+    return Scan(times_ms.astype(int), sharpness, travel, rotation_deg)
+
+
+def choose_frames(scan: Scan) -> list[int]:
+    """Return the indices of the chosen frames. A blurred one is taken only to bridge a gap."""
+    # A short move is cut finer, so that it still gives enough views.
+    travel = scan.travel / np.clip(scan.travel[-1] / _LEAST_STEPS, 0.25, 1)
+    chosen: list[int] = []
+
+    def sharpest(low: float, high: float) -> int | None:
+        start, end = np.searchsorted(travel, low), np.searchsorted(travel, high, "right")
+        return int(start + scan.sharpness[start:end].argmax()) if start < end else None
+
+    last = -_USUAL_GAP[0]
+    while (first := np.searchsorted(travel, last + _USUAL_GAP[0])) < len(travel):
+        usual = sharpest(travel[first], max(travel[first], last + _USUAL_GAP[1]))
+        assert usual is not None
+        # A further frame is preferred to a nearer one, which would only put off the choice.
+        others = (
+            sharpest(last + _USUAL_GAP[1], last + _WIDEST_GAP[1]),
+            sharpest(last + _WIDEST_GAP[0], travel[first]),
+        )
+        sharper = (
+            i for i in others if i is not None and scan.sharpness[usual] < _BLURRED * scan.sharpness[i]
+        )
+        chosen.append(next(sharper, usual))
+        last = travel[chosen[-1]]
+    # The last frame bridges nothing.
+    if len(chosen) > 1 and scan.sharpness[chosen[-1]] < _BLURRED**2 * scan.sharpness[chosen[-2]]:
+        chosen.pop()
+    return chosen
+
+
+def _sharpness(grey: Array) -> float:
+    """Return the fine detail in the direction that has least, since motion blurs only along itself."""
+    centre = grey[2:-2:2, 2:-2:2].astype(np.int16)
+    height, width = grey.shape
+
+    def beside(down: int, right: int) -> Array:
+        return grey[2 + down : height - 2 + down : 2, 2 + right : width - 2 + right : 2]
+
+    # Pixels two apart are compared, since noise and the codec's blocks rule the finest detail.
+    bends = (2 * centre - beside(y, x) - beside(-y, -x) for y, x in ((0, 2), (2, 0), (1, 1), (1, -1)))
+    return min(cv2.norm(bend, cv2.NORM_L2SQR) for bend in bends) / centre.size
+
+
+class _Odometer:
+    """Follows a grid of points by optical flow. Shaking on the spot adds nothing to the travel."""
+
+    def __init__(self) -> None:
+        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._flow.setFinestScale(1)
+        self._reference: Array | None = None
+        self._steps, self._furthest = 0.0, 0.0
+
+    def advance(self, grey: Array) -> float:
+        """Take the next frame, and return the travel so far."""
+        small = cv2.resize(grey, fit_within(*grey.shape[::-1], _FLOW_PX), interpolation=cv2.INTER_AREA)
+        small = cv2.GaussianBlur(small, (0, 0), 1)
+        if self._reference is None:
+            return self._restart(small, 0)
+        flow = self._flow.calc(self._reference, small, None)  # type: ignore[call-overload]
+        if self._is_cut(self._reference, small, flow):
+            return self._restart(small, self._furthest + 1)
+        size = np.array(small.shape[::-1])
+        column, row = np.clip(np.rint(self._points), 0, size - 1).astype(int).T
+        points = self._points + flow[row, column]
+        shift = np.median(moved := points - self._grid, axis=0)
+        parallax = np.quantile(np.linalg.norm(moved - shift, axis=1), 0.8) / size.max()
+        share = max(np.linalg.norm(shift / size) / _SHIFT, parallax / _PARALLAX)
+        self._furthest = max(self._furthest, float(share))
+        if self._furthest > 0.5:
+            return self._restart(small, min(self._furthest, 1.5))
+        if np.abs(points - self._points).max() > _RENEW_PX:
+            self._reference, self._points = small, points
+        return self._steps + self._furthest
+
+    def _restart(self, small: Array, steps: float) -> float:
+        shares = np.linspace(0.15, 0.85, 9)
+        self._grid = np.dstack(np.meshgrid(shares, shares)).reshape(-1, 2) * small.shape[::-1]
+        self._reference, self._points = small, self._grid
+        self._steps, self._furthest = self._steps + steps, 0
+        return self._steps
+
+    @staticmethod
+    def _is_cut(reference: Array, small: Array, flow: Array) -> bool:
+        pixels = np.dstack(np.meshgrid(*map(np.arange, small.shape[::-1]))).astype(np.float32)
+        undone = cv2.remap(small, pixels + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        is_blank = max(reference.std(), small.std()) < 3
+        return not is_blank and cv2.matchTemplate(undone, reference, cv2.TM_CCOEFF_NORMED)[0, 0] < _SAME_VIEW

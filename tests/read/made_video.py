@@ -1,0 +1,36 @@
+"""Small videos and their subtitles, made to order."""
+
+import av
+import cv2
+import numpy as np
+
+
+def write_video(path, frames, rate=10, rotation_deg=0):
+    """``frames`` yields RGB pixels."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+        stream = container.add_stream("libx264", rate, {"crf": "20", "preset": "superfast", "g": "15"})
+        if rotation_deg:
+            stream.set_display_rotation(rotation_deg)
+        for number, rgb in enumerate(frames):
+            if not number:
+                stream.height, stream.width = rgb.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def write_srt(path, texts, rate=10):
+    def clock(number):
+        return f"00:{number // rate // 60:02}:{number // rate % 60:02},{number % rate * 1000 // rate:03}"
+
+    cues = (f"{n + 1}\r\n{clock(n)} --> {clock(n + 1)}\r\n{text}\r\n\r\n" for n, text in enumerate(texts))
+    path.write_bytes("".join(cues).encode())
+
+
+def streaked(rgb, length_px, angle_deg):
+    kernel = np.zeros((length_px, length_px), np.float32)
+    kernel[length_px // 2] = 1
+    turn = cv2.getRotationMatrix2D((length_px // 2, length_px // 2), angle_deg, 1)
+    kernel = cv2.warpAffine(kernel, turn, kernel.shape)
+    return cv2.filter2D(rgb, -1, kernel / kernel.sum())
