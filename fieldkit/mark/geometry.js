@@ -11,6 +11,9 @@ const apply = (matrix, a) => matrix.map((row) => dot(row, a));
 const transposed = (matrix) => matrix[0].map((_, i) => matrix.map((row) => row[i]));
 
 const MIN_PARALLAX = Math.sin((1.5 * Math.PI) / 180);
+const MAX_MISS = 0.002; // of the photo's width; further than this from the other marks is a slip
+const MAX_STRAIN = 0.01; // of the distance between two targets; a rough alignment is no better
+const HANDHELD_M = 4; // points with no measured heights may be this far out
 
 function distort(camera, [x, y]) {
   const [k1, k2, p1, p2, k3] = camera.distortion;
@@ -92,22 +95,72 @@ function similarity(sources, targets) {
 function raysOf(target) {
   return [...target.marks]
     .filter(([photo]) => photo.camera)
-    .map(([{ camera }, pixel]) => ({ from: camera.centre, along: rayThrough(camera, pixel), camera }));
+    .map(([{ camera }, pixel]) => ({ from: camera.centre, along: rayThrough(camera, pixel), camera, pixel }));
+}
+
+function missOf({ camera, pixel }, xyz) {
+  const seen = project(camera, xyz);
+  return seen ? norm(sub(seen.pixel, pixel)) : camera.width;
+}
+
+const pairsOf = (items) => items.flatMap((first, i) => items.slice(i + 1).map((second) => [first, second]));
+const least = (items, cost) => items.map((item) => [cost(item), item]).sort((a, b) => a[0] - b[0])[0]?.[1];
+
+/** Where most of the rays meet, so that one bad mark does not pull the point away from the good ones. */
+function intersect(rays) {
+  const share = (ray, xyz) => missOf(ray, xyz) / (MAX_MISS * ray.camera.width);
+  const tried = pairsOf(rays).map(triangulate).filter(Boolean);
+  const best = least(tried, (xyz) => rays.reduce((sum, ray) => sum + Math.min(share(ray, xyz), 1), 0));
+  if (!best) return null;
+  const agreeing = rays.filter((ray) => share(ray, best) <= 1);
+  return (agreeing.length > 1 && triangulate(agreeing)) || best;
+}
+
+/** The largest set of targets that lie as far apart in the photos as in the list, at any one scale. */
+function consistent(targets, hasHeights) {
+  const apart = (a, b) => norm(sub(a, b).slice(0, hasHeights ? 3 : 2));
+  const sets = pairsOf(targets.slice(0, 20)).map(([a, b]) => {
+    const { camera } = raysOf(a)[0];
+    const slack = (2 * MAX_MISS * camera.width * camera.depth) / camera.fx;
+    if (apart(a.met, b.met) < 10 * slack) return [];
+    const metres = apart(a.xyz, b.xyz) / apart(a.met, b.met);
+    const agree = (p, q) => {
+      const listed = apart(p.xyz, q.xyz);
+      const tolerance = hasHeights ? MAX_STRAIN * listed + slack * metres : HANDHELD_M;
+      return Math.abs(metres * apart(p.met, q.met) - listed) <= tolerance;
+    };
+    return targets.reduce((set, p) => (!set.includes(p) && set.every((q) => agree(p, q)) ? [...set, p] : set), [a, b]);
+  });
+  return least(sets, (set) => -set.length) ?? [];
+}
+
+/** Set each target's `fit` to the list: "good", "wrong", or undefined while fewer than three can be compared. */
+function compareWithList(targets, hasHeights) {
+  const meets = (target) => raysOf(target).filter((ray) => missOf(ray, target.met) <= MAX_MISS * ray.camera.width);
+  const known = targets.filter((target) => target.xyz && target.met && meets(target).length > 1);
+  const good = consistent(known, hasHeights);
+  for (const target of targets) {
+    const isGood = good.length >= 3 && good.includes(target);
+    target.fit = known.length < 3 || !known.includes(target) ? undefined : isGood ? "good" : "wrong";
+  }
+  return known.filter((target) => target.fit !== "wrong");
 }
 
 /** Give each target its `guess` among the cameras, from the best that is known, and say on what `basis`. */
-function predict(targets, isPlaced) {
-  const solved = new Map(targets.map((target) => [target, triangulate(raysOf(target))]));
-  const known = targets.filter((target) => target.xyz && solved.get(target));
-  const [surveyed, found] = [known.map((target) => target.xyz), known.map((target) => solved.get(target))];
+function predict({ targets, placed: isPlaced, hasHeights }) {
+  for (const target of targets) target.met = intersect(raysOf(target));
+  const known = compareWithList(targets, hasHeights);
+  const [surveyed, found] = [known.map((target) => target.xyz), known.map((target) => target.met)];
   const fitted = known.length >= 3 ? similarity(surveyed, found) : null;
   const shift = known.length ? sub(mean(found), mean(surveyed)) : [0, 0, 0];
   const place = fitted ?? (isPlaced ? (xyz) => add(xyz, shift) : null);
   for (const target of targets) {
     const listed = target.xyz && place ? place(target.xyz) : null;
     const [ray] = raysOf(target);
-    if (solved.get(target)) {
-      Object.assign(target, { guess: solved.get(target), basis: "marks" });
+    if (target.fit === "wrong") {
+      Object.assign(target, { guess: fitted ? listed : target.met, basis: fitted ? "elsewhere" : "misfit" });
+    } else if (target.met) {
+      Object.assign(target, { guess: target.met, basis: "marks" });
     } else if (ray) {
       const distance = listed ? dot(sub(listed, ray.from), ray.along) : 0;
       const guess = add(ray.from, times(ray.along, distance > 0 ? distance : ray.camera.depth));

@@ -1,8 +1,9 @@
 // The marks: kept in the browser at each click, and saved as a GCP list.
 
 // One entry a mark, so that two tabs, or a page made again with more targets, never undo each other.
+// Lists reuse their own name and their targets' names, so a target is known by its coordinates too.
 const storageKey = (list, target, photo) =>
-  JSON.stringify(["fieldkit mark", list, target.name, photo.name, photo.bytes]);
+  JSON.stringify(["fieldkit mark", list, target.name, target.cells, photo.name, photo.bytes]);
 
 /** Fill each target's `marks`, a Map from photo to pixel. Throws if the browser keeps nothing. */
 function restoreMarks({ list, targets, photos }) {

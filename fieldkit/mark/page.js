@@ -5,11 +5,12 @@ const survey = JSON.parse(byId("data").textContent);
 const { photos, targets } = survey;
 
 const ENOUGH_MARKS = 3;
-const MAX_MISS = 0.002; // of the photo's width; further than this from the other marks is a slip
 // For each basis of a prediction: how much of the photo's width to show to each side of it, and a hint.
 const BASES = {
   marks: [0.04, "The ring is where your other marks put this target."],
   targets: [0.07, "The ring is where the other targets put this one."],
+  elsewhere: [0.2, "These marks are on another target, or its coordinates are wrong. The list puts it at the ring."],
+  misfit: [0.04, "The marked targets do not lie as the list says. One has the wrong name: mark another to see which."],
   ray: [0.2, "The target lies on the dashed line. Mark it in a photo taken from somewhere else."],
   gps: [0.2, "The ring is where the photos' positions put this target. It may be metres off."],
   nothing: [1, "Find this target yourself. Once three targets have two marks each, the rest are predicted."],
@@ -40,11 +41,9 @@ function storing(action) {
 
 const expected = (point, photo) => (point.guess && photo.camera ? project(photo.camera, point.guess) : null);
 
-/** How far a mark is from where all the target's marks together put it; null if that cannot be said. */
+/** How far a mark is from where most of the target's marks put it; null if that cannot be said. */
 function missPx(point, photo) {
-  if (point.basis !== "marks" || !photo.camera) return null;
-  const seen = expected(point, photo);
-  return seen ? norm(sub(seen.pixel, point.marks.get(photo))) : photo.width;
+  return point.met && photo.camera ? missOf({ camera: photo.camera, pixel: point.marks.get(photo) }, point.met) : null;
 }
 
 const isSlip = (point, photo) => missPx(point, photo) > MAX_MISS * photo.width;
@@ -66,6 +65,16 @@ function rankedPhotos() {
   return entries.sort((a, b) => a.group - b.group || a.cost - b.cost);
 }
 
+/** A target's note and its colour. Marks that agree with each other may still all be on the wrong target. */
+function status(point) {
+  const count = point.marks.size;
+  const slips = [...point.marks.keys()].filter((photo) => isSlip(point, photo)).length;
+  if (point.fit === "wrong") return ["does not fit the list", "slip"];
+  if (slips) return [slips === 1 ? "one mark is off" : "marks disagree", "slip"];
+  const note = `${count} mark${count === 1 ? "" : "s"}`;
+  return count < ENOUGH_MARKS ? [note, ""] : point.fit ? [note, "done"] : [`${note}, unchecked`, ""];
+}
+
 function listItem(name, note, kind, isCurrent, onclick) {
   const item = Object.assign(document.createElement("button"), { className: kind, onclick });
   item.ariaCurrent = isCurrent;
@@ -77,17 +86,12 @@ function listItem(name, note, kind, isCurrent, onclick) {
 
 function drawLists() {
   byId("targets").replaceChildren(
-    ...targets.map((point) => {
-      const count = point.marks.size;
-      const disagree = [...point.marks.keys()].some((photo) => isSlip(point, photo));
-      const note = disagree ? "marks disagree" : `${count} mark${count === 1 ? "" : "s"}`;
-      const kind = disagree ? "slip" : count >= ENOUGH_MARKS ? "done" : "";
-      return listItem(point.name, note, kind, point === target, () => openTarget(point));
-    }),
+    ...targets.map((point) => listItem(point.name, ...status(point), point === target, () => openTarget(point))),
   );
   byId("photos").replaceChildren(
     ...rankedPhotos().map(({ photo, group, note }) => {
-      const kind = group === 0 ? (isSlip(target, photo) ? "slip" : "done") : group > 1 && note ? "faint" : "";
+      const isBad = group === 0 && (target.fit === "wrong" || isSlip(target, photo));
+      const kind = isBad ? "slip" : group === 0 && target.fit ? "done" : group > 1 && note ? "faint" : "";
       return listItem(photo.name, note, kind, photo === viewer.photo, () => openPhoto(photo));
     }),
   );
@@ -122,7 +126,7 @@ function openPhoto(photo) {
   if (!isOnlyInTab && photo !== viewer.photo) warn("");
   passed.add(photo);
   const marked = target.marks.get(photo);
-  const reach = BASES[marked ? "marks" : target.basis][0];
+  const reach = BASES[marked && target.fit !== "wrong" ? "marks" : target.basis][0];
   viewer.open(photo, marked ?? expected(target, photo)?.pixel, reach * photo.width);
   drawLists();
 }
@@ -151,7 +155,7 @@ function mark(pixel) {
 }
 
 function refresh() {
-  predict(targets, survey.placed);
+  predict(survey);
   drawLists();
   drawOverlay();
 }
@@ -160,7 +164,9 @@ function save() {
   const href = URL.createObjectURL(new Blob([gcpList(survey)], { type: "text/plain" }));
   Object.assign(document.createElement("a"), { href, download: "gcp_list.txt" }).click();
   const thin = targets.filter((point) => point.marks.size < 2).map((point) => point.name);
-  warn(thin.length ? `A target needs two marks to be of use. These have fewer: ${thin.join(", ")}.` : "");
+  const red = targets.filter((point) => status(point)[1] === "slip").map((point) => point.name);
+  const notes = [[red, "Look again at"], [thin, "A target needs two marks to be of use. These have fewer"]];
+  warn(notes.flatMap(([names, text]) => (names.length ? [`${text}: ${names.join(", ")}.`] : [])).join(" "));
 }
 
 const ACTIONS = {
@@ -191,5 +197,5 @@ for (const point of targets) {
   point.marks = new Map(point.marks.map(([name, pixel]) => [photos.find((photo) => photo.name === name), pixel]));
 }
 storing(() => restoreMarks(survey));
-predict(targets, survey.placed);
+predict(survey);
 openTarget(targets.find((point) => point.marks.size < ENOUGH_MARKS) ?? targets[0]);

@@ -16,6 +16,8 @@ from fieldkit.align.settings import AlignSettings
 from fieldkit.align.stage import align_flight
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing
+from fieldkit.core.overwrite import OutputGuard
+from fieldkit.core.sources import files_behind
 from fieldkit.mark.scene import describe_cameras, targets_local
 from fieldkit.read.control import Control, read_control
 from fieldkit.read.flight import Companion, Flight, read_flight
@@ -33,20 +35,25 @@ def mark_flight(
     crs: CRS | None = None,
     geo: Companion = "auto",
     workers: int | None = None,
+    *,
+    overwrite: bool = False,
 ) -> Control:
     """Align the photos, and write the page for the targets in ``points``. Returns those as read."""
-    if output.suffix.lower() not in (".html", ".htm") or output.is_dir():
+    if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the page needs a file name that ends in .html.")
-    if output.exists() and points.exists() and output.samefile(points):
-        raise InputError(f"{output}: the page would overwrite the list of points.")
+    guard = OutputGuard("mark", [output], inputs=[points], overwrite=overwrite)
     flight = read_flight(folder, geo=geo, cloud=None)
     control = read_control(points, flight.photos, crs)
     alignment = align_flight(flight, _QUICK, workers=workers)
-    write_page(flight, control, alignment, output)
+    with guard.drafts() as drafts:
+        write_page(flight, control, alignment, output, drafts[output])
     return control
 
 
-def write_page(flight: Flight, control: Control, alignment: Alignment, output: Path) -> None:
+def write_page(
+    flight: Flight, control: Control, alignment: Alignment, output: Path, draft: Path | None = None
+) -> None:
+    """Write the page that will lie at ``output``, to ``draft`` if one is given."""
     xyz, is_placed = targets_local(control, alignment)
     cameras, unit_m = describe_cameras(alignment), height_unit_m(control.crs)
     photos = [_describe(photo, output) | {"camera": cameras.get(photo.name)} for photo in flight.photos]
@@ -63,11 +70,13 @@ def write_page(flight: Flight, control: Control, alignment: Alignment, output: P
         }
         for point, at in zip(control.points, xyz, strict=True)
     ]
+    heights_m = {point.height_m for point in control.points}
     system = " ".join(control.crs.to_string().split()) if control.crs else "# Local coordinates, in metres"
     data = {
         "list": control.path.name,
         "system": system,
         "placed": is_placed,
+        "hasHeights": None not in heights_m and len(heights_m) > 1,
         "photos": photos,
         "targets": targets,
     }
@@ -76,8 +85,8 @@ def write_page(flight: Flight, control: Control, alignment: Alignment, output: P
         # With no "<" in it, no name can end the script element that holds the data.
         return json.dumps(data).replace("<", "\\u003c") if found[1] == "data" else _resource(found[1])
 
-    with replacing(output) as draft:
-        draft.write_text(re.sub(r"/\*\[([\w.]+)\]\*/", part, _resource("page.html")), encoding="utf-8")
+    page = re.sub(r"/\*\[([\w.]+)\]\*/", part, _resource("page.html"))
+    (draft or output).write_text(page, encoding="utf-8")
 
 
 def _resource(name: str) -> str:
@@ -85,12 +94,14 @@ def _resource(name: str) -> str:
 
 
 def _describe(photo: Photo, output: Path) -> dict[str, Any]:
-    is_tiff = photo.path.suffix.lower() in (".tif", ".tiff")
-    orientation = 1 if is_tiff else number(exif_values(photo.path).get("Orientation"))
+    is_jpeg = photo.path.suffix.lower() in (".jpg", ".jpeg")
+    orientation = number(exif_values(photo.path).get("Orientation")) if is_jpeg else 1
     return {
         "name": photo.name,
-        "url": _url(_jpeg_copy(photo, output) if is_tiff else photo.path, output),
-        "bytes": photo.path.stat().st_size,  # tells this flight's DJI_0001.JPG from another's
+        "url": _url(photo.path if is_jpeg else _jpeg_copy(photo, output), output),
+        "bytes": sum(
+            file.stat().st_size for file in files_behind(photo.path)
+        ),  # tells one flight from another
         "width": photo.width,
         "height": photo.height,
         "orientation": orientation if orientation in range(1, 9) else 1,
@@ -98,7 +109,7 @@ def _describe(photo: Photo, output: Path) -> dict[str, Any]:
 
 
 def _jpeg_copy(photo: Photo, output: Path) -> Path:
-    """Browsers show no TIFF. The folder is hidden, so that no flight takes the copies for photos."""
+    """Browsers show only a JPEG reliably. The folder is hidden, so no flight takes the copies for photos."""
     copy = output.with_name(f".{output.stem}-photos") / f"{photo.name}.jpg"
     try:
         pixels = decode_photo(photo.path)

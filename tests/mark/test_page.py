@@ -12,7 +12,8 @@ from fieldkit.align.alignment import Accuracy, Alignment
 from fieldkit.align.place import Similarity
 from fieldkit.core.camera import Camera, Lens
 from fieldkit.core.crs import SiteFrame
-from fieldkit.mark import write_page
+from fieldkit.core.errors import InputError
+from fieldkit.mark import mark_flight, write_page
 from fieldkit.mark.scene import targets_local
 from fieldkit.read.control import Control, ControlPoint, read_control
 from fieldkit.read.flight import read_flight
@@ -62,6 +63,53 @@ def test_a_wrong_call_is_refused_and_writes_nothing(site, tmp_path, fieldkit, po
     done = fieldkit("mark", site[0].folder, tmp_path / points, "-o", tmp_path / page)
     assert done.returncode == 2 and cause in done.stderr
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("p.csv", "p,1,2,3")]
+
+
+def test_somebody_elses_page_is_not_replaced(site, tmp_path):
+    (points := tmp_path / "p.csv").write_text("p,1,2,3")
+    (page := tmp_path / "report.html").write_text("mine")
+    with pytest.raises(InputError, match=r"report\.html is in the way.*--overwrite"):
+        mark_flight(site[0].folder, points, page)
+    assert page.read_text() == "mine"
+
+
+def opened(site, browser, path, seen, listed_at=TARGETS):
+    """The page for a list whose targets are marked, in every photo, at the places ``seen``."""
+    flight, alignment = site
+    control = listed(path.with_name("points.csv"), listed_at)
+    for point, places in zip(control.points, seen, strict=False):
+        for camera, xyz in zip(alignment.cameras, np.broadcast_to(places, (3, 3)), strict=True):
+            point.marks[camera.name] = tuple(map(float, camera.project(xyz)))
+    write_page(flight, control, alignment, path)
+    page = browser.new_page()
+    page.goto(path.as_uri())
+    return page
+
+
+def colours(page, of):
+    return page.locator(f"#{of} button").evaluate_all("buttons => buttons.map((button) => button.className)")
+
+
+def test_green_means_that_a_target_fits_the_list_and_only_a_bad_mark_is_red(site, browser, tmp_path):
+    path, slipped = tmp_path / "mark.html", TARGETS[0] + np.outer([0, 0, 1], (0.1, 0, 0.6))
+    assert colours(opened(site, browser, path, TARGETS), "targets") == ["done"] * 4
+    page = opened(site, browser, path, [slipped, *TARGETS[1:]])
+    assert colours(page, "targets") == ["slip", "done", "done", "done"]
+    assert colours(page, "photos") == ["done", "done", "slip"]
+    for wrong in (TARGETS[0], (1, 8, -0.5)):
+        page = opened(site, browser, path, [*TARGETS[:3], wrong])
+        assert colours(page, "targets") == ["done", "done", "done", "slip"]
+    assert colours(opened(site, browser, path, TARGETS[[0, 1, 3]]), "targets") == ["slip"] * 3 + [""]
+    assert colours(opened(site, browser, path, TARGETS[[3, 2]]), "targets") == [""] * 4
+
+
+def test_two_lists_with_the_same_names_keep_their_own_marks(site, browser, tmp_path):
+    page = opened(site, browser, tmp_path / "mark.html", [])
+    page.locator("#targets button").first.click()
+    page.mouse.click(*spot(page, 0))
+    for listed_at, note in ((TARGETS + 1, "0 marks"), (TARGETS, "1 mark")):
+        page = opened(site, browser, tmp_path / "mark.html", [], listed_at)
+        assert page.locator("#targets small").first.text_content() == note
 
 
 def spot(page, index):
