@@ -18,6 +18,7 @@ from fieldkit.detect.evidence import MAX_TILES_AT_ONCE
 from fieldkit.detect.find import Detection, detect
 from fieldkit.detect.masks import draw_masks
 from fieldkit.detect.picture import Picture
+from fieldkit.ortho.legibility import NOTABLE_SHARE, judge_file
 from fieldkit.read.image_outputs import convert_pictures, write_output
 from fieldkit.read.images import ImageFile
 
@@ -57,26 +58,36 @@ def segment_files(
 
     Without ``gsd_m``, a georeferenced image gives its own pixel size. Returns the files written.
     """
+
+    def write(path: Path, output: Path, threads: int) -> None:
+        segment_file(path, output, detector, gsd_m, threads, amend)
+        if (legibility := judge_file(path, gsd_m, workers=threads)).share() > NOTABLE_SHARE:
+            log.warning(
+                "%.0f%% of %s is %s. A 0 in its mask there does not mean that the wall is sound.",
+                100 * legibility.share(), path, legibility.cause(),
+            )  # fmt: skip
+
     with ungeoreferenced():
         return convert_pictures(
             "segment",
             source,
             folder,
-            lambda path, output, threads: _segment_file(path, output, detector, gsd_m, threads, amend),
+            write,
             description="Segmenting images",
             threads=min(worker_count(workers), MAX_TILES_AT_ONCE),
             overwrite=overwrite,
         )
 
 
-def _segment_file(
+def segment_file(
     path: Path,
     output: Path,
     detector: Detector,
     gsd_m: float | None,
     workers: int | None,
-    amend: Amendment | None,
+    amend: Amendment | None = None,
 ) -> None:
+    """Write the mask of one image to ``output``, whatever is there."""
     with ImageFile(path) as image:
         gsd_m = gsd_m or _own_gsd_m(image)
         if gsd_m and detector.settings.too_coarse(gsd_m):

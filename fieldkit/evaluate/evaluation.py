@@ -15,7 +15,9 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.classes import IGNORE, Label
 from fieldkit.core.errors import InputError
 from fieldkit.core.tasks import run_tasks, worker_count
-from fieldkit.detect import Detector, segment_files
+from fieldkit.detect import Detector
+from fieldkit.detect.areas import ungeoreferenced
+from fieldkit.detect.segment import segment_file
 from fieldkit.evaluate.samples import LabelledSet, Sample
 from fieldkit.evaluate.scores import LINE_TOLERANCE_PX, Tally, tally
 from fieldkit.evaluate.sheet import draw_case
@@ -128,8 +130,8 @@ def _compare(sample: Sample, detector: Detector, scoring: Scoring) -> _Case:
 
 
 def _segment(path: Path, detector: Detector, gsd_m: float | None) -> Array:
-    with tempfile.TemporaryDirectory() as folder:
-        (written,) = segment_files(path, Path(folder), detector, gsd_m, workers=1)
+    with tempfile.TemporaryDirectory() as folder, ungeoreferenced():
+        segment_file(path, written := Path(folder) / "mask.png", detector, gsd_m, workers=1)
         with ImageFile(written) as mask:
             return mask.read()[0][..., 0]
 

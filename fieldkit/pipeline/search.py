@@ -9,13 +9,14 @@ import shapely
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.cache import remembered, remembered_files
-from fieldkit.core.findings import Patch
+from fieldkit.core.findings import Finding, Patch
 from fieldkit.core.raster import resample
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.survey import SurveyedSurface
 from fieldkit.detect import find_defects
 from fieldkit.detect.hollows import with_lost_bricks
 from fieldkit.ortho.canvas import Canvas
+from fieldkit.ortho.legibility import NOTABLE_SHARE, Legibility, judge_file
 from fieldkit.pipeline.job import Job
 from fieldkit.tilework.findings import with_lost_tiles
 from fieldkit.tilework.richness import write_richness
@@ -72,7 +73,20 @@ def searched(drawn: SurveyedSurface, scaled: bool, canvas: Canvas | None, job: J
             panels = remembered(find_panels, ortho, tiles, witnesses, workers=job.options.workers)
             findings = with_lost_tiles(findings, panels, surface.grid.shape)
             drawn = replace(drawn, standing_tiles=sum(panel.standing for panel in panels))
-    return replace(drawn, findings=findings)
+        legibility = remembered(judge_file, ortho, gsd_m, workers=job.options.workers)
+    return _legible_part(drawn, findings, legibility)
+
+
+def _legible_part(drawn: SurveyedSurface, findings: list[Finding], legibility: Legibility) -> SurveyedSurface:
+    surface, findings = drawn.surface, legibility.credible(findings)
+    inspected = drawn.inspected & ~legibility.on(surface.grid, drawn.relief.grid, findings)
+    if (lost := 1 - inspected.sum() / drawn.inspected.sum()) > NOTABLE_SHARE:
+        log.warning(
+            "%.0f%% of %s is not inspected: it is %s there.", 100 * lost, surface.id, legibility.cause()
+        )
+    if not inspected.any():
+        return _unsearched(drawn, f"its picture is {legibility.cause()}")
+    return replace(drawn, inspected=inspected, findings=findings)
 
 
 def _unsearched(drawn: SurveyedSurface, reason: str) -> SurveyedSurface:

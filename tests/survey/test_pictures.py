@@ -41,6 +41,17 @@ def test_a_crack_measures_the_same_on_a_photo_and_on_a_map_in_feet(tmp_path, wal
     assert on_map["length_m"] == pytest.approx(on_photo["length_m"], rel=0.05)
 
 
+def test_only_the_legible_part_of_a_picture_is_inspected(tmp_path, wall):
+    rgb, pixel_m = wall
+    Image.fromarray(np.hstack([rgb, rgb // 12])).save(tmp_path / "half.png")
+    Image.new("RGB", (300, 300)).save(tmp_path / "black.png")
+    for name in ("half", "black"):
+        inspect(tmp_path / f"{name}.png", tmp_path / name, Options(gsd_mm=1000 * pixel_m))
+    half, black = (sheets(tmp_path / name)["wall-01"].row for name in ("half", "black"))
+    assert [half["inspected_m2"], half["unseen_m2"]] == pytest.approx([(600 * pixel_m) ** 2] * 2, rel=0.1)
+    assert black["inspected_m2"] == 0 and black["note"] == "not searched: its picture is too dark"
+
+
 def test_the_same_input_gives_the_same_ids_in_any_folder(tmp_path, wall, monkeypatch):
     Image.fromarray(wall[0]).save(tmp_path / "wall.png")
     monkeypatch.setenv("FIELDKIT_CACHE_GB", "0")  # Both runs must do the work.
