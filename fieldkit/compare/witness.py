@@ -10,12 +10,13 @@ import shapely
 import shapely.ops
 from shapely import Geometry
 
-from fieldkit.compare.likeness import shown_there
+from fieldkit.compare.likeness import Likeness, look_there
 from fieldkit.compare.links import Link
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import LOSSES, Label
 from fieldkit.deliver.look import Orthophotos
 from fieldkit.deliver.results import Defect, Results
+from fieldkit.deliver.sizes import points_on
 from fieldkit.deliver.stored import Cover
 
 # One loss may be put down to the plaster on one day and to the brick on another.
@@ -25,6 +26,12 @@ _STRETCH_PX = 24
 _TIP_PX = 5  # how far a crack fades out beyond where it can be traced
 _LEAST_AREA_PX = 100
 _COARSER = 1.25
+_FINEST_CRACK_PX = 0.5
+_TOO_COARSE = "has pixels too coarse to show it"
+_OBSTACLES = {
+    Likeness.TOO_FAINT: "cannot be checked for it, since it does not show in its own survey's picture either",
+    Likeness.ILLEGIBLE: "is too dark, bright or blurred at this place",
+}
 _MISJUDGED = 0.15  # the share of what is looked for in the other picture that a change of light may hide
 
 
@@ -54,7 +61,7 @@ class Witness:
                 if (
                     defect.counted
                     and defect.surface == back.here.id
-                    and back.cover_at(_samples(defect.geometry_layer)).any()
+                    and back.cover_at(points_on(defect.geometry_layer)).any()
                 ):
                     self._defects.append(defect)
                     traces.append(back.carried(defect.geometry_layer))
@@ -62,7 +69,7 @@ class Witness:
 
     def about(self, defect: Defect) -> Testimony:
         geometry: Geometry = defect.geometry_layer
-        samples = _samples(geometry)
+        samples = points_on(geometry)
         covers = [link.cover_at(samples) for link in self._links]
         if not any(cover.any() for cover in covers):
             return Testimony(None, [], 0, 0, 0, "does not reach this place, or could not be registered on it")
@@ -76,16 +83,17 @@ class Witness:
         reach = known.buffer(link.tolerance)
 
         blind = "" if same or defect.class_name in self._sought else "did not look for this class"
-        blind = blind or "has pixels too coarse to show it" * _too_fine(defect, link)
+        blind = blind or _TOO_COARSE * _too_fine(defect, link)
 
         def inspected(xy: Array) -> Array:
             searched = np.any([one.cover_at(xy) == Cover.INSPECTED for one in self._links], axis=0)
             return searched & ~shapely.intersects_xy(hidden, xy) & (not blind)
 
         pieces = _pieces(geometry.difference(reach), link.pixel)
-        pieces = [piece for piece in pieces if inspected(_samples(piece)).mean() > 0.5]
-        shown = shown_there(link, pieces, (defect.width_mm or 0) / 1000, self._pictures) if pieces else []
-        absent = [piece for piece, is_shown in zip(pieces, shown, strict=True) if not is_shown]
+        pieces = [piece for piece in pieces if inspected(points_on(piece)).mean() > 0.5]
+        looks = look_there(link, pieces, (defect.width_mm or 0) / 1000, self._pictures) if pieces else []
+        absent = [piece for piece, look in zip(pieces, looks, strict=True) if look == Likeness.ABSENT]
+        unjudged = [(piece, look) for piece, look in zip(pieces, looks, strict=True) if look in _OBSTACLES]
         if defect.is_line:
             size = sum(piece.length for piece in absent)
             uncertainty = 2 * (link.tolerance + _TIP_PX * link.pixel)
@@ -100,6 +108,11 @@ class Witness:
         obstacle = blind or (
             "has plants or lost fabric at this place" if over else "did not inspect this place"
         )
+        if unjudged:
+            seen = max(seen - sum(extent(piece) for piece, _ in unjudged) / extent(geometry), 0)
+            obstacle = _OBSTACLES[max(unjudged, key=lambda pair: extent(pair[0]))[1]]
+        elif not (pieces or same) and seen > 0.5:  # it is too small to be looked for
+            seen, obstacle = 0, _TOO_COARSE
         counterparts = list({id(self._defects[i]): self._defects[i] for i in sorted(same)}.values())
         return Testimony(link, counterparts, seen, size, uncertainty, obstacle)
 
@@ -126,7 +139,9 @@ def _hides(other: Defect, defect: Defect) -> bool:
 
 
 def _too_fine(defect: Defect, link: Link) -> bool:
-    """Whether only the defect's own, finer pixels could be trusted to show it."""
+    """Whether only a gauge, or the defect's own and finer pixels, could be trusted to show it."""
+    if defect.is_line and defect.width_mm and defect.width_mm / 1000 < _FINEST_CRACK_PX * link.pixel:
+        return True
     if link.pixel < _COARSER * link.here.grid.pixel:
         return False
     if defect.is_line:
@@ -144,16 +159,3 @@ def _pieces(geometry: Geometry, pixel: float) -> list[Geometry]:
             cuts = np.linspace(0, part.length, max(round(part.length / (_STRETCH_PX * pixel)), 1) + 1)
             pieces += [shapely.ops.substring(part, *ends) for ends in pairwise(cuts)]
     return pieces
-
-
-def _samples(geometry: Geometry, count: int = 40) -> Array:
-    """Points spread evenly over a shape."""
-    if not geometry.area:
-        shares = (np.arange(count) + 0.5) / count
-        return shapely.get_coordinates(shapely.line_interpolate_point(geometry, shares, normalized=True))
-    left, bottom, right, top = geometry.bounds
-    lattice = np.dstack(np.meshgrid(np.linspace(left, right, 14), np.linspace(bottom, top, 14))).reshape(
-        -1, 2
-    )
-    inside = lattice[shapely.contains_xy(geometry, lattice)]
-    return np.vstack([inside, shapely.get_coordinates(geometry.representative_point())])

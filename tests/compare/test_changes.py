@@ -163,6 +163,35 @@ def test_nothing_is_repaired_on_a_surface_that_was_not_searched(tmp_path, caplog
     assert "Give the earlier survey first" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda rgb: rgb * 0,
+        lambda rgb: rgb // 20,
+        lambda rgb: rgb | 255,
+        lambda rgb: cv2.GaussianBlur(rgb, (0, 0), 5),
+    ],
+    ids=["black", "dark", "white", "blurred"],
+)
+def test_a_defect_under_illegible_pixels_is_neither_repaired_nor_new(tmp_path, spoil):
+    defects = [upright("covered", 1), upright("filled", 3)]
+    rgb = painted(defects[:1])
+    rgb[20:230, 190:320] = spoil(rgb)[20:230, 190:320]
+    clear = survey(tmp_path, [wall(tmp_path / "a", painted(defects))], defects)
+    spoilt = survey(tmp_path, [wall(tmp_path / "b", rgb)], [])
+    for pair, change in (((clear, spoilt), "repaired"), ((spoilt, clear), "new")):
+        assert verdicts(compare_surveys(*pair)) == [("covered", "not_seen_both_times"), ("filled", change)]
+
+
+def test_a_crack_that_no_picture_shows_is_not_said_to_show_still(tmp_path):
+    drawn = [upright("gauged", 1, width_mm=1), upright("ungauged", 2, width_mm=None)]
+    earlier, later = (
+        survey(tmp_path, [wall(tmp_path / name, painted([]), pixel=0.007)], defects)
+        for name, defects in (("a", drawn), ("b", []))
+    )
+    assert {verdict for _, verdict in verdicts(compare_surveys(earlier, later))} == {"not_seen_both_times"}
+
+
 def test_another_wall_in_the_same_place_is_refused(surveys, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
     with pytest.raises(InputError, match="no surface in common"):
