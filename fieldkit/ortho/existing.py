@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _TILE_PX = 1024
 _COVERAGE_CELLS = 2000  # a side, at most
-_MAX_DRIFT_PX = 0.1
+_MAX_DRIFT_PX = 0.05
 _SAME_GSD = 0.05
 
 
