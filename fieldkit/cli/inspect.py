@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from fieldkit.cli.companions import companion, companion_option
+from fieldkit.cli.options import Overwrite
 from fieldkit.cli.summary import print_summary
 from fieldkit.core.errors import InputError
 from fieldkit.core.stages import Stage
@@ -70,6 +71,7 @@ def inspect(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Share the work with a Dask cluster.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Make orthophotos and a GeoPackage of measured defects. Run it again to carry on after a stop."""
     from fieldkit import pipeline
@@ -94,16 +96,17 @@ def inspect(
         until=until,
         workers=workers,
         scheduler=scheduler,
+        overwrite=overwrite,
     )
     print_summary(pipeline.inspect(source, out, options))
 
 
 @app.command()
-def demo(out: Out, workers: Workers = None) -> None:
+def demo(out: Out, workers: Workers = None, overwrite: Overwrite = False) -> None:
     """Render a small flight of a damaged temple into OUT/flight, then inspect it into OUT."""
     from fieldkit.pipeline.demo import run_demo
 
-    print_summary(run_demo(out, workers))
+    print_summary(run_demo(out, workers, overwrite=overwrite))
 
 
 def _geoid(text: str) -> Path | float:

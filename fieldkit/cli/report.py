@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fieldkit.cli.console import stdout
+from fieldkit.cli.options import Overwrite
 from fieldkit.cli.summary import print_summary
 
 app = typer.Typer()
@@ -18,11 +19,14 @@ def report(
         str | None,
         typer.Option(help="For its classes, repairs, thresholds and title.", show_default="as last given"),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Measure the edited layers again, and rebuild the derived layers and the reports."""
     from fieldkit import pipeline
 
-    print_summary(pipeline.report(out, pipeline.load_profile(profile) if profile else None))
+    print_summary(
+        pipeline.report(out, pipeline.load_profile(profile) if profile else None, overwrite=overwrite)
+    )
 
 
 @app.command("qgis-plugin")

@@ -104,7 +104,7 @@ def restore(
     from fieldkit.restore.previews import preview_files
 
     for name, restoration in pipeline.restore(
-        source, request, [one.lower() for one in surface or ()]
+        source, request, [one.lower() for one in surface or ()], overwrite=overwrite
     ).items():
         _print(preview_files(source, name), restoration)
     stdout.print(f"Before and after: {source / 'report.html'}")

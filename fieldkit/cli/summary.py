@@ -36,9 +36,9 @@ def print_summary(inspection: "Inspection") -> None:
             for group in (cracks, areas)
             for cell in (str(len(group)), f"{sum(group):.2f}" if pixel_m else "-")
         ]
-        title = Text(inspection.surfaces[surface["id"]].title)
+        named = Text(inspection.surfaces[surface["id"]].title)
         table.add_row(
-            surface["id"], title, *sizes, *(["-"] * 4 if surface["note"] and not defects else found)
+            surface["id"], named, *sizes, *(["-"] * 4 if surface["note"] and not defects else found)
         )
     if record["surfaces"]:
         stdout.print(table)

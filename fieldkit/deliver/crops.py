@@ -19,8 +19,9 @@ from fieldkit.core.progress import track
 from fieldkit.core.sources import files_behind
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.look import Orthophotos, orthophotos, texture, window_round
-from fieldkit.deliver.publish import CROPS
-from fieldkit.deliver.results import Defect
+from fieldkit.deliver.ownership import CROPS, is_our_crop
+from fieldkit.deliver.paths import Locations
+from fieldkit.deliver.results import Defect, Results
 from fieldkit.deliver.stored import StoredSurface
 from fieldkit.read.photos import UnusablePhotoError, decode_photo
 
@@ -30,15 +31,14 @@ _MIN_LIKENESS = 0.25  # with less, something stands between the camera and the w
 
 
 def with_crops(
-    defects: Sequence[Defect],
-    surfaces: Mapping[str, StoredSurface],
-    photos: Sequence[Mapping[str, Any]],
-    folder: Path,
+    defects: Sequence[Defect], folder: Results, photos: Sequence[Mapping[str, Any]]
 ) -> list[Defect]:
     """Write the crops that are missing: from the best photo that is at hand, or else the orthophoto."""
-    cameras = [_camera(photo, path) for photo in photos if (path := photo_file(photo, folder))]
-    done = list(defects)
-    wanted = [i for i, d in enumerate(done) if d.surface and not (d.crop and (folder / d.crop).is_file())]
+    surfaces, locations, done = folder.surfaces, Locations(folder.out, folder.record), list(defects)
+    cameras = [_camera(photo, path) for photo in photos if (path := photo_file(photo, locations))]
+    wanted = [
+        i for i, d in enumerate(done) if d.surface and "crop" not in d.by_hand and not folder.crop_file(d)
+    ]
     with orthophotos() as orthos:
         cutter = _Cutter(orthos)
         choices = {i: _candidates(done[i], surfaces[str(done[i].surface)], cameras) for i in wanted}
@@ -50,13 +50,16 @@ def with_crops(
             defect = done[index]
             photo, rgb = cutter.cut(defect, surfaces[str(defect.surface)], choices[index])
             crop = None if rgb is None else _save(rgb, defect.defect_id, folder)
-            done[index] = replace(defect, photo=photo or defect.photo, crop=crop)
+            photo = defect.photo if "photo" in defect.by_hand or not photo else photo
+            done[index] = replace(defect, photo=photo, crop=crop)
     return done
 
 
-def photo_file(photo: Mapping[str, Any], out: Path) -> Path | None:
+def photo_file(photo: Mapping[str, Any], locations: Locations) -> Path | None:
     """Where it was read from; or beside the folder as before, if the two have been moved together."""
-    paths = (out / photo[key] for key in ("path", "relative_path") if key in photo)
+    paths = (
+        path for key in ("path", "relative_path") if key in photo for path in locations.candidates(photo[key])
+    )
     return next((path for path in paths if files_behind(path)), None)
 
 
@@ -184,13 +187,14 @@ def _marked(rgb: Array, corners: Array) -> Array:
     return rgb
 
 
-def _save(rgb: Array, defect_id: str, folder: Path) -> str:
+def _save(rgb: Array, defect_id: str, folder: Results) -> str:
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, 88))[
         1
     ].tobytes()
-    name = (
-        f"{CROPS}/{re.sub('[^A-Za-z0-9-]', '_', defect_id)[:40]}_{hashlib.sha256(jpeg).hexdigest()[:8]}.jpg"
-    )
-    (folder / CROPS).mkdir(exist_ok=True)
-    (folder / name).write_bytes(jpeg)
+    stem, digest = re.sub("[^A-Za-z0-9-]", "_", defect_id)[:40], hashlib.sha256(jpeg).hexdigest()
+    # A person may have retouched the crop that has the usual name.
+    names = (f"{CROPS}/{stem}_{digest[:length]}.jpg" for length in range(8, len(digest)))
+    name = next(name for name in names if not (path := folder.out / name).exists() or is_our_crop(path))
+    (folder.folder / CROPS).mkdir(exist_ok=True)
+    (folder.folder / name).write_bytes(jpeg)
     return name

@@ -7,7 +7,7 @@ only replace whole layers. This touches single rows, and leaves alone whatever e
 import sqlite3
 import struct
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -229,6 +229,7 @@ def transaction(path: Path, *, write: bool) -> Iterator[Database]:
             connection.create_function("ST_IsEmpty", 1, lambda blob: _bounds(blob)[0] is None)
             for place, name in enumerate(("MinX", "MinY", "MaxX", "MaxY")):
                 connection.create_function(f"ST_{name}", 1, lambda blob, place=place: _bounds(blob)[place])
+            connection.execute("PRAGMA secure_delete = ON")  # The file goes to the client.
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield Database(connection, path)
             connection.execute("COMMIT")
@@ -241,6 +242,23 @@ def transaction(path: Path, *, write: bool) -> Iterator[Database]:
         else:
             remedy = f"cannot be {'updated' if write else 'read'} ({error})."
         raise InputError(f"{path} {remedy} Nothing was changed.") from error
+
+
+def is_open_elsewhere(path: Path) -> bool:
+    """Whether a program such as QGIS may hold unsaved edits. Ask before opening the file."""
+    try:
+        path.replace(path)  # Windows will not move an open file, even onto itself.
+    except PermissionError:
+        return True
+    except OSError:
+        return False
+    return path.with_name(f"{path.name}-wal").exists()
+
+
+def compact(path: Path) -> None:
+    """Drop the unused pages, which may still hold deleted rows, unless another program is in the way."""
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, 0)) as connection:
+        connection.execute("VACUUM")
 
 
 def _quote(name: str) -> str:

@@ -5,66 +5,67 @@ commits the GeoPackage, which names the draft. If the GeoPackage does not name i
 at once after an error, and by the next command after a crash.
 """
 
-import hashlib
 import json
 import logging
 import os
 import shutil
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TypeAlias
 
 from fieldkit.core.errors import FieldkitError, InputError
+from fieldkit.core.overwrite import file_sha256, require_unchanged
 from fieldkit.deliver.database import transaction
+from fieldkit.deliver.ownership import CROPS, Files, is_changed
 from fieldkit.deliver.schema import GEOPACKAGE, RUN_FILE, read_info
 
 log = logging.getLogger(__name__)
 
-Files: TypeAlias = Mapping[str, str | None]  # by name: the SHA-256 of those that people edit and save
-
-CROPS = "crops"
 _WORK = ".partial"
 _LOCK, _PLAN, _MOVES = "lock", "plan.json", "moves.json"
 _FULL_BYTES = 20e6
-_NEVER_EDITED = (".tif", ".laz", ".jpg", ".gpkg", ".json")
 
 
 @dataclass(frozen=True)
 class Draft:
     out: Path
     name: str
+    overwrite: bool = False  # whether files in the way, and rasters that were changed, may be replaced
+    spared: set[str] = field(default_factory=set)  # files to move aside, not delete, whoever wrote them
 
     @property
     def folder(self) -> Path:
         return self.out / _WORK / "new"
 
     def files(self) -> dict[str, str | None]:
-        paths = sorted(p for p in self.folder.rglob("*") if p.is_file() and not p.name.startswith(GEOPACKAGE))
-        return {path.relative_to(self.folder).as_posix(): fingerprint(path) for path in paths}
+        """Return the digest of each file in the draft, by name."""
+        return {name: file_sha256(self.folder / name) for name in self._names()}
 
     def require_free(self, names: Iterable[str], earlier: Files) -> None:
-        """Only files that an earlier run lists are ever replaced. A crop is named by its content."""
-        for name in names:
-            if name not in earlier and not name.startswith(f"{CROPS}/") and (self.out / name).exists():
-                raise InputError(
-                    f"{self.out / name} is in the way, and no run of fieldkit lists it. "
-                    "Move it, or choose another -o."
-                )
+        """Only files that an earlier run lists are replaced. A crop is named by its content."""
+        for name in () if self.overwrite else names:
+            if name not in earlier and not name.startswith(f"{CROPS}/"):
+                require_unchanged(self.out / name, (), "inspect")
+
+    def require_unchanged(self, names: Iterable[str], earlier: Files, command: str) -> None:
+        for name in () if self.overwrite else names:
+            if digest := earlier.get(name):
+                require_unchanged(self.out / name, [digest], command)
 
     def swap(self, earlier: Files, kept: Iterable[str]) -> None:
         """Put the draft in place of the ``earlier`` files, but for those ``kept``."""
-        new = list(self.files())
+        new = self._names()
         self.require_free(new, earlier)
         present = {path.relative_to(self.out).as_posix() for path in _results_in(self.out)}
         going = (present & earlier.keys()).difference(kept, [GEOPACKAGE]) | present.intersection(new)
+        going -= {name for name in going if name.startswith(f"{CROPS}/") and is_changed(self.out, name, {})}
         # QGIS keeps a raster's statistics beside it, and would take them for those of the new one.
         going |= present & {f"{name}.aux.xml" for name in going}
-        moves = [(name, self._resting_place(name, earlier.get(name))) for name in sorted(going)]
+        moves = [(name, self._resting_place(name, earlier)) for name in sorted(going)]
         # A first GeoPackage comes last, as the sign that all went well.
         new += [GEOPACKAGE] * (self.folder / GEOPACKAGE).exists()
         moves += [(f"{_WORK}/new/{name}", name) for name in new]
@@ -94,24 +95,29 @@ class Draft:
                 "again. Nothing was changed."
             ) from error
 
-    def _resting_place(self, name: str, sha256: str | None) -> str:
-        path = self.out / name
-        if sha256 in (None, fingerprint(path)):
+    def _names(self) -> list[str]:
+        paths = sorted(p for p in self.folder.rglob("*") if p.is_file() and not p.name.startswith(GEOPACKAGE))
+        return [path.relative_to(self.folder).as_posix() for path in paths]
+
+    def _resting_place(self, name: str, earlier: Files) -> str:
+        """What a person changed or chose is renamed. So a document that is saved over never stops a run."""
+        path, is_forfeit = self.out / name, self.overwrite and is_survey_data(name)
+        if name not in self.spared and (is_forfeit or not is_changed(self.out, name, earlier)):
             return f"{_WORK}/old/{name}"
         aside = next(p for n in count(1) if not (p := path.with_stem(f"{path.stem}.edited-{n}")).exists())
-        log.warning("%s was changed since fieldkit wrote it, so it is kept as %s.", path, aside.name)
+        log.warning("%s holds your work, so it is kept as %s.", path, aside.name)
         return aside.relative_to(self.out).as_posix()
 
 
 @contextmanager
-def drafting(out: Path) -> Iterator[Draft]:
+def drafting(out: Path, *, overwrite: bool = False) -> Iterator[Draft]:
     """An empty draft, and the folder to this process alone."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give a folder with -o.")
     is_new, work = not out.exists(), out / _WORK
     with closing(_lock(out)) as lock:
         _settle(out)
-        draft = Draft(out, uuid.uuid4().hex)
+        draft = Draft(out, uuid.uuid4().hex, overwrite)
         draft.folder.mkdir()
         try:
             yield draft
@@ -170,8 +176,9 @@ def listed_files(out: Path) -> Files:
         return {}
 
 
-def fingerprint(path: Path) -> str | None:
-    return None if path.suffix in _NEVER_EDITED else hashlib.sha256(path.read_bytes()).hexdigest()
+def is_survey_data(name: str) -> bool:
+    """Whether a file of the folder is a raster or the cloud, as opposed to a document."""
+    return name.endswith((".tif", ".laz"))
 
 
 def _results_in(out: Path) -> list[Path]:

@@ -1,6 +1,6 @@
 """A finished output folder, as the reports, the comparison and the training read it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -48,7 +48,7 @@ class Defect:
     repair: str | None = None
     quantity: float | None = None  # of the repair, in ``unit``
     unit: str | None = None
-    by_hand: tuple[str, ...] = ()  # the columns whose value a person typed
+    by_hand: tuple[str, ...] = ()  # the columns whose value a person typed or cleared
     own: dict[str, Any] = field(default_factory=dict)  # the columns that a person added
     outline_site: Geometry | None = None  # 3D lines
     point_site: Geometry | None = None  # a 3D point on the defect
@@ -71,6 +71,10 @@ class Defect:
         """Whether it belongs in the quantities."""
         return self.status != "rejected" and self.surface is not None
 
+    def without_crop(self) -> "Defect":
+        """Return it ready to be cut out afresh, unless its crop is a person's own photo."""
+        return self if "crop" in self.by_hand else replace(self, crop=None)
+
 
 @dataclass(frozen=True)
 class Results:
@@ -80,3 +84,13 @@ class Results:
     defects: list[Defect]  # the rejected ones too
     catalogue: Catalogue
     record: dict[str, Any]  # the content of run.json
+    destination: Path | None = None  # the output folder, while ``folder`` is still its draft
+
+    @property
+    def out(self) -> Path:
+        return self.destination or self.folder
+
+    def crop_file(self, defect: Defect) -> Path | None:
+        """Return the picture of a defect, if it names one that is there."""
+        path = (self.out if "crop" in defect.by_hand else self.folder) / (defect.crop or "")
+        return path if path.is_file() else None

@@ -24,9 +24,15 @@ DEFECT_COLUMNS: Columns = {
 }  # fmt: skip
 # A person owns the first three. In the next, what they type takes the place of what was measured.
 JUDGED = ("class", "status", "note")
-TYPED = ("severity", "repair", "width_mm", "max_width_mm", "depth_mm")
+CLEARABLE = ("width_mm", "max_width_mm", "depth_mm", "volume_m3")  # Clearing one says that it is wrong.
+TYPED = ("severity", "repair", *CLEARABLE, "quantity", "crop", "photo")
 STATUSES = ("proposed", "accepted", "rejected")
 SEVERITIES = ("low", "medium", "high")
+# These flags stay from run to run, until a person clears them.
+STRANDED = "its surface is not in this run"
+DOUBTED = "the wall looks different here: check its place"
+OUTDATED = "it was reviewed on earlier imagery: check its size"
+WITHDRAWN = "the last run did not find it again: accept it to keep it"
 
 _SURFACE_COLUMNS: Columns = {
     "id": "TEXT", "kind": "TEXT", "bearing_deg": "REAL", "frame": "TEXT",

@@ -38,7 +38,9 @@ def reading_raster(path: Path) -> Iterator[None]:
     try:
         yield
     except (RasterioError, ValueError) as error:
-        raise InputError(f"{path} is damaged or cut off. Restore a copy, or run inspect again.") from error
+        raise InputError(
+            f"{path} is damaged or cut off. Restore a copy, or delete it and run inspect again."
+        ) from error
 
 
 class Cover(IntEnum):

@@ -1,7 +1,5 @@
 """Putting a survey's surfaces and photos into the terms of the output folder."""
 
-import os
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -37,15 +35,13 @@ def store_surface(surveyed: SurveyedSurface, survey: Survey, scope: Scope, folde
     return stored
 
 
-def photo_entry(photo: PhotoRecord, survey: Survey, out: Path) -> dict[str, Any]:
+def photo_entry(photo: PhotoRecord, survey: Survey) -> dict[str, Any]:
     """In site coordinates, with enough of the camera to find a defect in the photo."""
     centre = None if photo.xyz_local is None else (photo.xyz_local + survey.frame.origin).tolist()
     entry = {"name": photo.name, "used": photo.used, "note": photo.note, "centre": centre}
     if camera := photo.camera:
         lens = {name: np.asarray(value).tolist() for name, value in asdict(camera.lens).items()}
         entry |= {"path": str(camera.path.resolve()), "rotation": camera.rotation.tolist(), "lens": lens}
-        with suppress(ValueError):  # on another drive
-            entry["relative_path"] = Path(os.path.relpath(camera.path.resolve(), out.resolve())).as_posix()
     return entry
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +43,7 @@ class Options:
     until: Stage = "deliver"
     workers: int | None = None
     scheduler: str | None = None
+    overwrite: bool = False
 
     def reaches(self, stage: Stage) -> bool:
         return get_args(Stage).index(stage) <= get_args(Stage).index(self.until)
@@ -86,6 +87,7 @@ class Job:
     journal: Journal
     draft: Path  # where the results are written until they are whole
     history: History = field(default_factory=History)  # of earlier runs into the same folder
+    imagery: Sequence[str] = ()  # the digests of the photos, the picture or the cloud
 
     def raster(self, surface: Surface, name: str) -> Path:
         return self.draft / "surfaces" / surface.id / f"{name}.tif"

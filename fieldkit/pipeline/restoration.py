@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from fieldkit.core.errors import InputError
-from fieldkit.deliver.publish import Draft, Files
+from fieldkit.deliver.ownership import Files, is_changed
+from fieldkit.deliver.paths import Locations
+from fieldkit.deliver.publish import Draft
 from fieldkit.deliver.results import UNCLASSIFIED, Defect, Results
 from fieldkit.pipeline.profile import load_profile
 from fieldkit.restore import Method, Request, RestoreSettings
@@ -37,17 +39,14 @@ def restore_settings(out: Path) -> RestoreSettings:
 
 def tile_settings(out: Path) -> TileSettings:
     """Those that an output folder was made with."""
-    return _tiles_of(open_review(out)[0].record)
+    return _tiles_of(open_review(out)[0])
 
 
-def _tiles_of(record: dict[str, Any]) -> TileSettings:
+def _tiles_of(results: Results) -> TileSettings:
     """With the shipped detector, if the run's own is not on this machine."""
-    settings = TileSettings.model_validate(record["settings"].get("tiles", {}))
-    return (
-        settings
-        if settings.model and settings.model.is_file()
-        else settings.model_copy(update={"model": None})
-    )
+    settings = results.record["settings"].get("tiles", {})
+    model = settings.get("model") and Locations(results.out, results.record).find(settings["model"])
+    return TileSettings.model_validate({**settings, "model": model})
 
 
 def _settings_of(record: dict[str, Any]) -> RestoreSettings:
@@ -67,15 +66,26 @@ def with_previews(
 ) -> tuple[Results, list[str]]:
     """Draft the previews that are ordered, missing or stale, and name the files of those that stay.
 
-    ``before`` are the previews on the folder's record. The surfaces that come back show no stale preview.
+    ``before`` are the previews on the folder's record. One that a person chose or retouched is never
+    replaced unasked: it stays while its orthophoto does, marked as stale if the defects have changed.
     """
-    previews = {name: one for name, one in before.items() if _stands(name, one, results, draft.out)}
+    theirs = {
+        name for name, one in before.items() if one["chosen"] or _is_retouched(name, draft.out, earlier)
+    }
+    previews = {
+        name: one | {"stale": not is_current(one, _on(name, results))}
+        for name, one in before.items()
+        if _stands(name, one, results, name in theirs)
+    }
     requests = dict.fromkeys(_ordered(order, results), order.request) if order else {}
-    for name in sorted(before.keys() - previews.keys() - requests.keys()):
-        if before[name]["chosen"]:
+    draft.require_unchanged((file for name in requests for file in preview_names(name)), earlier, "restore")
+    for name in sorted(theirs - requests.keys()):
+        if name not in previews:
+            draft.spared.update(preview_names(name))
+        elif previews[name]["stale"]:
             log.warning(
-                "The preview that you chose for %s no longer matches it, so it has been discarded. "
-                "Run 'fieldkit restore' to choose again.",
+                "Your preview of %s is kept, but its defects have changed since. "
+                "'fieldkit restore' makes a new one.",
                 name,
             )
     is_rebuild = results.folder == draft.out
@@ -103,7 +113,7 @@ def with_previews(
         try:
             sheet = preview_files(draft.out, name).sheet
             entry = write_preview(places[name], surface, _on(name, results), request, inpainter, sheet)
-            previews[name] = entry | {"chosen": bool(order and request is order.request)}
+            previews[name] = entry | {"chosen": bool(order and request is order.request), "stale": False}
         except NothingSurvivesError:
             log.warning("Defects cover all of %s, so it has no restoration preview.", name)
     surfaces = {
@@ -120,20 +130,24 @@ def _on(name: str, results: Results) -> list[Defect]:
     return [defect for defect in results.defects if defect.counted and defect.surface == name]
 
 
-def _stands(name: str, preview: Mapping[str, Any], results: Results, out: Path) -> bool:
-    """A new run makes its own previews, unless a person chose one and its orthophoto is drawn the same."""
-    restored = preview_files(out, name).restored
-    if name not in results.surfaces or not restored.is_file() or not is_current(preview, _on(name, results)):
+def _is_retouched(name: str, out: Path, earlier: Files) -> bool:
+    return any(is_changed(out, file, earlier) for file in preview_names(name))
+
+
+def _stands(name: str, preview: Mapping[str, Any], results: Results, is_theirs: bool) -> bool:
+    """A new run makes its own previews, unless one is a person's and its orthophoto is drawn the same."""
+    restored = preview_files(results.out, name).restored
+    if name not in results.surfaces or not restored.is_file():
         return False
-    if results.folder == out:
-        return True
+    if results.folder == results.out:
+        return is_theirs or is_current(preview, _on(name, results))
     old, new = restored.with_name("ortho.tif"), results.surfaces[name].raster("ortho")
-    return bool(preview["chosen"] and new and old.is_file() and filecmp.cmp(old, new, shallow=False))
+    return bool(is_theirs and new and old.is_file() and filecmp.cmp(old, new, shallow=False))
 
 
 def _usual(results: Results, before: Mapping[str, Any], workers: int | None) -> dict[str, Request]:
     """For each damaged surface that gets a preview by default, or had one, whose classes it keeps."""
-    settings, tiles = _settings_of(results.record), _tiles_of(results.record)
+    settings, tiles = _settings_of(results.record), _tiles_of(results)
     method = tile_method(tiles, workers=workers) if tiles.enabled else Method()
     by_default, requests = settings.previews and results.record["settings"]["until"] == "deliver", {}
     for name, surface in results.surfaces.items():

@@ -23,9 +23,11 @@ class Resumption:
     def __init__(self, request: Request, draft: Draft, journal: Journal) -> None:
         self._request, self._draft, self._journal = request, draft, journal
         self._cache = Cache(draft.out, draft.folder, journal.digests)
-        # The results name their inputs by their full paths.
+        # The results record where their inputs lie.
         places = [str(path.resolve()) for path in (draft.out, *journal.inputs.values()) if path]
-        what = replace(request, options=replace(request.options, workers=None, scheduler=None))
+        what = replace(
+            request, options=replace(request.options, workers=None, scheduler=None, overwrite=False)
+        )
         with step("Looking for changes"):
             self._asked = self._cache.key(what, places)
 

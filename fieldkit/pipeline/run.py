@@ -8,12 +8,14 @@ from threadpoolctl import threadpool_limits
 
 from fieldkit.core.crs import parse_crs
 from fieldkit.core.errors import InputError
+from fieldkit.core.sources import files_behind
 from fieldkit.deliver.publish import Draft, drafting
 from fieldkit.deliver.results import Results
 from fieldkit.deliver.storing import store_surface
 from fieldkit.detect import Detector
+from fieldkit.pipeline.admission import fitting_stage, prepare, require_near
 from fieldkit.pipeline.cloud import survey_cloud
-from fieldkit.pipeline.delivery import deliver, prepare
+from fieldkit.pipeline.delivery import deliver
 from fieldkit.pipeline.flight import survey_flight
 from fieldkit.pipeline.job import Job, Journal, Options
 from fieldkit.pipeline.picture import survey_picture
@@ -24,7 +26,6 @@ from fieldkit.read.cloud import CLOUD_SUFFIXES
 from fieldkit.read.flight import is_flight
 from fieldkit.read.images import SUFFIXES
 from fieldkit.review.folder import read_results
-from fieldkit.review.places import History
 from fieldkit.surfaces.mesh import open3d
 from fieldkit.tilework.network import TileNetwork
 
@@ -46,24 +47,26 @@ def inspect(source: Path, out: Path, options: Options | None = None) -> Inspecti
     # The stages run their own threads, and threads inside BLAS would only fight them.
     with journal.listening(), threadpool_limits(1, "blas"):
         request = read_request(source, options, crs, journal)
-        with drafting(out) as draft:
+        with drafting(out, overwrite=options.overwrite) as draft:
             resumption = Resumption(request, draft, journal)
             if resumption.is_needed():
-                history = _history(draft, options, journal)
-                job = Job(options, crs, request.scope, detector, journal, draft.folder, history)
+                history, imagery = (
+                    prepare(draft, filter(None, journal.inputs.values())),
+                    _imagery(request, journal),
+                )
+                options = fitting_stage(options, history, out)
+                if request.flight:
+                    require_near(request.flight, imagery, history, draft)
+                job = Job(options, crs, request.scope, detector, journal, draft.folder, history, imagery)
                 with resumption.carrying_on():
                     _run(source, request, draft, job)
     return read_results(out)
 
 
-def _history(draft: Draft, options: Options, journal: Journal) -> History:
-    history = prepare(draft, filter(None, journal.inputs.values()))
-    if history.reviewed and not options.reaches("ortho"):
-        raise InputError(
-            f"{draft.out} holds a review, which --until {options.until} would leave with no orthophotos. "
-            "Choose another -o."
-        )
-    return history
+def _imagery(request: Request, journal: Journal) -> list[str]:
+    """Return short digests of the files that show the site, by which a later run knows them."""
+    paths = [photo.path for photo in request.flight.photos] if request.flight else request.files[:1]
+    return sorted({journal.digests.of_file(file)[:16] for path in paths for file in files_behind(path)})
 
 
 def _run(source: Path, request: Request, draft: Draft, job: Job) -> None:
@@ -75,7 +78,7 @@ def _run(source: Path, request: Request, draft: Draft, job: Job) -> None:
         survey = survey_cloud(request.files[0], job)
     with job.journal.timing("deliver"):
         surfaces = [store_surface(one, survey, job.scope, draft.folder) for one in survey.surfaces]
-    deliver(draft, survey, run_record(survey, surfaces, flight, job), job.history, job.options.workers)
+    deliver(draft, survey, run_record(survey, surfaces, flight, job), job)
 
 
 def _check_call(source: Path, options: Options) -> None:

@@ -39,7 +39,7 @@ def defect_form(layer: Layer, catalogue: Catalogue) -> Iterator[Element]:
     yield node("aliases", *(node("alias", field=name, name=title) for name, title in titles.items()))
     defaults = {"status": "'accepted'"} | ({"class": "'crack'"} if shape == "line" else {})
     yield node("defaults", *(node("default", field=name, expression=text) for name, text in defaults.items()))
-    free = (*JUDGED, *TYPED, "flag") if shape else ()
+    free = (*JUDGED, *TYPED, "flag", "by_hand") if shape else ()
     yield node("editable", *(node("field", name=name, editable=name in free) for name in layer.columns))
     yield node("editorlayout", "generatedlayout")
     yield node("previewExpression", "concat(defect_id, ' ', class, ' (', status, ')')")
@@ -66,7 +66,7 @@ def _widgets(shape: str | None, catalogue: Catalogue) -> dict[str, tuple[str, di
     repairs = {f"{code}: {repair.title} ({repair.unit})": code for code, repair in catalogue.repairs.items()}
     picture = {
         "DocumentViewer": 1, "DocumentViewerWidth": 380, "DocumentViewerHeight": 0, "FileWidget": True,
-        "FileWidgetButton": False, "UseLink": True, "RelativeStorage": 2,
+        "FileWidgetButton": bool(shape), "UseLink": True, "RelativeStorage": 2,
         "PropertyCollection": computed({"propertyRootPath": _FOLDER}),
     }  # fmt: skip
     return {

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from fieldkit.deliver.schema import DEFECT_COLUMNS, Layer
+from fieldkit.deliver.schema import DEFECT_COLUMNS, WITHDRAWN, Layer
 from fieldkit.deliver.settings import Catalogue
 from fieldkit.qgis.xml import computed, node, options
 
@@ -14,7 +14,10 @@ _GRADES = (
     ("medium", "severity = 'medium'", 0.66),
     ("low or ungraded", "coalesce(severity, '') NOT IN ('high', 'medium')", 0.4),
 )
-_STANDS = "coalesce(lower(trim(status)), '') <> 'rejected'"
+_STANDS = (
+    "coalesce(lower(trim(status)), '') <> 'rejected' "
+    f"AND NOT (coalesce(status, '') = 'proposed' AND coalesce(flag, '') LIKE '{WITHDRAWN}%')"
+)
 _DASHED_IF_PROPOSED = {"outlineStyle": "if(status = 'proposed', 'dash', 'solid')"}
 _ID_SCALE = 20  # ids would crowd a smaller map
 

@@ -21,7 +21,11 @@ def defect_facts(register: Register, defect: Defect) -> Facts:
         facts.append(("On ornament", f"{wording.percent(defect.ornament_share or 0)} of it"))
     if defect.repair:
         unit = UNITS.get(str(defect.unit), "")
-        amount = "" if defect.quantity is None or unit == "each" else f", {figure(defect.quantity)} {unit}"
+        amount = (
+            ""
+            if defect.quantity is None or (unit, defect.quantity) == ("each", 1)
+            else f", {figure(defect.quantity)} {unit}"
+        )
         facts.append(
             ("Repair", shortened(f"{defect.repair} {register.repair_title(defect.repair)}{amount}", 160))
         )
@@ -113,7 +117,7 @@ def _sizes(defect: Defect, pixel_m: float) -> Facts:
     if defect.area_m2 is not None and defect.geometry_layer:
         doubt = f" (± {figure(defect.geometry_layer.length * pixel_m)} for a pixel on its outline)"
         facts.append(("Area", wording.size(defect) + doubt * ("area_m2" not in defect.by_hand)))
-    if defect.depth_mm is not None:
+    if defect.depth_mm:
         volume = NONE if defect.volume_m3 is None else figure(1000 * defect.volume_m3, 1)
         facts.append(("Loss", f"{defect.depth_mm:.0f} mm deep, {volume} litres"))
     return facts
@@ -126,9 +130,12 @@ def _card(register: Register, defect: Defect) -> Card:
     rgb = orthophoto(stored, grid)
     marked = outlined(rgb, grid, geometry, results.catalogue.describe(defect.class_name).colour)
     try:
-        with Image.open(results.folder / (defect.crop or "")) as crop:
-            padded = ImageOps.pad(crop.convert("RGB"), grid.shape[::-1], color="white")
-        photo = Picture(jpeg(np.asarray(padded)), "Best photo" if defect.photo else "Orthophoto")
+        with Image.open(results.crop_file(defect) or results.folder) as crop:
+            padded = ImageOps.pad(
+                ImageOps.exif_transpose(crop).convert("RGB"), grid.shape[::-1], color="white"
+            )
+        caption = "Best photo" if defect.photo else "Orthophoto"
+        photo = Picture(jpeg(np.asarray(padded)), "Surveyor's photo" if "crop" in defect.by_hand else caption)
     except OSError:
         photo = Picture(jpeg(rgb), "Orthophoto")
     tags = [wording.status_tag(defect.status), *[Tag("On ornament", "#7a3e9d")] * defect.on_ornament]

@@ -1,11 +1,11 @@
 """What was not inspected, how the rest was, and how far to trust it."""
 
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
 from typing import Any
 
 from pyproj import CRS
 
+from fieldkit.deliver.paths import without_folders
 from fieldkit.deliver.results import Results
 from fieldkit.deliver.stored import StoredSurface
 from fieldkit.report.cards import MOST_ROWS
@@ -90,7 +90,7 @@ def method_section(register: Register) -> Section:
     blocks += _form(register.results)
     if register.scaled and (register.searched or register.defects):
         blocks += _grading(register)
-    notes = [_without_folders(warning, record) for warning in record["warnings"]]
+    notes = without_folders(record["warnings"], record["inputs"].values())
     notes += [f"{one['name']} was not used: {one['note']}" for one in record["photos"] if not one["used"]]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"run.json lists {len(notes) - _MOST_NOTES} more."]
@@ -142,14 +142,6 @@ def _source(record: dict[str, Any]) -> str:
         f"Of {counted(len(photos), 'photo')}, {sum(photo['used'] for photo in photos)} were aligned and "
         "projected onto the site's surfaces, to give an orthophoto of each."
     )
-
-
-def _without_folders(warning: str, record: dict[str, Any]) -> str:
-    """The folders of the surveyor's laptop are not the client's business."""
-    folders = {path.removesuffix(PureWindowsPath(path).name) for path in record["inputs"].values()}
-    for folder in sorted((folder for folder in folders if len(folder) > 1), key=len, reverse=True):
-        warning = warning.replace(folder, "")
-    return warning
 
 
 def _gaps(stored: StoredSurface, scaled: bool) -> str:

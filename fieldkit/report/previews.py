@@ -31,6 +31,9 @@ def _cards(register: Register, stored: StoredSurface) -> list[Card]:
         return []
     classes = entry["classes"] if entry else []
     notes = [f"Only these classes are filled: {', '.join(classes)}."] * bool(classes)
+    notes += ["The defects have been changed since this preview was made."] * bool(
+        entry and entry.get("stale")
+    )
     notes += filter(None, [entry and recorded(entry).caution()])
     left, bottom, right, top = stored.grid.bounds
     spare = max((top - bottom) / _TALLEST - (right - left), 0) / 2

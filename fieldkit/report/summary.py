@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from fieldkit.core.classes import Label
+from fieldkit.deliver.schema import OUTDATED
 from fieldkit.report import wording
 from fieldkit.report.condition import MEANINGS
 from fieldkit.report.document import Block, Bullets, Headlines, Section, Table, Tag, Text
@@ -53,6 +54,11 @@ def _cautions(register: Register) -> Iterator[str]:
         yield (
             f"{'One finding is' if proposed == 1 else some} only proposed: found by a program, and not yet "
             "confirmed by the surveyor. The figures on this page include proposed findings."
+        )
+    if outdated := sum(OUTDATED in (defect.flag or "") for defect in register.defects):
+        yield (
+            f"Outlined on earlier imagery, and not yet checked against this: {counted(outdated, 'finding')}. "
+            "Their lengths, areas and any gauged widths date from then."
         )
     if not register.scaled:
         yield "This survey has no scale. Nothing in it is measured, graded or drawn to scale."

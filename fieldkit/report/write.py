@@ -6,6 +6,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from fieldkit.core.progress import step
+from fieldkit.deliver.paths import Locations
 from fieldkit.deliver.results import Results
 from fieldkit.report.cad import write_dxf
 from fieldkit.report.document import Document
@@ -46,7 +47,8 @@ def logo_of(results: Results) -> bytes | None:
     """The profile's logo as a PNG; or the folder's own copy, if the folder has left that behind."""
     if not (named := results.record["settings"].get("report", {}).get("logo")):
         return None
-    if not (path := next((one for one in (Path(named), results.folder / _LOGO) if one.is_file()), None)):
+    places = (*Locations(results.out, results.record).candidates(named), results.out / _LOGO)
+    if not (path := next((one for one in places if one.is_file()), None)):
         return None
     with Image.open(path) as image:
         logo, png = ImageOps.exif_transpose(image).convert("RGBA"), io.BytesIO()

@@ -30,17 +30,18 @@ class Deduction:
         sizes = {
             name: round(value * self.share, decimals)
             for name, decimals in _DECIMALS.items()
-            if (value := getattr(defect, name)) is not None
+            if (value := getattr(defect, name)) is not None and name not in defect.by_hand
         }
-        amounts = {"m": "length_m", "m2": "area_m2", "m3": "volume_m3"}
-        quantity = (
-            float(self.share >= 0.5)
-            if defect.unit == "each"
-            else sizes.get(amounts.get(defect.unit or "", ""))
-        )
-        return replace(
-            defect, **sizes, quantity=defect.quantity if "quantity" in defect.by_hand else quantity
-        )
+        net = replace(defect, **sizes)
+        if "quantity" in defect.by_hand:
+            return net
+        amounts = {
+            "m": net.length_m,
+            "m2": net.area_m2,
+            "m3": net.volume_m3,
+            "each": float(self.share >= 0.5),
+        }
+        return replace(net, quantity=amounts.get(defect.unit or ""))
 
 
 def deductions(entries: Sequence[Entry], folder: Results) -> dict[int, Deduction]:
@@ -48,7 +49,7 @@ def deductions(entries: Sequence[Entry], folder: Results) -> dict[int, Deduction
 
     A shared part is counted with an accepted defect before a proposed one, and then with the larger.
     """
-    counted = [index for index, entry in enumerate(entries) if entry.defect.counted]
+    counted = [index for index, entry in enumerate(entries) if entry.defect.counted and not entry.withdrawn]
     counted.sort(key=lambda index: _precedence(entries[index].defect))
     tree, found = shapely.STRtree([entries[index].defect.geometry_layer for index in counted]), {}
     for place, index in enumerate(counted):

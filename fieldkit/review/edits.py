@@ -14,12 +14,24 @@ from fieldkit.core.classes import Label
 from fieldkit.core.crs import portable_wkt
 from fieldkit.core.errors import InputError
 from fieldkit.deliver.database import Database, Row
+from fieldkit.deliver.ownership import CROP_NAME, is_changed
 from fieldkit.deliver.results import UNCLASSIFIED, Defect, Results
-from fieldkit.deliver.schema import DEFECT_COLUMNS, EDITABLE, JUDGED, SEVERITIES, STATUSES, TYPED, Layer
+from fieldkit.deliver.schema import (
+    CLEARABLE,
+    DEFECT_COLUMNS,
+    DOUBTED,
+    EDITABLE,
+    JUDGED,
+    OUTDATED,
+    SEVERITIES,
+    STATUSES,
+    STRANDED,
+    TYPED,
+    WITHDRAWN,
+    Layer,
+)
 from fieldkit.deliver.stored import StoredSurface
 from fieldkit.review.entries import (
-    DOUBTED,
-    STRANDED,
     Anchor,
     Dismissed,
     Entry,
@@ -35,7 +47,7 @@ from fieldkit.review.ledger import Written, read_ledger
 from fieldkit.review.marks import read_marks
 
 _NEEDED = ("defect_id", "class", "status")
-_COMPUTED = [name for name in DEFECT_COLUMNS if name not in (*JUDGED, *TYPED, "defect_id")]
+_COMPUTED = [name for name in DEFECT_COLUMNS if name not in (*JUDGED, *TYPED, "defect_id", "by_hand")]
 _NEAR_PX = 5
 _SAME_PLACE = 1e-7  # in layer units
 
@@ -44,19 +56,23 @@ def read_review(database: Database, folder: Results) -> Review:
     """Every row, on its surface and with an id of its own, but not yet measured again."""
     written, dismissed = read_ledger(database)
     # A row that was pasted or renumbered still names its original's crop.
-    by_crop = {was.cells["crop"]: name for name, was in written.items() if was.cells["crop"]}
+    by_crop = {
+        was.cells["crop"]: name
+        for name, was in written.items()
+        if was.cells["crop"] and "crop" not in _by_hand(was.cells)
+    }
     heirs: dict[str | None, list[Entry]] = defaultdict(list)
     for layer in EDITABLE:
         for row in _rows(database, layer, folder):
             name = _text(row.cells["defect_id"])
             crop, was = row.cells.get("crop"), written.get(name or "")
             source = name if was and was.cells["crop"] == crop else by_crop.get(crop, name)
-            heirs[source].append(_entry(layer.name, row, written.get(source or ""), folder.surfaces.values()))
+            heirs[source].append(_entry(layer.name, row, written.get(source or ""), folder))
     pairs = [(entry, written.get(source or "")) for source, group in heirs.items() for entry in group]
     # Splitting and pasting both copy an id. The row that is most like the original keeps it.
     pairs.sort(key=lambda pair: (not _unchanged(*pair), -size(pair[0].outline) if pair[0].outline else 0))
     reserved = {*written, *(one.defect_id for one in dismissed)}
-    entries = _with_own_ids(pairs, reserved)
+    entries = [replace(e, withdrawn=e.withdrawn and not e.reviewed) for e in _with_own_ids(pairs, reserved)]
     overwritten = [entry for entry, (_, was) in zip(entries, pairs, strict=True) if _typed_over(entry, was)]
     for name, was in written.items():
         if (why := _fate(heirs.get(name, []), was)) and (anchor := was.stranded or _anchor(was, folder)):
@@ -112,14 +128,18 @@ def _rows(database: Database, layer: Layer, folder: Results) -> list[Row]:
     return table.rows()
 
 
-def _entry(layer: str, row: Row, was: Written | None, surfaces: Iterable[StoredSurface]) -> Entry:
-    cells, is_line = row.cells, layer.endswith("_cracks")
+def _entry(layer: str, row: Row, was: Written | None, folder: Results) -> Entry:
+    cells, is_line, surfaces = row.cells, layer.endswith("_cracks"), folder.surfaces.values()
     before = was.cells if was else {}
     outline = multipart(row.geometry, is_line)
     geometry = measurable(outline, is_line)
     class_name = _key(cells["class"]) or before.get("class") or (Label.CRACK.key if is_line else UNCLASSIFIED)
     status = _key(cells["status"]) or before.get("status") or "accepted"
     typed, faults = _typed(cells, was)
+    crop = _text(cells.get("crop")) or ""
+    if CROP_NAME.fullmatch(crop):  # One of ours is a person's only once they have retouched it.
+        typed.pop("crop", None)
+        typed |= {"crop": crop} if is_changed(folder.folder, crop, {}) else {}
     if status not in STATUSES:
         status, faults = "proposed", (*faults, f"status must be one of: {', '.join(STATUSES)}")
     defect = Defect(
@@ -137,6 +157,8 @@ def _entry(layer: str, row: Row, was: Written | None, surfaces: Iterable[StoredS
     entry = Entry(defect, outline, row, layer, needs_width=True, faults=faults)
     if was:
         entry = _remembered(entry, was, surfaces)
+        if "photo" in typed and typed["photo"] != before["photo"]:
+            entry = replace(entry, defect=entry.defect.without_crop())
     on = surface_under(geometry, layer, surfaces) if geometry and not entry.stranded else None
     return replace(entry, defect=replace(entry.defect, surface=on.id if on else None, **typed))
 
@@ -158,6 +180,8 @@ def _remembered(entry: Entry, was: Written, surfaces: Iterable[StoredSurface]) -
         kept |= {name: before[name] for name in ("confidence", "views", "photo", "crop")}
     # Clearing a flag says that the defect is right where it is.
     adopted = bool(was.stranded) and STRANDED not in flag
+    if not _text(entry.row.cells.get("crop")) or "crop" in _by_hand(before):
+        kept["crop"] = None
     width_holds = same_shape and same_class and not adopted
     return replace(
         entry,
@@ -166,6 +190,8 @@ def _remembered(entry: Entry, was: Written, surfaces: Iterable[StoredSurface]) -
         needs_width=not width_holds,
         stranded=was.stranded if same_shape and STRANDED in flag else None,
         doubted=same_shape and DOUBTED in flag,
+        outdated=same_shape and OUTDATED in flag,
+        withdrawn=WITHDRAWN in flag,
     )
 
 
@@ -183,22 +209,41 @@ def _typed(cells: dict[str, Any], was: Written | None) -> tuple[dict[str, Any], 
     """The values that a person typed, None where they make no sense; and what is wrong with those."""
     # A pasted row brings the measurements of the one that it was copied from.
     before = was.cells if was else cells if cells.get("origin") else {}
-    by_hand = str(before.get("by_hand")).split(", ")
+    by_hand = _by_hand(before)
     typed: dict[str, Any] = {}
     faults = []
     for name in TYPED:
         cell = cells.get(name)
+        if was and name in CLEARABLE and _is_cleared(name, cells, before):
+            typed[name] = None
         if _text(cell) is None or (name not in by_hand and _equal(cell, before.get(name))):
             continue
-        if name == "repair":
+        if name in ("repair", "crop", "photo"):
             typed[name] = _text(cell)
         elif name == "severity":
             typed[name] = _key(cell) if _key(cell) in SEVERITIES else None
             faults += [f"severity must be one of: {', '.join(SEVERITIES)}"] * (typed[name] is None)
         else:
-            typed[name] = float(cell) if isinstance(cell, int | float) and 0 < cell < math.inf else None
-            faults += [f"{name} must be a number above 0"] * (typed[name] is None)
+            is_width = name.endswith("width_mm")
+            is_size = isinstance(cell, int | float) and 0 <= cell < math.inf and (cell or not is_width)
+            typed[name] = float(cell) if is_size and cell is not None else None
+            faults += [f"{name} must be a number {'above 0' if is_width else 'from 0 up'}"] * (not is_size)
     return typed, tuple(faults)
+
+
+def _is_cleared(name: str, cells: dict[str, Any], before: dict[str, Any]) -> bool:
+    """Whether a person emptied what was measured. Emptying what they typed asks for the measurement back."""
+    if name not in cells or _text(cells[name]) is not None:
+        return False
+    if name in _by_hand(before):
+        was_empty = before[name] is None and f"{name} must be" not in str(before["flag"])
+        return was_empty and name in _by_hand(cells)
+    # A tool that rewrites a row without its sizes has passed no judgement on them.
+    return before[name] is not None and any(cells.get(size) is not None for size in ("length_m", "area_m2"))
+
+
+def _by_hand(cells: dict[str, Any]) -> list[str]:
+    return str(cells.get("by_hand")).split(", ")
 
 
 def _typed_over(entry: Entry, was: Written | None) -> bool:
@@ -227,7 +272,7 @@ def _fate(rows: list[Entry], was: Written) -> str | None:
 
 
 def _anchor(was: Written, folder: Results) -> Anchor | None:
-    on = folder.surfaces.get(was.cells["surface"])
+    on = was.outline and surface_under(was.outline, was.layer, folder.surfaces.values())
     return Anchor.on(on, was.outline) if on and was.outline else None
 
 

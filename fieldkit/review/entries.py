@@ -18,9 +18,6 @@ from fieldkit.deliver.results import Defect
 from fieldkit.deliver.stored import StoredSurface
 from fieldkit.review.marks import Marks
 
-STRANDED = "its surface is not in this run"
-DOUBTED = "the wall looks different here: check its place"
-
 
 @dataclass(frozen=True)
 class Anchor:
@@ -70,6 +67,8 @@ class Entry:
     moved: bool = False  # by this run, so its row must be given the new outline
     stranded: Anchor | None = None  # where it is on the building, if no surface shows that place
     doubted: bool = False
+    outdated: bool = False
+    withdrawn: bool = False  # an untouched proposal that only keeps its row open, and is no defect
     faults: tuple[str, ...] = ()  # in what was typed
 
     @property
@@ -100,6 +99,9 @@ class Review:
     @property
     def begun(self) -> bool:
         return bool(self.dismissed or self.marks) or any(entry.reviewed for entry in self.entries)
+
+    def without_withdrawn(self) -> "Review":
+        return replace(self, entries=[entry for entry in self.entries if not entry.withdrawn])
 
 
 def multipart(geometry: Geometry | None, is_line: bool) -> Geometry | None:

@@ -33,7 +33,7 @@ def open_review(out: Path) -> tuple[Results, Review]:
     with transaction(out / GEOPACKAGE, write=False) as database:
         folder = described(out, read_info(database)["record"])
         review = read_review(database, folder)
-    return with_marks(folder, review.marks), review
+    return with_marks(folder, review.marks), review.without_withdrawn()
 
 
 def described(out: Path, record: dict[str, Any]) -> Results:

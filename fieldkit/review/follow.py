@@ -18,7 +18,7 @@ from fieldkit.deliver.results import Results
 from fieldkit.deliver.sizes import points_on
 from fieldkit.deliver.stored import StoredSurface
 from fieldkit.review.entries import Anchor, Dismissed, Entry, measurable
-from fieldkit.review.motion import STILL, by_appearance, same_picture
+from fieldkit.review.motion import STILL, by_appearance, identical, same_picture
 
 MIN_FACING = 0.6  # the cosine between two surfaces that can show the same fabric
 _DEPTH_M, _DEPTH_PX = 0.3, 40  # the larger of the two is how far from a surface its fabric may lie
@@ -43,6 +43,7 @@ class Follower:
     now: Results
     orthos: Orthophotos
     guess: Similarity  # of how the site moved, for when the orthophotos cannot tell
+    is_later: bool  # whether the new run is of other imagery, in which damage may have grown
 
     def entry(self, entry: Entry) -> Entry:
         """On the surface that now shows its place; or else just as it was, and stranded."""
@@ -57,12 +58,18 @@ class Follower:
                 entry = _with_outline(entry, self._moved_on_plan(outline, anchor))
             stranded = anchor and replace(anchor.moved(self.motion), surface=None)
             defect = replace(defect, surface=None, geometry_layer=entry.defect.geometry_layer)
+            entry = replace(entry, outdated=entry.outdated or (self.is_later and defect.status != "rejected"))
             return replace(entry, defect=defect, stranded=stranded, width=_scaled(entry.width, old_pixel))
         new, layer = landing.surface, f"{landing.surface.sheet}_{'cracks' if defect.is_line else 'areas'}"
-        entry = replace(entry, defect=replace(defect, surface=new.id, layer=layer, crop=None), stranded=None)
+        entry = replace(
+            entry, defect=replace(defect.without_crop(), surface=new.id, layer=layer), stranded=None
+        )
         # Less than a pixel is no reason to touch what a person drew.
         if layer != defect.layer or not shapely.equals_exact(outline, landing.outline, 0.7 * new.grid.pixel):
             entry = _with_outline(entry, landing.outline)
+        if defect.status != "rejected" and (self.shows_anew(new.id) or (entry.outdated and not old)):
+            doubted = entry.doubted or not landing.recognised
+            return replace(entry, width=None, needs_width=True, doubted=doubted, outdated=True)
         if old and old.id == new.id and old.id in self._unchanged:
             return entry
         # A width that a person has seen and let stand is not changed. A mere bound may be bettered.
@@ -77,9 +84,27 @@ class Follower:
             return replace(one, anchor=Anchor.on(landing.surface, landing.outline))
         return replace(one, anchor=replace(one.anchor.moved(self.motion), surface=None))
 
+    def shows_anew(self, name: str) -> bool:
+        """Whether the surface of this id is drawn from other imagery than it was."""
+        return self.is_later and name not in self._identical
+
+    @property
+    def recognises_site(self) -> bool:
+        """Whether the orthophotos of the two runs show any of the same fabric."""
+        return self._by_appearance is not None
+
     @cached_property
     def motion(self) -> Similarity:
-        return STILL if self._still else by_appearance(self.before, self.now, self.orthos) or self.guess
+        return STILL if self._still else self._by_appearance or self.guess
+
+    @cached_property
+    def _by_appearance(self) -> Similarity | None:
+        return by_appearance(self.before, self.now, self.orthos)
+
+    @cached_property
+    def _identical(self) -> set[str]:
+        old, new = self.before.surfaces, self.now.surfaces
+        return {name for name in self._unchanged if identical(old[name], new[name], self.orthos)}
 
     @cached_property
     def _unchanged(self) -> set[str]:

@@ -6,68 +6,118 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fieldkit.align.similarity import Similarity
+from fieldkit.core.errors import InputError
 from fieldkit.core.findings import Finding
 from fieldkit.core.progress import track
 from fieldkit.deliver.database import Database
-from fieldkit.deliver.look import orthophotos
-from fieldkit.deliver.publish import CROPS
+from fieldkit.deliver.look import Orthophotos
+from fieldkit.deliver.ownership import CROPS
 from fieldkit.deliver.results import Results
 from fieldkit.deliver.schema import LAYERS
+from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.review.edits import read_review
-from fieldkit.review.entries import Review
+from fieldkit.review.entries import Entry, Review, unused
 from fieldkit.review.follow import Follower
-from fieldkit.review.proposals import merged, proposals
+from fieldkit.review.marks import Marks, SurfaceMark
+from fieldkit.review.proposals import proposals
+from fieldkit.review.rows import in_old_rows
 
 log = logging.getLogger(__name__)
 
+Findings = Mapping[str, Sequence[Finding]]  # by surface id
 
-def merge_run(
-    database: Database,
-    before: Results | None,
-    now: Results,
-    findings: Mapping[str, Sequence[Finding]],
-    guess: Similarity,
-) -> Review:
-    """All that people decided, on the new surfaces; and the findings that add to it. Nothing is measured."""
-    earlier = decided = Review()
-    if before:
-        before = _usable(before, now)
-        earlier = read_review(database, before)
-        decided = _carried(earlier, before, now, guess)
-        _warn_of_own_layers(database, before, now)
+_MOST_GROWTH = 1.5  # of a reviewed surface's inspected area; with more, much of it has not been reviewed
+
+
+def first_review(now: Results, findings: Findings) -> Review:
+    """Return a run's findings as proposals. Nothing is measured."""
+    return Review(_proposed(now, findings, Review(), set()))
+
+
+def merge_run(database: Database, follower: Follower, findings: Findings) -> Review:
+    """Return all that people decided, on the new surfaces, and the findings that add to it, unmeasured."""
+    before, now = follower.before, follower.now
+    earlier = read_review(database, before)
+    decided = _carried(earlier, follower)
+    _warn_of_own_layers(database, before, now)
     untouched = [entry for entry in earlier.entries if not entry.reviewed]
-    standing = {entry.defect.defect_id for entry in untouched}
-    proposed = [
-        entry
-        for surface in now.surfaces.values()
-        for entry in proposals(findings[surface.id], surface, now, decided, standing)
-    ]
-    return merged(decided, proposed, untouched)
+    standing = {entry.defect.defect_id for entry in untouched if not entry.withdrawn}
+    proposed, withdrawn = in_old_rows(
+        _proposed(now, findings, decided, standing), untouched, follower.entry, now
+    )
+    entries = [*decided.entries, *proposed]
+    return replace(decided, entries=[*entries, *_with_free_ids(withdrawn, replace(decided, entries=entries))])
 
 
-def _carried(review: Review, before: Results, now: Results, guess: Similarity) -> Review:
-    kept = [entry for entry in review.entries if entry.reviewed]
-    with orthophotos() as orthos:
-        follower = Follower(before, now, orthos, guess)
-        entries = [follower.entry(entry) for entry in track(kept, "Carrying over the review", len(kept))]
-        dismissed = [follower.dismissed(one) for one in review.dismissed]
-    for entry in entries:  # a stranded defect cannot be cut out afresh
-        if (name := entry.defect.crop) and (crop := before.folder / CROPS / Path(name).name).is_file():
-            (now.folder / CROPS).mkdir(exist_ok=True)
-            shutil.copy(crop, now.folder / CROPS)
-    return replace(review, entries=entries, dismissed=dismissed)
-
-
-def _usable(before: Results, now: Results) -> Results:
+def usable(before: Results, now: Results, orthos: Orthophotos) -> Results:
     """People delete rasters to save space. A surface that lies where it did can stand in for its old self."""
     surfaces = dict(before.surfaces)
     for name, old in before.surfaces.items():
         if old.attributes["relief"] and not old.raster("relief"):
             new = now.surfaces.get(name)
-            same = new if new and new.attributes["frame"] == old.attributes["frame"] else None
-            surfaces[name] = same or old.forgiving()
+            same = new and new.attributes["frame"] == old.attributes["frame"]
+            surfaces[name] = replace(new, attributes=old.attributes) if new and same else old.forgiving()
+        try:
+            orthos.whole(surfaces[name], 16)
+        except InputError:  # It is damaged, or an image editor has dropped its transparency.
+            surfaces[name] = replace(surfaces[name], moved={"ortho": old.folder})
     return replace(before, surfaces=surfaces)
+
+
+def _proposed(now: Results, findings: Findings, decided: Review, standing: set[str]) -> list[Entry]:
+    entries = [
+        entry
+        for surface in now.surfaces.values()
+        for entry in proposals(findings[surface.id], surface, now, decided, standing)
+    ]
+    return _with_free_ids(entries, decided)
+
+
+def _with_free_ids(entries: Sequence[Entry], review: Review) -> list[Entry]:
+    taken = {entry.defect.defect_id for entry in review.entries} | {one.defect_id for one in review.dismissed}
+    renamed = []
+    for entry in entries:
+        taken.add(name := unused(entry.defect.defect_id, taken))
+        renamed.append(replace(entry, defect=replace(entry.defect, defect_id=name)))
+    return renamed
+
+
+def _carried(review: Review, follower: Follower) -> Review:
+    before, now = follower.before, follower.now
+    kept = [entry for entry in review.entries if entry.reviewed]
+    entries = [follower.entry(entry) for entry in track(kept, "Carrying over the review", len(kept))]
+    dismissed = [follower.dismissed(one) for one in review.dismissed]
+    for defect in (entry.defect for entry in entries):  # a stranded defect cannot be cut out afresh
+        crop = before.folder / CROPS / Path(defect.crop or "").name
+        if "crop" not in defect.by_hand and crop.is_file():
+            (now.folder / CROPS).mkdir(exist_ok=True)
+            shutil.copy(crop, now.folder / CROPS)
+    return replace(review, entries=entries, dismissed=dismissed, marks=_still_true(review.marks, follower))
+
+
+def _still_true(marks: Marks, follower: Follower) -> Marks:
+    """A surface stops being reviewed when it shows later imagery, or much more fabric, than was reviewed."""
+    standing = dict(marks)
+    for name in (name for name, mark in marks.items() if mark.reviewed):
+        old, new = follower.before.surfaces.get(name), follower.now.surfaces.get(name)
+        if follower.shows_anew(name):
+            cause = "it is now drawn from other imagery"
+        elif old and new and _has_grown(old, new, follower.motion.scale):
+            cause = "much more of it is now inspected"
+        else:
+            continue
+        log.warning("%s is no longer marked as reviewed, because %s. Review it again.", name, cause)
+        standing[name] = SurfaceMark(marks[name].title)
+    return standing
+
+
+def _has_grown(old: StoredSurface, new: StoredSurface, scale: float) -> bool:
+    if not old.raster("coverage"):
+        return False
+    old_area, new_area = (
+        (cover == Cover.INSPECTED).sum() * grid.pixel**2 for grid, cover in (old.coverage, new.coverage)
+    )
+    return bool(new_area > _MOST_GROWTH * old_area * scale**2)
 
 
 def _warn_of_own_layers(database: Database, before: Results, now: Results) -> None:

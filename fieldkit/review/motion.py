@@ -32,18 +32,25 @@ def by_position(
     near_site: Array,
 ) -> Similarity:
     """From the cameras that both runs solved; or else from the coordinate systems alone."""
-    shared = [photo for photo in photos if photo["used"] and photo["name"] in centres]
-    if len(shared) >= 3:
-        old, new = np.array([p["centre"] for p in shared]), np.array([centres[p["name"]] for p in shared])
-        if (motion := _fitted(old, new)) and np.median(
-            np.linalg.norm(motion.apply(old) - new, axis=1)
-        ) < _MAX_CAMERA_MISFIT * np.linalg.norm(new.std(axis=0)):
-            return motion
+    if motion := by_cameras(photos, centres):
+        return motion
     if not (before.crs and now.crs) or before.crs == now.crs:
         return STILL
     old = near_site + 50 * np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)])
     new = np.column_stack([reproject_xy(old[:, :2], before.crs, now.crs), old[:, 2]])
     return (np.isfinite(new).all() and _fitted(old, new)) or STILL
+
+
+def by_cameras(photos: Sequence[Mapping[str, Any]], centres: Mapping[str, Array]) -> Similarity | None:
+    """From the cameras that both runs solved, unless they only share their names."""
+    shared = [photo for photo in photos if photo["used"] and photo["name"] in centres]
+    if len(shared) < 3:
+        return None
+    old, new = np.array([p["centre"] for p in shared]), np.array([centres[p["name"]] for p in shared])
+    if not (motion := _fitted(old, new)):
+        return None
+    misfit = np.median(np.linalg.norm(motion.apply(old) - new, axis=1))
+    return motion if misfit < _MAX_CAMERA_MISFIT * np.linalg.norm(new.std(axis=0)) else None
 
 
 def by_appearance(before: Results, now: Results, orthos: Orthophotos) -> Similarity | None:
@@ -66,6 +73,12 @@ def same_picture(old: StoredSurface, new: StoredSurface, orthos: Orthophotos) ->
         return old.attributes["frame"] == new.attributes["frame"]
     first, second = (orthos.whole(surface, _THUMBNAIL_PX)[1] for surface in (old, new))
     return bool(cv2.absdiff(first, second).mean() < 0.05)
+
+
+def identical(old: StoredSurface, new: StoredSurface, orthos: Orthophotos) -> bool:
+    """Whether not even one small place differs, as a crack that has grown would."""
+    first, second = (orthos.whole(surface, _MATCHING_PX)[1] for surface in (old, new))
+    return first.shape == second.shape and bool(cv2.absdiff(first, second).max() <= 2)
 
 
 def _ties(old: StoredSurface, new: StoredSurface, orthos: Orthophotos) -> tuple[Array, Array] | None:

@@ -12,6 +12,7 @@ from fieldkit.align.similarity import Similarity
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
 from fieldkit.core.crs import SiteFrame
+from fieldkit.core.stages import Stage
 from fieldkit.core.surface import Surface
 from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.review.motion import STILL, by_position
@@ -20,9 +21,9 @@ from fieldkit.surfaces.relief import Relief
 Found: TypeAlias = tuple[Surface, Relief]
 
 _SAMPLES = 100
-_MIN_FACING = 0.85
+MIN_FACING = 0.85
 _MIN_OVERLAP = 0.15
-_DRIFT_M = 2.5  # how far another flight's GPS may put the same wall
+DRIFT_M = 2.5  # how far another flight's GPS may put the same wall
 _GAP = 2
 _MAX_RESCALE = 1.1  # with more, the old places no longer fit
 
@@ -75,6 +76,9 @@ class History:
     photos: Sequence[Mapping[str, Any]] = ()
     places: Sequence[Place] = ()
     reviewed: bool = False
+    imagery: Sequence[str] = ()  # the digests of the last run's photos, picture or cloud
+    flown: str | None = None
+    until: Stage | None = None
 
     def motion(self, frame: SiteFrame, centres_site: Mapping[str, Array]) -> Similarity:
         if not (self.frame and self.places):
@@ -124,16 +128,14 @@ def _matches(
     """For each surface that was there before, best first: its place, and the shift along the sheet to it."""
     candidates = []
     for index, (surface, relief) in enumerate(found):
-        drift = _DRIFT_M if frame.scaled else 100 * surface.grid.pixel
+        drift = DRIFT_M if frame.scaled else 100 * surface.grid.pixel
         for place in (place for place in places if place.kind == surface.kind):
             uvw = surface.shape.to_uvw(place.xyz_site - frame.origin)
             xy_layer = uvw[:, :2] + surface.offset
             cells, same = relief.grid.cells(xy_layer)
             same[same.copy()] = relief.extent.ravel()[cells]
             off = np.abs(uvw[:, 2] - relief.at(xy_layer)) / drift
-            same &= (off < 1) & (
-                (surface.shape.outward(uvw[:, :2]) * place.outward).sum(axis=1) > _MIN_FACING
-            )
+            same &= (off < 1) & ((surface.shape.outward(uvw[:, :2]) * place.outward).sum(axis=1) > MIN_FACING)
             if same.mean() >= _MIN_OVERLAP:
                 # Where two walls have become one, the longer gives its name.
                 length = min(place.span[1] - place.span[0], surface.grid.shape[1] * surface.grid.pixel)

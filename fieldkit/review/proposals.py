@@ -12,7 +12,7 @@ from fieldkit.core.findings import Finding
 from fieldkit.deliver.results import Defect, Results
 from fieldkit.deliver.sizes import measured
 from fieldkit.deliver.stored import StoredSurface
-from fieldkit.review.entries import Anchor, Entry, Review, covered_share, measurable, multipart, named, unused
+from fieldkit.review.entries import Anchor, Entry, Review, covered_share, measurable, multipart, named
 from fieldkit.review.follow import shown_share
 
 _REACH_M, _REACH_PX = 0.015, 5  # the larger is how far apart two outlines of the same damage may lie
@@ -26,6 +26,7 @@ class _Claim:
 
     geometry: Geometry
     class_name: str
+    outdated: bool = False  # decided on earlier imagery, so the damage may have grown past it
 
 
 def proposals(
@@ -34,7 +35,7 @@ def proposals(
     """Their ids may not yet be unique. Those that are ``standing`` untouched beside the decisions stay."""
     claims = list(_claims(decided, on, folder))
     tree = shapely.STRtree([claim.geometry for claim in claims])
-    reach = max(_REACH_M * folder.frame.scaled, _REACH_PX * on.grid.pixel)
+    reach = same_damage_reach(on, folder)
     for finding in findings:
         is_line, class_name = finding.label == Label.CRACK, finding.label.key
         whole = measurable(multipart(shapely.transform(finding.geometry_px, on.grid.to_xy), is_line), is_line)
@@ -42,11 +43,13 @@ def proposals(
             continue
         is_new = _name(class_name, whole, on) not in standing
         near = [claims[index] for index in tree.query(whole, "dwithin", reach) if is_new]
-        if not (
-            geometry := _undecided(
-                whole, [c.geometry for c in near if _bears_on(c, whole, class_name)], reach
-            )
-        ):
+        near = [claim for claim in near if _bears_on(claim, whole, class_name)]
+        geometry, is_mostly_decided = _undecided(whole, [claim.geometry for claim in near], reach)
+        if not geometry:
+            continue
+        # On the same imagery, a little more than was decided on is only another outline of the same damage.
+        may_have_grown = any(claim.outdated for claim in near) or _name(class_name, geometry, on) in standing
+        if is_mostly_decided and not may_have_grown:
             continue
         defect = Defect(
             defect_id=_name(class_name, geometry, on),
@@ -64,22 +67,9 @@ def proposals(
         yield Entry(defect, geometry, width=finding.width, needs_width=geometry is not whole, moved=True)
 
 
-def merged(decided: Review, proposed: Sequence[Entry], untouched: Sequence[Entry]) -> Review:
-    """A proposal that was there before takes over its old row, so that the row's number stays."""
-    taken = {entry.defect.defect_id for entry in decided.entries} | {
-        one.defect_id for one in decided.dismissed
-    }
-    rows = {(entry.defect.defect_id, entry.row_layer): entry.row for entry in untouched}
-    entries = list(decided.entries)
-    for entry in proposed:
-        defect = replace(entry.defect, defect_id=unused(entry.defect.defect_id, taken))
-        taken.add(defect.defect_id)
-        entries.append(
-            replace(
-                entry, defect=defect, row=rows.get((defect.defect_id, defect.layer)), row_layer=defect.layer
-            )
-        )
-    return replace(decided, entries=entries)
+def same_damage_reach(on: StoredSurface, folder: Results) -> float:
+    """Return how far apart two outlines of the same damage may lie."""
+    return max(_REACH_M * folder.frame.scaled, _REACH_PX * on.grid.pixel)
 
 
 def _name(class_name: str, geometry: Geometry, on: StoredSurface) -> str:
@@ -97,7 +87,7 @@ def _claims(decided: Review, on: StoredSurface, folder: Results) -> Iterator[_Cl
     for entry in decided.entries:
         defect, class_name = entry.defect, entry.defect.class_name
         if defect.surface == on.id:
-            yield _Claim(defect.geometry_layer, class_name)
+            yield _Claim(defect.geometry_layer, class_name, entry.outdated)
         elif defect.surface:
             anchors.append((Anchor.on(folder.surfaces[defect.surface], defect.geometry_layer), class_name))
     for anchor, class_name in anchors:
@@ -113,17 +103,19 @@ def _bears_on(claim: _Claim, finding: Geometry, class_name: str) -> bool:
     return claim.class_name == class_name or finding.area >= _SAME_SIZE * claim.geometry.area
 
 
-def _undecided(finding: Geometry, claims: list[Geometry], reach: float) -> Geometry | None:
-    """What is left of a finding. Merely touching or crossing a claim takes nothing from it."""
+def _undecided(finding: Geometry, claims: list[Geometry], reach: float) -> tuple[Geometry | None, bool]:
+    """Return what is left of a finding, and whether that is its lesser part.
+
+    Merely touching or crossing a claim takes nothing from it.
+    """
     if not claims:
-        return finding
+        return finding, False
     is_line, claimed = not finding.area, shapely.union_all(claims)
     cover = claimed.buffer(reach) if is_line else claimed
     share = covered_share(finding, cover)
-    if share >= _SAME or (share > 0.1 and covered_share(finding, claimed.buffer(reach)) > 0.8):
-        return None
-    if share * finding.length < 4 * reach if is_line else share < 0.02:
-        return finding
+    is_lesser = share >= _SAME or (share > 0.1 and covered_share(finding, claimed.buffer(reach)) > 0.8)
+    if not is_lesser and (share * finding.length < 4 * reach if is_line else share < 0.02):
+        return finding, False
     rest = shapely.get_parts(finding - cover)
     solid = shapely.length(rest) > reach if is_line else ~shapely.is_empty(shapely.buffer(rest, -reach / 2))
-    return multipart(shapely.geometrycollections(rest[solid]), is_line) if solid.any() else None
+    return multipart(shapely.geometrycollections(rest[solid]), is_line) if solid.any() else None, is_lesser

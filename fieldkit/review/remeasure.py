@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import shapely
 from shapely import Geometry
@@ -11,12 +12,13 @@ from fieldkit.core.findings import Width
 from fieldkit.core.progress import track
 from fieldkit.deliver.grading import graded, with_typed_sizes
 from fieldkit.deliver.results import UNCLASSIFIED, Defect, Results
+from fieldkit.deliver.schema import DOUBTED, OUTDATED, STRANDED, WITHDRAWN
 from fieldkit.deliver.sizes import measured, points_on
 from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.detect import Greys, Picture, drawn_width
 from fieldkit.read.images import ImageFile
 from fieldkit.review.counting import deductions
-from fieldkit.review.entries import DOUBTED, STRANDED, Entry, covered_share
+from fieldkit.review.entries import Entry, covered_share
 from fieldkit.review.ornament import with_ornament
 
 _MIN_INSIDE = 0.9
@@ -51,7 +53,7 @@ def _widths(entries: Sequence[Entry], on: StoredSurface) -> list[tuple[int, Widt
     lines = {
         index: shapely.transform(defect.geometry_layer, on.grid.to_colrow)
         for index, entry in enumerate(entries)
-        if entry.needs_width and (defect := entry.defect).surface == on.id
+        if entry.needs_width and not entry.withdrawn and (defect := entry.defect).surface == on.id
         if defect.is_line and defect.class_name == Label.CRACK.key
     }
     if not lines or not on.attributes["ortho"]:
@@ -70,6 +72,10 @@ def _widths(entries: Sequence[Entry], on: StoredSurface) -> list[tuple[int, Widt
 
 def _measured(entry: Entry, folder: Results) -> Defect:
     defect, geometry, scaled = entry.defect, entry.defect.geometry_layer, folder.frame.scaled
+    if entry.withdrawn:
+        return replace(
+            defect, surface=None, length_m=None, area_m2=None, volume_m3=None, quantity=None, crop=None
+        )
     if defect.surface:
         defect = measured(defect, folder.surfaces[defect.surface], entry.width, scaled)
     elif geometry and scaled and not (entry.stranded and (defect.length_m or defect.area_m2)):
@@ -84,6 +90,9 @@ def _measured(entry: Entry, folder: Results) -> Defect:
 
 def _flags(entry: Entry, defect: Defect, folder: Results) -> Iterator[str]:
     geometry, catalogue = defect.geometry_layer, folder.catalogue
+    if entry.withdrawn:
+        yield from [WITHDRAWN, *[STRANDED] * bool(entry.stranded)]
+        return
     if entry.stranded:
         yield STRANDED
     elif not geometry:
@@ -98,11 +107,15 @@ def _flags(entry: Entry, defect: Defect, folder: Results) -> Iterator[str]:
         on = folder.surfaces[defect.surface]
         if defect.origin == "drawn" and _lies_on_others(geometry, on):
             yield f"it lies on a part of {on.id} that is another surface's"
-        is_read = defect.origin != "detected" and "width_mm" not in defect.by_hand
+        is_read = defect.origin == "drawn" and "width_mm" not in defect.by_hand
         if is_read and (defect.width_mm or 0) > 1000 * _WIDEST_M:
             yield "its width, read from the picture, is very great: check it"
     if entry.doubted:
         yield DOUBTED
+    if entry.outdated:
+        yield OUTDATED
+    if "crop" in defect.by_hand and not _is_within(folder.crop_file(defect), folder.out):
+        yield "its photo is not in this folder"
     yield from entry.faults
     if defect.status == "rejected":
         return
@@ -116,6 +129,10 @@ def _flags(entry: Entry, defect: Defect, folder: Results) -> Iterator[str]:
         yield "its repair is not in the profile"
     elif defect.unit and defect.quantity is None and defect.surface and folder.frame.scaled:
         yield f"it has no size in {defect.unit}, which its repair needs"
+
+
+def _is_within(path: Path | None, folder: Path) -> bool:
+    return bool(path and path.resolve().is_relative_to(folder.resolve()))
 
 
 def _lies_on_others(geometry: Geometry, on: StoredSurface) -> bool:

@@ -103,6 +103,23 @@ def edit(out, plan):
     return {"cracks": cracks.featureCount(), "read": len(list(cracks.getFeatures()))}
 
 
+def save_late(out):
+    """Edits every proposal and marks a wall, and saves only once the commands have run."""
+    project.read(f"{out}/elevations.qgz")
+    [cracks], [areas], [surfaces] = map(project.mapLayersByName, ("Cracks", "Areas", "Surfaces"))
+    with core.edit(cracks), core.edit(areas), core.edit(surfaces):
+        for layer in (cracks, areas):
+            for feature in layer.getFeatures():
+                assert layer.changeAttributeValue(feature.id(), layer.fields().indexOf("note"), "seen")
+        form = gui.QgsAttributeForm(surfaces, next(surfaces.getFeatures("id = 'wall-02'")))
+        form.changeAttribute("title", "Porch")
+        form.changeAttribute("reviewed", True)
+        assert form.save()
+        print("{}", flush=True)
+        sys.stdin.readline()
+    return {}
+
+
 class Feedback(core.QgsProcessingFeedback):
     def __init__(self):
         super().__init__()
@@ -153,5 +170,6 @@ def plugin(archive, photo, cloud, folder):
     return seen
 
 
-print(json.dumps({"look": look, "edit": edit, "plugin": plugin}[sys.argv[1]](*sys.argv[2:])), flush=True)
+tasks = {task.__name__: task for task in (look, edit, save_late, plugin)}
+print(json.dumps(tasks[sys.argv[1]](*sys.argv[2:])), flush=True)
 os._exit(0)  # Qt may crash while it tears itself down

@@ -14,6 +14,7 @@ import pytest
 import shapely
 from PIL import Image
 from pytest import approx
+from review.made_site import CRACK, PEEL, Editor, Run
 from scipy.spatial import KDTree
 
 from fieldkit import pipeline
@@ -50,7 +51,7 @@ def answer(process):
 
 @pytest.fixture
 def moved(demo, tmp_path):
-    return shutil.copytree(demo, tmp_path / "for the client #1 寺", ignore=shutil.ignore_patterns("flight"))
+    return shutil.copytree(demo, tmp_path / "for the client #1 寺")
 
 
 def test_the_projects_open_after_a_move_with_the_defects_on_the_damage(qgis, moved, tmp_path):
@@ -116,12 +117,24 @@ def test_edits_made_in_qgis_survive_report_and_new_control(qgis, demo, moved, tm
     check(pipeline.report(moved), 0)
     flight = shutil.copytree(demo / "flight", tmp_path / "flight")
     _survey_again(flight)
-    again = pipeline.inspect(flight, moved, pipeline.Options(pipeline.load_profile("quick"), until="detect"))
+    quick = pipeline.Options(pipeline.load_profile("quick"), until="detect", overwrite=True)
+    again = pipeline.inspect(flight, moved, quick)
     check(again, SHIFT)
-    count = sum(defect.layer == "elevation_cracks" for defect in again.defects)
+    count = len(Editor(moved).rows("elevation_cracks"))
     assert answer(open_in_qgis) == {"cracks": count, "read": count}
     with closing(sqlite3.connect(moved / "inspection.gpkg")) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_edits_that_qgis_saves_after_another_run_are_all_kept(qgis, tmp_path):
+    Run().into(out := tmp_path / "out")
+    editing = qgis("save_late", out)
+    assert editing.stdout.readline().strip() == b"{}"
+    Run(found=(CRACK, PEEL), pixel=0.0125).into(out)
+    answer(editing)
+    results = read_results(out)
+    assert [(defect.note, defect.counted) for defect in results.defects] == [("seen", True)] * 4
+    assert [one.title for one in results.surfaces.values() if one.reviewed] == ["Porch"]
 
 
 def _survey_again(flight):

@@ -73,19 +73,21 @@ def test_the_report_never_shows_a_preview_of_defects_that_have_changed(out):
     assert plan.stat().st_mtime_ns == untouched
 
 
-def test_a_chosen_preview_lasts_as_long_as_its_orthophoto_and_its_defects(out, caplog):
+def test_a_chosen_preview_stays_as_long_as_its_orthophoto_and_is_then_set_aside(out, caplog):
     restore(out, ["wall-01"], ("peeling",), candidates=2)
     [chosen] = restore(out, ["wall-01"], ("peeling",), pick=2).values()
     assert chosen.candidate == 2 and not raster(out, "invented")[0][CRACK_PX]
     files = {path: path.read_bytes() for path in out.glob("surfaces/wall-01/*")}
-    Editor(out).change(Editor(out).id("south", (4.5, 0.7)), status="accepted", note="seen")
-    report(out)
-    assert Run().into(out).record["previews"].keys() == {"wall-01"}  # a run that makes none itself
+    Editor(out).change(Editor(out).id("south", (4.5, 0.7)), status="rejected")
+    assert report(out).record["previews"]["wall-01"]["stale"] and "its defects have changed" in caplog.text
+    Run().into(out)
     assert all(path.read_bytes() == content for path, content in files.items())
     assert out / "surfaces/wall-01/candidates.jpg" in files
     Run(seed=1).into(out)
-    assert "preview that you chose for wall-01 no longer matches it, so it has been discarded" in caplog.text
-    assert not [p for p in out.glob("surfaces/*/*") if p.stem in ("restored", "invented", "candidates")]
+    restored = out / "surfaces/wall-01/restored.tif"
+    assert (
+        restored.with_name("restored.edited-1.tif").read_bytes() == files[restored] != restored.read_bytes()
+    )
 
 
 def test_a_wall_that_is_all_damage_has_no_preview_and_stops_nothing(out, caplog):

@@ -51,13 +51,14 @@ _TEXEL = 0.005
 
 
 @cache
-def _texture(face, seed):
+def _texture(face, seed, crack_mm):
     size = np.divide(FACES[face][3], _TEXEL).astype(int)
     rng = np.random.default_rng([seed, len(face), size[0]])
     grain = sum(cv2.resize(rng.normal(size=size[::-1] // step), size) for step in (6, 20))
     grey = 170 + 9 * grain
     if face == "south":
-        grey[80:320, 197:203] = 40
+        half = round(crack_mm / 2000 / _TEXEL)
+        grey[80:320, 200 - half : 200 + half] = 40
     return grey.clip(0, 255).astype(np.uint8)
 
 
@@ -74,6 +75,7 @@ class Run:
     epsg: int = 32644
     photos: str = "DJI"
     seed: int = 0
+    crack_mm: int = PAINTED_MM
     profile: str = "facade"
     until: str = "detect"
     titles: tuple = ()  # as pairs of a face and its title
@@ -81,16 +83,16 @@ class Run:
 
     def into(self, out, **options):
         source = out.with_name("site.laz")
-        source.write_text(repr(self), encoding="utf-8")  # another site is another input
-        options = pipeline.Options(
-            profile=pipeline.load_profile(self.profile), until=self.until, workers=1, **options
-        )
+        source.write_text(f"{self.photos} {self.seed}", encoding="utf-8")  # which imagery it is
+        (model := out.with_name("run.txt")).write_text(repr(self), encoding="utf-8")  # so that it runs again
+        profile = pipeline.load_profile(self.profile)
+        options = pipeline.Options(profile=profile, until=self.until, workers=1, model=model, **options)
         with (
             patch("fieldkit.pipeline.run.survey_cloud", self._survey),
             patch("fieldkit.pipeline.request._files_of", lambda path: [path]),
-            patch("fieldkit.pipeline.run.Detector") as model,
+            patch("fieldkit.pipeline.run.Detector") as detector,
         ):
-            model().model_hashes = {}
+            detector().model_hashes = {}
             return pipeline.inspect(source, out, options)
 
     def local(self, xyz_true):
@@ -152,7 +154,9 @@ class Run:
     def _drawn(self, face, surface, relief, frame, job):
         grid, crs_wkt = surface.grid, surface.crs_wkt(frame)
         where = (self._uv(face, surface, grid) / _TEXEL - 0.5).astype(np.float32)
-        sharp = cv2.GaussianBlur(_texture(face, self.seed), (0, 0), 0.5 * grid.pixel / self.scale / _TEXEL)
+        sharp = cv2.GaussianBlur(
+            _texture(face, self.seed, self.crack_mm), (0, 0), 0.5 * grid.pixel / self.scale / _TEXEL
+        )
         grey = cv2.remap(sharp, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         blocks = [(Box(0, 0, *grid.shape), cv2.cvtColor(grey, cv2.COLOR_GRAY2RGBA))]
         write_cog(job.raster(surface, "ortho"), grid.shape, grid.transform, crs_wkt, blocks)

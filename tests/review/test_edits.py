@@ -233,7 +233,7 @@ def test_mistakes_are_flagged_and_left_as_they_are(out, gis):
         "not in the profile": (box(0.2, 100, 0.3, 100.1), {"class": "graffiti"}),
         "drawn as lines": (box(0.4, 100, 0.5, 100.1), {"class": "crack"}),
         "status must be": (box(0.6, 100, 0.7, 100.1), {"class": "stain", "status": "done"}),
-        "above 0": (box(0.8, 100, 0.9, 100.1), {"class": "stain", "depth_mm": "3,5"}),
+        "from 0 up": (box(0.8, 100, 0.9, 100.1), {"class": "stain", "depth_mm": "3,5"}),
     }
     for name, (geometry, cells) in mistakes.items():
         gis.draw("elevation_areas", geometry, defect_id=name, **cells)

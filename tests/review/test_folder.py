@@ -44,7 +44,7 @@ def test_a_program_that_holds_the_file_open_sees_the_new_run_and_can_go_on_editi
         other.execute("PRAGMA journal_mode = WAL")
         other.execute("UPDATE elevation_cracks SET note = 'only in the log' WHERE defect_id = ?", (name,))
         assert by_id(MOVED.into(out))[name].note == "only in the log"
-        assert other.execute("SELECT count(*) FROM plan_areas").fetchone() == (0,)
+        assert other.execute("SELECT count(surface) FROM plan_areas").fetchone() == (0,)
         other.execute("UPDATE elevation_cracks SET status = 'accepted'")
         assert other.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     contents(out)
@@ -112,7 +112,7 @@ def test_files_that_people_saved_or_added_are_kept(out, gis):
     (out / "defects.xlsx").write_bytes(b"priced")
     files = Run(yard=False).into(out).record["files"]
     theirs = {"defects.edited-1.xlsx", "surfaces/plan/mine.txt"}
-    present = [path for path in out.rglob("*") if path.is_file() and path.parent.name != ".cache"]
+    present = [path for path in out.rglob("*") if path.is_file()]
     assert {path.relative_to(out).as_posix() for path in present} == {*files, *theirs}
     assert (out / "site.qgz").read_bytes() == b"with my layout" and "site.new.qgz" in files
     assert (out / "defects.edited-1.xlsx").read_bytes() == b"priced"

@@ -13,6 +13,7 @@ from review.made_site import ORIGIN, Editor, Run, at, box, by_id, line, report
 from fieldkit import pipeline
 from fieldkit.core.errors import InputError
 from fieldkit.deliver.database import transaction
+from fieldkit.deliver.schema import OUTDATED
 
 CONTROL = {"turn_deg": 4, "shift": (3.2, -4.1, 27), "scale": 1.02}
 
@@ -54,9 +55,9 @@ def test_edits_follow_the_wall(out, reviewed, run):
     assert miss_m(now["stain"], run, "east", [(1, 0.5), (1.5, 1.5)]) < allowed_m
     assert miss_m(now["moss"], run, "yard", [(1, 1), (1.8, 2)]) < 2 * allowed_m
     assert now["crack"].length_m == approx(1.2 * run.scale, rel=0.005)
-    assert now["crack"].width_mm == approx(30 * run.scale, rel=0.005)
+    assert now["crack"].width_mm == approx(30 * run.scale, rel=0.005 if run.photos == "DJI" else 0.15)
     assert [d.class_name for d in now.values() if d.status == "proposed"] == ["peeling"]
-    assert not any(defect.flag for defect in now.values())
+    assert {defect.flag for defect in now.values()} == {None, None if run.photos == "DJI" else OUTDATED}
     assert now["stain"].surface == "wall-02"
     spans = [surface.grid.bounds[::2] for surface in results.surfaces.values() if surface.id != "plan"]
     assert (np.diff(np.ravel(sorted(spans))) > 0).all()

@@ -123,7 +123,7 @@ def test_an_unchanged_run_writes_nothing_but_an_edit_is_taken_up(flight, out, wo
     moved = shutil.copytree(flight, tmp_path / "another drive")
     first = inspect(moved, out, QUICK)
     assert not worked_out
-    assert record(out)["inputs"]["source"] == str(moved.resolve())
+    assert record(out)["inputs"]["source"] == "../another drive"
     written = (out / "run.json").stat().st_mtime_ns
     assert inspect(moved, out, replace(QUICK, workers=1)).defects == first.defects
     assert (out / "run.json").stat().st_mtime_ns == written

@@ -1,0 +1,105 @@
+"""Whether a run may take the place of the results that are in its output folder."""
+
+import logging
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fieldkit.core.crs import reproject_xy
+from fieldkit.core.errors import InputError
+from fieldkit.deliver.database import transaction
+from fieldkit.deliver.ownership import with_digests
+from fieldkit.deliver.publish import Draft, is_survey_data, listed_files
+from fieldkit.deliver.schema import GEOPACKAGE, RUN_FILE, read_info
+from fieldkit.pipeline.job import Options
+from fieldkit.qgis.projects import ELEVATIONS, SITE
+from fieldkit.read.flight import Flight
+from fieldkit.restore.previews import preview_names
+from fieldkit.review.edits import read_review
+from fieldkit.review.folder import described
+from fieldkit.review.places import History, Place
+
+log = logging.getLogger(__name__)
+
+_DOCUMENTS = ("report.pdf", "report.html", "defects.xlsx", "plan.dxf", "elevations.dxf")
+_TOP_LEVEL = (RUN_FILE, SITE, ELEVATIONS, "cloud.laz", "dtm.tif", "dsm.tif", *_DOCUMENTS)
+_FAR_M = 1000  # Photos this far from all of the last flight's show another site.
+
+
+def prepare(draft: Draft, inputs: Iterable[Path]) -> History:
+    """Before the long work: refuse a folder that could not take its results, and recall earlier runs."""
+    out, history, earlier = draft.out, History(), listed_files(draft.out)
+    if (out / GEOPACKAGE).exists():
+        history, earlier = _recall(out)
+    else:  # SQLite would play the log of a deleted file into the new one
+        replace(draft, overwrite=False).require_free([f"{GEOPACKAGE}-wal", f"{GEOPACKAGE}-journal"], {})
+    replaced = {(out / name).resolve() for name in (*earlier, *_TOP_LEVEL)} | {out.resolve()}
+    pictures = [*out.glob("surfaces/*/ortho.tif"), *out.glob("surfaces/*/restored.tif")]
+    replaced = (replaced | {path.resolve() for path in pictures}) - {(out / GEOPACKAGE).resolve()}
+    if clash := next((path for path in inputs if path.resolve() in replaced), None):
+        raise InputError(f"{clash} is an input, and the results would be written over it. Choose another -o.")
+    draft.require_free([*_TOP_LEVEL, *(path.relative_to(out).as_posix() for path in pictures)], earlier)
+    previews = {name for folder in out.glob("surfaces/*") for name in preview_names(folder.name)}
+    surveyed = [name for name in earlier if is_survey_data(name) and name not in previews]
+    draft.require_unchanged(surveyed, with_digests(out, earlier), "inspect")
+    draft.require_closed(name for name in earlier if name.endswith((".tif", ".pdf", ".xlsx")))
+    return history
+
+
+def fitting_stage(options: Options, history: History, out: Path) -> Options:
+    """Return the options, with a last stage that leaves the folder no less complete than it is."""
+    if history.reviewed and not options.reaches("ortho"):
+        raise InputError(
+            f"{out} holds a review, which --until {options.until} would leave with no orthophotos. "
+            "Choose another -o."
+        )
+    if options.overwrite or not history.until or options.reaches(history.until):
+        return options
+    if not options.reaches("detect"):
+        raise InputError(
+            f"{out} holds results of later stages, which --until {options.until} would remove. "
+            "Choose another -o, or give --overwrite."
+        )
+    log.info("%s holds a report, so this run goes on to bring that up to date.", out)
+    return replace(options, until="deliver")
+
+
+def require_near(flight: Flight, imagery: Collection[str], history: History, draft: Draft) -> None:
+    """Refuse at once a flight that its GPS puts far from the folder's. The rest are told apart once drawn."""
+    old = [photo["centre"][:2] for photo in history.photos if photo["centre"]]
+    crs, is_known = history.frame and history.frame.crs, not set(imagery).isdisjoint(history.imagery)
+    fixes = [photo.position for photo in flight.photos if photo.position]
+    if draft.overwrite or is_known or not (history.imagery and old and crs and fixes):
+        return
+    xy = np.array([(fix.x, fix.y) for fix in fixes if fix.crs == fixes[0].crs])
+    middle = np.median(reproject_xy(xy, fixes[0].crs, crs), axis=0)
+    if not np.linalg.norm(old - middle, axis=1).min() < _FAR_M:
+        raise another_site(flight.folder, draft.out)
+
+
+def another_site(source: Path | str, out: Path) -> InputError:
+    return InputError(
+        f"{out} holds the survey of another site: nothing in it matches {source}. Choose another -o, or "
+        "give --overwrite to replace that survey and its review. Nothing was changed."
+    )
+
+
+def _recall(out: Path) -> tuple[History, dict[str, str | None]]:
+    with transaction(out / GEOPACKAGE, write=True) as database:
+        info = read_info(database)
+        record = info["record"]
+        folder = described(out, record)
+        surfaces = {name: surface.forgiving() for name, surface in folder.surfaces.items()}
+        reviewed = read_review(database, replace(folder, surfaces=surfaces)).begun
+    history = History(
+        folder.frame,
+        info["photos"],
+        list(map(Place.from_json, info["places"])),
+        reviewed,
+        imagery=info.get("imagery", ()),
+        flown=record.get("flown"),
+        until="deliver" if "report.pdf" in record["files"] else record["settings"]["until"],
+    )
+    return history, record["files"]

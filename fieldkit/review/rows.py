@@ -1,0 +1,50 @@
+"""Keeping the rows of untouched proposals from run to run.
+
+QGIS holds unsaved edits by row number, and reports success if the row has gone. So a proposal that is found
+again takes over its old row, and one that is not keeps its row for as long as the file is open elsewhere.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import shapely
+
+from fieldkit.deliver.results import Defect, Results
+from fieldkit.review.entries import Entry, covered_share
+from fieldkit.review.proposals import same_damage_reach
+
+_SAME = 0.5  # the share of each of two outlines that the other must cover
+
+
+def in_old_rows(
+    proposed: Sequence[Entry], untouched: Sequence[Entry], follow: Callable[[Entry], Entry], now: Results
+) -> tuple[list[Entry], list[Entry]]:
+    """Return the new proposals, in their old rows where they had one; and the old ones that have no heir.
+
+    ``follow`` carries an old proposal onto the new surfaces.
+    """
+    old = {(entry.defect.defect_id, entry.row_layer): entry for entry in untouched}
+    entries = []
+    for entry in proposed:
+        same = old.pop((entry.defect.defect_id, entry.defect.layer), None)
+        entries.append(replace(entry, row=same.row if same else None, row_layer=entry.defect.layer))
+    tree, heirless = shapely.STRtree([entry.defect.geometry_layer for entry in entries]), []
+    for entry in map(follow, old.values()):
+        defect, shares = entry.defect, {}
+        if defect.surface and defect.layer == entry.row_layer:
+            reach = same_damage_reach(now.surfaces[defect.surface], now)
+            near = (int(index) for index in tree.query(defect.geometry_layer, "dwithin", reach))
+            shares = {i: _overlap(defect, entries[i].defect, reach) for i in near if not entries[i].row}
+        if shares and shares[heir := max(shares, key=lambda index: shares[index])] >= _SAME:
+            entries[heir] = replace(entries[heir], row=entry.row)
+        else:
+            heirless.append(replace(entry, withdrawn=True))
+    return entries, heirless
+
+
+def _overlap(old: Defect, new: Defect, reach: float) -> float:
+    if (old.layer, old.class_name) != (new.layer, new.class_name):
+        return 0
+    first, second = old.geometry_layer, new.geometry_layer
+    assert first is not None and second is not None
+    return min(covered_share(first, second.buffer(reach)), covered_share(second, first.buffer(reach)))
