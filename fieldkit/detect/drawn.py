@@ -1,5 +1,8 @@
 """The width of a crack that a person drew, whose line is only near it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 import shapely
 
@@ -13,6 +16,21 @@ from fieldkit.detect.widths import Profile, measure_profile, overall_width
 _SEARCH_RADII_PX = (5, 10, 20, 40)
 _CLEAR_CONTRAST = 0.08  # the darkest way through plain grain reaches about half of this
 _NEARLY_AS_CLEAR = 0.7
+_GAPING_RADIUS_PX, _GAPING_RADII_PX = 20, (60, 90, 135)
+_GAPING_CONTRAST, _AS_DEEP = 0.5, 0.97  # a paler band of that width is a shadow or paint
+
+
+@dataclass(frozen=True)
+class _Valley:
+    radius_px: int  # of the search that found it
+    line: Array
+    contrast: float
+    width_px: float
+
+    def holds(self, guide: Array) -> bool:
+        """Whether a drawn line lies between its banks."""
+        offsets_px = shapely.distance(shapely.points(guide[::8]), shapely.LineString(self.line))
+        return bool(np.median(offsets_px) <= self.width_px / 2 + _SEARCH_RADII_PX[0])
 
 
 def drawn_width(geometry_px: shapely.MultiLineString, greys: Greys) -> Width | None:
@@ -25,13 +43,23 @@ def drawn_width(geometry_px: shapely.MultiLineString, greys: Greys) -> Width | N
 
 def _profile(guide: Array, greys: Greys) -> Profile | None:
     """From the narrowest search that spans the crack: a wider one may stray into a joint beside it."""
-    found = []
-    for radius_px in _SEARCH_RADII_PX:
+    found = _valleys(guide, _SEARCH_RADII_PX, greys)
+    enough = max(_NEARLY_AS_CLEAR * max((valley.contrast for valley in found), default=0), _CLEAR_CONTRAST)
+    valley = next((valley for valley in found if valley.contrast >= enough), None)
+    if not valley or valley.radius_px >= _GAPING_RADIUS_PX:
+        # A search that does not reach both banks of a gaping crack sees only its floor, or one side.
+        wider = [*found, *_valleys(guide, _GAPING_RADII_PX, greys)]
+        gaping = [one for one in wider if one.contrast >= _GAPING_CONTRAST and one.holds(guide)]
+        deepest = max((one.contrast for one in gaping), default=0)
+        valley = next((one for one in gaping if one.contrast >= _AS_DEEP * deepest), valley)
+    return valley and measure_profile(valley.line, valley.width_px / 2 + 1.5, greys)
+
+
+def _valleys(guide: Array, radii_px: Sequence[int], greys: Greys) -> list[_Valley]:
+    valleys = []
+    for radius_px in radii_px:
         line = centreline(np.column_stack([guide, np.full(len(guide), radius_px)]), greys, True)
         if profile := measure_profile(line, radius_px, greys):
-            found.append((float(np.median(profile.contrast)), line, profile))
-    best = max((contrast for contrast, _, _ in found), default=0)
-    for contrast, line, profile in found:
-        if contrast >= max(_NEARLY_AS_CLEAR * best, _CLEAR_CONTRAST):
-            return measure_profile(line, float(np.median(profile.width_px)) / 2 + 1.5, greys)
-    return None
+            contrast, width_px = (float(np.median(values)) for values in (profile.contrast, profile.width_px))
+            valleys.append(_Valley(radius_px, line, contrast, width_px))
+    return valleys

@@ -76,3 +76,15 @@ def test_a_line_drawn_loosely_along_a_crack_gets_its_width_and_one_on_plain_wall
     width = drawn_width(shapely.MultiLineString([[(-500, 100), *loose]]), greys)
     assert width.typical_px == pytest.approx(width_px, rel=0.15, abs=0.3)
     assert drawn_width(shapely.MultiLineString([[(20, 240), (280, 230)]]), greys) is None
+
+
+@pytest.mark.parametrize(("width_px", "offset_px"), [(60, 0), (90, 27), (130, 0), (200, 60)])
+def test_a_gaping_crack_gets_its_width_wherever_in_it_the_line_is_drawn(width_px, offset_px):
+    rows = np.arange(0, 701, 50)
+    line = np.column_stack([450 + 25 * np.sin(rows / 90), rows])
+    grey = np.random.default_rng(0).normal(170, 8, (700, 900))
+    cv2.polylines(grey, [line.astype(np.int32)], False, 25, width_px)
+    greys = Greys(Picture.of(np.dstack([cv2.GaussianBlur(grey, (0, 0), 1).astype(np.uint8)] * 3)))
+    width = drawn_width(shapely.MultiLineString([line[1:-1] + np.array([offset_px, 0])]), greys)
+    assert width.resolved and width.typical_px == pytest.approx(width_px, rel=0.15)
+    assert width.uncertainty_px < 0.3 * width_px
