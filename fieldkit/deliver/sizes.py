@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import rasterio.features
 import shapely
+from scipy import ndimage
 from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import Label
 from fieldkit.core.findings import Width
+from fieldkit.core.masks import grow, touching
+from fieldkit.core.raster import Grid
 from fieldkit.core.tiles import Box
 from fieldkit.deliver.results import Defect
 from fieldkit.deliver.stored import StoredSurface
@@ -19,6 +22,8 @@ _MAX_SLOPE = 1.5
 _STATIONS = 64  # where the slope is read along a line, or within an area
 _NEIGHBOURS = 4 * np.mgrid[-2:3, -2:3].reshape(2, -1).T  # in cells of the relief
 _MIN_HOLLOW_SHARE = 0.2
+_DEEPEST_SLOT_M = 0.25  # the length of a brick. A loss that is deeper is also as wide
+_RING_CELLS, _ROUGHNESS_M = (2, 5), 0.05  # where the face round a hollow is read, and how uneven it may be
 _NO_LOSS = (Label.STAIN.key, Label.VEGETATION.key)
 _WIDTHS = ("width_mm", "max_width_mm", "width_uncertainty_mm", "width_bound_mm")
 _MEASURED = (*_WIDTHS, "length_m", "area_m2", "depth_mm", "volume_m3")
@@ -93,12 +98,25 @@ def _area_sizes(defect: Defect, outline: Geometry, on: StoredSurface) -> dict[st
     # The model's outline may stop short of the hollow's edge. A person's is meant, and may abut another.
     rim = outline.buffer(2 * grid.pixel) if defect.origin == "detected" else outline
     (left, bottom), (right, top) = grid.to_colrow(np.reshape(rim.bounds, (2, 2))).astype(int).tolist()
-    box = Box(top, left, bottom, right).grown(2, grid.shape)
-    depths_m = depth_m[box.slices][
-        ~rasterio.features.geometry_mask([rim], box.shape, grid.part(box).transform)
-    ]
-    depths_m, cell_m2 = depths_m[depths_m > 0], grid.pixel**2
+    box = Box(top, left, bottom, right).grown(2 * _RING_CELLS[1], grid.shape)
+    hollow = depth_m[box.slices] > 0
+    inside = hollow & ~rasterio.features.geometry_mask([rim], box.shape, grid.part(box).transform)
+    depths_m, cell_m2 = depth_m[box.slices][inside], grid.pixel**2
     if len(depths_m) * cell_m2 < _MIN_HOLLOW_SHARE * outline.area:
         return sizes
-    deepest_mm, volume_m3 = round(1000 * float(np.quantile(depths_m, 0.9))), float(depths_m.sum() * cell_m2)
-    return sizes | {"depth_mm": deepest_mm, "volume_m3": round(volume_m3, 6)}
+    deepest_m, volume_m3 = float(np.quantile(depths_m, 0.9)), float(depths_m.sum() * cell_m2)
+    if not _is_loss(touching(hollow, inside), deepest_m, grid.part(box), on):
+        return sizes
+    return sizes | {"depth_mm": round(1000 * deepest_m), "volume_m3": round(volume_m3, 6)}
+
+
+def _is_loss(hollow: Array, depth_m: float, grid: Grid, on: StoredSurface) -> bool:
+    """Whether a hollow is cut into one face. The cloth also spans steps, and gaps behind pipes."""
+    width_m = 2 * grid.pixel * ndimage.distance_transform_edt(np.pad(hollow, 1)).max()
+    if depth_m > max(width_m, _DEEPEST_SLOT_M):
+        return False
+    ring = grow(hollow, _RING_CELLS[1]) & ~grow(hollow, _RING_CELLS[0])
+    if not ring.any():
+        return True
+    step_m = np.ptp(np.quantile(on.w_at(grid.centres()[ring]), (0.2, 0.8)))
+    return bool(step_m <= max(depth_m / 2, _ROUGHNESS_M))
