@@ -51,5 +51,5 @@ class Finding:
     geometry_px: MultiLineString | MultiPolygon  # centrelines for a crack, outlines for the rest
     confidence: float
     width: Width | None = None
-    views: int = 1  # photos that show it
+    views: int = 0  # photos that were asked, and show it
     photo: str | None = None  # the best of them

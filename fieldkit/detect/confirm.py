@@ -51,7 +51,7 @@ def confirmed(
             finding.label, local, picture.read(box), clear[:max_views], detector, gsd_m
         )
         if len(agreeing) >= 2 or not doubting:
-            return replace(finding, views=max(len(agreeing), 1), photo=next(iter(agreeing), None))
+            return replace(finding, views=len(agreeing), photo=next(iter(agreeing), None))
     return None
 
 

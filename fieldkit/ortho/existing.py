@@ -20,6 +20,7 @@ from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Surface
 from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
+from fieldkit.ortho.perspective import scale_range
 from fieldkit.read.images import ImageFile
 from fieldkit.surfaces.relief import Relief, flat_relief
 
@@ -29,6 +30,7 @@ _TILE_PX = 1024
 _COVERAGE_CELLS = 2000  # a side, at most
 _MAX_DRIFT_PX = 0.05
 _SAME_GSD = 0.05
+_MAX_SCALE_RANGE = 1.3  # across one photo
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Adopted:
     surface: Surface
     resampled: bool = False
     warp_from: CRS | None = None  # the system of a picture on a map
+    oblique: bool = False  # so its pixels have no one size
 
 
 def adopt(image: ImageFile, gsd_mm: float | None, crs: CRS | None) -> Adopted:
@@ -78,6 +81,14 @@ def adopt(image: ImageFile, gsd_mm: float | None, crs: CRS | None) -> Adopted:
             return replace(_wall(_covering(xy)), resampled=True)
     if not gsd_mm:
         log.warning("%s has no scale, so nothing is given in metres. Run again with --gsd-mm.", image.path)
+    elif not image.transform and (ratio := scale_range(image)) > _MAX_SCALE_RANGE:
+        log.warning(
+            "%s is not square-on: its lines converge, and things look %.1f times as large on one side as on "
+            "the other. So --gsd-mm cannot hold, and nothing is given in metres. Rectify it, or inspect "
+            "a folder of overlapping photos.",
+            image.path, ratio,
+        )  # fmt: skip
+        return replace(_wall(Grid(0.0, image.shape[0], 1.0, image.shape), scaled=False), oblique=True)
     pixel = gsd_mm / 1000 if gsd_mm else 1.0
     return _wall(Grid(0.0, image.shape[0] * pixel, pixel, image.shape), scaled=bool(gsd_mm))
 

@@ -22,9 +22,13 @@ def survey_picture(path: Path, job: Job) -> Survey:
     frame = adopted.frame
     [(surface, relief)] = job.scope.applied([(adopted.surface, relief)], frame)
     surveyed = searched(SurveyedSurface(surface, relief, relief.own, []), frame.scaled, None, job)
-    findings = [replace(finding, photo=path.name) for finding in surveyed.findings]
+    findings = [replace(finding, views=1, photo=path.name) for finding in surveyed.findings]
     if frame.crs:
         accuracy = Accuracy(f"the georeferencing of {path.name}, of no stated accuracy", "none: every Z is 0")
+    elif adopted.oblique:
+        accuracy = Accuracy(f"no position and no scale, since {path.name} is not square-on", "arbitrary")
+    elif job.options.gsd_mm:
+        accuracy = Accuracy("no position; the scale is as given, and holds only if square-on", "arbitrary")
     else:
         accuracy = Accuracy("no position" + ("" if frame.scaled else " and no scale"), "arbitrary")
     return Survey(frame, accuracy, [replace(surveyed, findings=findings)])

@@ -197,6 +197,7 @@ def test_what_no_other_photo_sees_well_is_kept(find):
     blurred = cv2.GaussianBlur(rgb, (0, 0), 12)
     assert [f.views for f in find(rgb, witnesses=Photos(rgb, None))] == [1, 1]
     assert [f.views for f in find(rgb, witnesses=Photos(rgb, blurred, blurred), classes=["crack"])] == [1]
+    assert [(f.views, f.photo) for f in find(rgb, witnesses=Photos(None))] == [(0, None)] * 2
 
 
 def test_nothing_is_reported_where_the_survey_is_not_to_be_trusted(find):
