@@ -83,7 +83,7 @@ def upside_down(sparse: SparseModel, coarseness: float, *, factory: bool) -> lis
         return _misfit_px(model), SparseModel.of(model)
 
     misfit_px, sparse = adjusted(sparse)
-    centres_px, wrong = _own_centres_px(sparse, coarseness), []
+    centres_px, wrong = _own_centres_px(sparse, coarseness), list[int]()
     for camera_id in sparse.lenses:
         own = np.array([i for i, (lens_id, _) in sparse.images.items() if lens_id == camera_id])
         apart = _smaller_cluster(np.array([centres_px[i] for i in own]))

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.sources import files_behind
 from fieldkit.read.photos import decode_photo
 
 _MEMORY_SHARE = 0.1
@@ -23,7 +24,8 @@ class PhotoCache:
         self._decoding: dict[Path, threading.Lock] = defaultdict(threading.Lock)
 
     def __getitem__(self, path: Path) -> Array:
-        key = path, path.stat().st_mtime_ns  # a cluster's worker outlives the files of one run
+        # A cluster's worker outlives the files of one run.
+        key = path, max((file.stat().st_mtime_ns for file in files_behind(path)), default=0)
         with self._decoding[path]:
             with self._lock:
                 rgb = self._held.get(key)

@@ -109,11 +109,15 @@ class _Odometer:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
         self._reference: Array | None = None
+        self._grid: Array = np.empty((0, 2))  # where the points started
+        self._points: Array = self._grid  # where they are in the reference
         self._steps, self._furthest = 0.0, 0.0
 
     def advance(self, grey: Array) -> float:
         """Take the next frame, and return the travel so far."""
-        small = cv2.resize(grey, fit_within(*grey.shape[::-1], _FLOW_PX), interpolation=cv2.INTER_AREA)
+        small = cv2.resize(
+            grey, fit_within(grey.shape[1], grey.shape[0], _FLOW_PX), interpolation=cv2.INTER_AREA
+        )
         small = cv2.GaussianBlur(small, (0, 0), 1)
         if self._reference is None:
             return self._restart(small, 0)
@@ -143,6 +147,6 @@ class _Odometer:
     @staticmethod
     def _is_cut(reference: Array, small: Array, flow: Array) -> bool:
         pixels = np.dstack(np.meshgrid(*map(np.arange, small.shape[::-1]))).astype(np.float32)
-        undone = cv2.remap(small, pixels + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        undone = cv2.remap(small, pixels + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         is_blank = max(reference.std(), small.std()) < 3
         return not is_blank and cv2.matchTemplate(undone, reference, cv2.TM_CCOEFF_NORMED)[0, 0] < _SAME_VIEW

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -45,6 +46,7 @@ def split(line: str) -> list[str]:
 
 
 def to_number(cell: str) -> float | None:
+    cell = unicodedata.normalize("NFKC", cell)
     if grouped := _GROUPED.fullmatch(cell):
         cell = cell.replace(grouped[1], "")
     cell = cell.replace("\u2212", "-")

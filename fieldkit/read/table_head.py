@@ -1,6 +1,7 @@
 """What stands above the rows of a survey text file: its coordinate system and its headings."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from fieldkit.core.crs import WGS84
 from fieldkit.core.errors import InputError
 from fieldkit.read.system_names import seems_a_system, system_by_name
 from fieldkit.read.systems import metres_per_xy, utm_code
-from fieldkit.read.table_cells import SEPARATORS, split
+from fieldkit.read.table_cells import SEPARATORS, count_numbers, split
 
 _EPSG = re.compile(r"EPSG[\s:,;]*(\d+(?:\+\d+)?)", re.IGNORECASE)
 _DEFINITION = re.compile(r"\+proj=.*|\b[A-Z_]{4,}CR?S\[.*\]|^WGS\s*84$|^(ESRI|IGNF):\w+$", re.IGNORECASE)
@@ -84,13 +85,17 @@ def read_head(lines: Sequence[tuple[str, str]], default_crs: CRS | None) -> Head
         elif _headings(line):
             heading = where, line
         else:
-            titles.append((where, line))
+            titles += [(where, line)] * (count_numbers(split(line)) < 3)  # It may be the first row.
             continue
         length = length if line.startswith("#") else index + 1
-    crs = crs or _named_in_words(titles, has_default=bool(default_crs))
+    is_gps = "latitude" in _headings(heading[1]) and any("WGS" in line.upper() for _, line in titles)
+    crs = crs or _named_in_words(titles, has_default=bool(default_crs) or is_gps)
     columns, crs = _choose_axes(_headings(heading[1]), crs, default_crs)
     stated = [_METRES[found[1].lower()] for _, line in titles if (found := _STATED_UNIT.search(line))]
-    head = Head(length, crs, columns, heading[1], _units_m(heading[1]), stated[0] if stated else None)
+    # Headings in another language pass for a title, and still give the units.
+    foreign = [units for _, line in titles if not heading[1] and len(units := _units_m(line)) > 1]
+    units_m = foreign[0] if foreign else _units_m(heading[1])
+    head = Head(length, crs, columns, heading[1], units_m, stated[0] if stated else None)
     _require_the_maps_unit(head, heading[0] or (lines[0][0] if lines else ""))
     return head
 
@@ -143,7 +148,9 @@ def _headings(line: str) -> dict[str, int]:
 def _joined(heading: str) -> str:
     """Return the headings with the spaces inside each taken out, since spaces may also part them."""
     return re.sub(
-        r"(?i)\b(point|image|photo|file|gcp|reduced) (?=name|id|no|level)", r"\1", heading.lstrip("# ")
+        r"(?i)\b(point|image|photo|file|gcp|reduced) (?=name|id|no|level)",
+        r"\1",
+        unicodedata.normalize("NFKC", heading).lstrip("# "),
     )
 
 

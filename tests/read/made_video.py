@@ -31,6 +31,6 @@ def write_srt(path, texts, rate=10):
 def streaked(rgb, length_px, angle_deg):
     kernel = np.zeros((length_px, length_px), np.float32)
     kernel[length_px // 2] = 1
-    turn = cv2.getRotationMatrix2D((length_px // 2, length_px // 2), angle_deg, 1)
+    turn = cv2.getRotationMatrix2D((float(length_px // 2),) * 2, angle_deg, 1)
     kernel = cv2.warpAffine(kernel, turn, kernel.shape)
     return cv2.filter2D(rgb, -1, kernel / kernel.sum())

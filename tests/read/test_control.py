@@ -87,6 +87,8 @@ def test_lists_from_instruments_and_spreadsheets(saved, text):
         "name;x_m;y_m;height_cm\np;30,48;60,96;304,8",
         "name,x,y,Height in cm\np,30.48,60.96,304.8",
         "name,x (ft),y (ft),z\np,100,200,10",
+        "name,x\uff08cm\uff09,y\uff08cm\uff09,z\uff08cm\uff09\np,\uff13048,6096,304.8",
+        "Punkt;Ost (cm);Nord (cm);Höhe (cm)\np;3048;6096;304,8",
         "Units: centimetres\np 3048 6096 304.8",
     ],
 )
@@ -112,6 +114,10 @@ def test_heights_in_metres_may_go_with_a_map_in_feet(saved):
 )
 def test_a_system_may_be_named_in_words(saved, line, code):
     assert read_points(saved(f"{line}\np {PLACE}")).crs.to_epsg() == code
+
+
+def test_a_title_may_mention_the_gps_datum_of_a_list_in_degrees(saved):
+    assert read_points(saved("Walked with a phone, WGS84\nname,lat,lon\np,48.9,8.4")).crs.to_epsg() == 4326
 
 
 def test_webodms_spaces_in_a_photos_name_are_understood(saved):
