@@ -52,7 +52,7 @@ def _profile(guide: Array, greys: Greys) -> Profile | None:
         gaping = [one for one in wider if one.contrast >= _GAPING_CONTRAST and one.holds(guide)]
         deepest = max((one.contrast for one in gaping), default=0)
         valley = next((one for one in gaping if one.contrast >= _AS_DEEP * deepest), valley)
-    return valley and measure_profile(valley.line, valley.width_px / 2 + 1.5, greys)
+    return measure_profile(valley.line, valley.width_px / 2 + 1.5, greys) if valley else None
 
 
 def _valleys(guide: Array, radii_px: Sequence[int], greys: Greys) -> list[_Valley]:

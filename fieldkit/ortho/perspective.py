@@ -62,9 +62,8 @@ def _convergence(ends: Array, half_size: Array) -> float:
         index = np.argmax(inliers @ lengths)
         return points[index], inliers[index]
 
-    lines = np.cross(
-        *(np.column_stack([end, np.ones(len(end))]) for end in ends[:_PAIRED_SEGMENTS].swapaxes(0, 1))
-    )
+    homogeneous = np.dstack([ends, np.ones(ends.shape[:2])])[:_PAIRED_SEGMENTS]
+    lines = np.cross(homogeneous[:, 0], homogeneous[:, 1])
     first, second = np.triu_indices(len(lines), 1)
     point, meeting = best(np.cross(lines[first], lines[second]))
     _, parallel = best(np.column_stack([directions, np.zeros(len(directions))])[: 4 * _PAIRED_SEGMENTS])
