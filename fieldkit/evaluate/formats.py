@@ -1,7 +1,8 @@
-"""Masks, LabelMe, COCO and YOLO. Each reader returns its annotations and the classes that occur."""
+"""LabelMe, COCO and YOLO. Each reader returns its annotations and the classes that occur."""
 
 import base64
 import io
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,107 +17,133 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.classes import IGNORE
 from fieldkit.core.errors import InputError
 from fieldkit.evaluate.samples import Annotation, Vocabulary, blaming, class_index, require_shape
-from fieldkit.evaluate.shapes import Runs, Shape, Stamp, paint, rectangle
+from fieldkit.evaluate.shapes import Drawn, Runs, Shape, Stamp, paint, rectangle
+
+log = logging.getLogger(__name__)
+
+IMAGE_FOLDERS = ("images", "jpegimages")
+MASK_FOLDERS = ("masks", "labels", "annotations", "segmentationclass")
+_MAX_WARNINGS = 10
 
 Reading: TypeAlias = tuple[list[Annotation], set[int]]
 Documents: TypeAlias = dict[Path, dict[str, Any]]
 
 
-def read_masks(images: Sequence[Path], masks: Sequence[Path], vocabulary: Vocabulary, scan: bool) -> Reading:
-    """Pair ``images/x.jpg`` with ``masks/x.png``. Only a ``scan`` opens the masks to see what they hold."""
-    by_place = {shared_place(mask): mask for mask in masks}
-    annotations, classes = [], set()
-    for image in images:
-        mask = by_place.get(shared_place(image))
-        if mask is None:
-            raise InputError(f"{image} has no mask of the same name. A sound wall needs one too, all 0.")
-        annotations.append(Annotation(image, mask, partial(_mask, mask, vocabulary)))
-        if scan:
-            with blaming(mask):
-                classes |= set(np.flatnonzero(np.bincount(_mask(mask, vocabulary).ravel())).tolist())
-    return annotations, classes
-
-
 def shared_place(path: Path) -> tuple[str, ...]:
     """What a picture's path shares with that of its labels."""
     *folders, stem = map(str.casefold, path.with_suffix("").parts)
-    return *(folder for folder in folders if folder not in ("images", "masks", "labels")), stem
+    return *(folder for folder in folders if folder not in (*IMAGE_FOLDERS, *MASK_FOLDERS)), stem
 
 
-def _mask(path: Path, vocabulary: Vocabulary, shape: tuple[int, int] | None = None) -> Array:
-    with Image.open(io.BytesIO(path.read_bytes())) as file:  # a file would reserve any length it claims
-        values = np.atleast_3d(np.asarray(file))  # a palette image gives its indices
-    if values.shape[2] >= 3 and (values[..., :3] != values[..., :1]).any():
-        raise ValueError("it holds colours, where a mask holds one class index a pixel")
-    mask = values[..., 0]
-    known = np.isin(mask, list(vocabulary.values()))
-    if not known.all():
-        raise ValueError(f"it holds the value {mask[~known][0]}, which is neither a class index nor {IGNORE}")
-    if shape:
-        require_shape(mask.shape, shape)
-    return mask.astype(np.uint8)
+class _Drawings:
+    """The shapes of one set. Labelling tools leave empty ones behind, and let boxes in."""
+
+    def __init__(self) -> None:
+        self.classes: set[int] = set()
+        self._faults: list[str] = []
+        self._first_box: tuple[Path, str] | None = None
+
+    def add(self, shapes: Sequence[Drawn], path: Path, which: str) -> list[Drawn]:
+        if not shapes:
+            self._faults.append(f"{path}: {which} outlines nothing, and is skipped.")
+        self.classes |= {shape.label for shape in shapes}
+        return list(shapes)
+
+    def add_box(self, corners: Sequence[float], path: Path, which: str) -> list[Drawn]:
+        """A box does not say which of its pixels are damaged, so none of them is scored."""
+        self._first_box = self._first_box or (path, which)
+        self._faults.append(f"{path}: {which} is a box without an outline, so its pixels are ignored.")
+        return [rectangle(IGNORE, *corners)]
+
+    def finish(self) -> set[int]:
+        """Name what was passed over, and return the classes that occur."""
+        if self._first_box and not self.classes:
+            path, which = self._first_box
+            raise InputError(
+                f"{path}: {which} is a box, and the set has only boxes. Export it for segmentation."
+            )
+        for fault in self._faults[:_MAX_WARNINGS]:
+            log.warning("%s", fault)
+        if len(self._faults) > _MAX_WARNINGS:
+            log.warning("%d more shapes are empty, or only boxes.", len(self._faults) - _MAX_WARNINGS)
+        return self.classes
 
 
 def read_labelme(images: Sequence[Path], documents: Documents, vocabulary: Vocabulary) -> Reading:
     """One JSON file a picture. Pictures with none were not labelled, and are left out."""
-    annotations, classes, by_stem = [], set(), images_by_stem(images)
+    annotations, drawings, by_stem = [], _Drawings(), images_by_stem(images)
     for path, document in documents.items():
         with blaming(path):
-            shapes = [_labelme_shape(shape, vocabulary) for shape in document["shapes"]]
+            shapes = [
+                shape
+                for number, entry in enumerate(document["shapes"] or (), 1)
+                for shape in drawings.add(_labelme_shapes(entry, vocabulary), path, f"shape {number}")
+            ]
             image = find_image(
                 by_stem, path, path.name if path.stem.casefold() in by_stem else document["imagePath"]
             )
             size = document.get("imageHeight"), document.get("imageWidth")
         annotations.append(Annotation(image, path, partial(_paint_sized, shapes, size)))
-        classes |= {shape.label for shape in shapes}
-    return annotations, classes
+    return annotations, drawings.finish()
 
 
-def _labelme_shape(shape: dict[str, Any], vocabulary: Vocabulary) -> Shape | Stamp:
-    label, xy = class_index(shape["label"], vocabulary), np.array(shape["points"], float)
-    match shape.get("shape_type") or "polygon":
-        case "polygon" | "oriented_rectangle":
-            return Shape(label, xy)
+def _labelme_shapes(shape: dict[str, Any], vocabulary: Vocabulary) -> list[Drawn]:
+    kind, xy = shape.get("shape_type") or "polygon", np.array(shape["points"] or (), float)
+    if len(xy) < 2 or kind in ("point", "points"):
+        return []
+    label = class_index(shape["label"], vocabulary)
+    match kind:
+        case "polygon" | "oriented_rectangle" | "rotation":
+            return [Shape(label, xy)]
         case "line" | "linestrip":
-            return Shape(label, xy, closed=False)
+            return [Shape(label, xy, closed=False)]
         case "rectangle":
-            return rectangle(label, *xy.min(axis=0), *xy.max(axis=0))
+            return [rectangle(label, *xy.min(axis=0), *xy.max(axis=0))]
         case "circle":
             angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
-            return Shape(label, xy[0] + np.hypot(*(xy[1] - xy[0])) * np.c_[np.cos(angles), np.sin(angles)])
+            return [Shape(label, xy[0] + np.hypot(*(xy[1] - xy[0])) * np.c_[np.cos(angles), np.sin(angles)])]
         case "mask":
             bitmap = Image.open(io.BytesIO(base64.b64decode(shape["mask"]))).convert("L")
-            return Stamp(label, int(xy[0, 0]), int(xy[0, 1]), np.asarray(bitmap) > 0)
-        case kind:
-            raise ValueError(f"a '{kind}' outlines nothing; draw a polygon or a line")
+            return [Stamp(label, int(xy[0, 0]), int(xy[0, 1]), np.asarray(bitmap) > 0)]
+        case _:
+            raise ValueError(f"a '{kind}' is no shape that fieldkit knows; draw a polygon or a line")
 
 
 def read_coco(images: Sequence[Path], documents: Documents, vocabulary: Vocabulary) -> Reading:
     """Polygons and run-length masks. A listed picture with no annotation is sound."""
-    annotations, classes, by_stem = [], set(), images_by_stem(images)
+    annotations, drawings, by_stem = [], _Drawings(), images_by_stem(images)
     for path, document in documents.items():
         with blaming(path):
-            names = {category["id"]: category["name"] for category in document["categories"]}
-            shapes: dict[Any, list[Shape | Runs]] = {entry["id"]: [] for entry in document["images"]}
-            for entry in document["annotations"]:
-                if entry["category_id"] not in names or entry["image_id"] not in shapes:
+            # Some tools write an id as a number in one list, and as text in another.
+            names = {str(category["id"]): category["name"] for category in document["categories"]}
+            listed = {str(entry["id"]): entry for entry in document["images"]}
+            shapes: dict[str, list[Drawn]] = {key: [] for key in listed}
+            for entry in document["annotations"] or ():
+                key, category = str(entry["image_id"]), str(entry["category_id"])
+                if category not in names or key not in listed:
                     raise ValueError(f"annotation {entry.get('id')} names an unlisted image or category")
-                label = class_index(names[entry["category_id"]], vocabulary)
-                shapes[entry["image_id"]] += _coco_shapes(label, entry.get("segmentation"))
-                classes.add(label)
-            for entry in document["images"]:
-                painter = partial(_paint_sized, shapes[entry["id"]], (entry["height"], entry["width"]))
+                which = f"annotation {entry.get('id')} of {listed[key]['file_name']}"
+                outlines = _coco_shapes(class_index(names[category], vocabulary), entry.get("segmentation"))
+                left, top, width, height = map(float, entry.get("bbox") or (0, 0, 0, 0))
+                if not outlines and width > 0 and height > 0:
+                    shapes[key] += drawings.add_box((left, top, left + width, top + height), path, which)
+                else:
+                    shapes[key] += drawings.add(outlines, path, which)
+            for key, entry in listed.items():
+                painter = partial(_paint_sized, shapes[key], (entry.get("height"), entry.get("width")))
                 annotations.append(Annotation(find_image(by_stem, path, entry["file_name"]), path, painter))
-    return annotations, classes
+    return annotations, drawings.finish()
 
 
-def _coco_shapes(label: int, segmentation: Any) -> list[Shape | Runs]:
-    if not segmentation:
-        raise ValueError("it holds boxes without outlines; export it for segmentation")
-    if isinstance(segmentation, list):
-        return [Shape(label, np.array(outline, float).reshape(-1, 2)) for outline in segmentation]
-    counts = segmentation["counts"]
-    return [Runs(label, _unpack_runs(counts) if isinstance(counts, str) else counts)]
+def _coco_shapes(label: int, segmentation: Any) -> list[Drawn]:
+    if isinstance(segmentation, dict):
+        counts = segmentation.get("counts")
+        return [Runs(label, _unpack_runs(counts) if isinstance(counts, str) else counts)] if counts else []
+    outlines = segmentation or []
+    if outlines and not isinstance(outlines[0], list):  # one outline, in no list of its own
+        outlines = [outlines]
+    points = (np.array(outline, float).reshape(-1, 2) for outline in outlines)
+    return [Shape(label, xy) for xy in points if len(xy) > 1]
 
 
 def _unpack_runs(text: str) -> list[int]:
@@ -136,19 +163,23 @@ def _unpack_runs(text: str) -> list[int]:
 def read_yolo(images: Sequence[Path], texts: Sequence[Path], names: Path, vocabulary: Vocabulary) -> Reading:
     """Outlines in fractions of the picture. As in YOLO itself, a picture with no file is sound."""
     with blaming(names):
-        indices = {number: class_index(name, vocabulary) for number, name in yolo_names(names).items()}
+        named = yolo_names(names)
     by_place = {shared_place(text): text for text in texts}
     if not any(shared_place(image) in by_place for image in images):
         raise InputError(f"{names}: no image has a .txt file of its name, beside it or under labels/.")
-    annotations, classes = [], set()
+    annotations, drawings = [], _Drawings()
     for image in images:
-        path = by_place.get(shared_place(image))
-        with blaming(path or image):
-            lines = path.read_text("utf-8-sig").splitlines() if path else []
-            shapes = [_yolo_shape(line, n, indices) for n, line in enumerate(lines, 1) if line.strip()]
-        annotations.append(Annotation(image, path or image, partial(_paint_scaled, shapes)))
-        classes |= {shape.label for shape in shapes}
-    return annotations, classes
+        path = by_place.get(shared_place(image), image)
+        with blaming(path):
+            lines = path.read_text("utf-8-sig").splitlines() if path != image else []
+            shapes = [
+                shape
+                for number, line in enumerate(lines, 1)
+                if line.strip()
+                for shape in _yolo_shapes(line, path, f"line {number}", named, vocabulary, drawings)
+            ]
+        annotations.append(Annotation(image, path, partial(_paint_scaled, shapes)))
+    return annotations, drawings.finish()
 
 
 def yolo_names(path: Path) -> dict[int, str]:
@@ -164,26 +195,28 @@ def yolo_names(path: Path) -> dict[int, str]:
     return dict(enumerate(names)) if isinstance(names, list) else {int(k): v for k, v in names.items()}
 
 
-def _yolo_shape(line: str, number: int, indices: dict[int, int]) -> Shape:
+def _yolo_shapes(
+    line: str, path: Path, which: str, names: dict[int, str], vocabulary: Vocabulary, drawings: _Drawings
+) -> list[Drawn]:
     first, *values = map(float, line.split())
-    if first not in indices:
-        raise ValueError(f"line {number} has class {first:g}, which has no name")
-    if len(values) == 4:
-        raise ValueError(f"line {number} is a box without an outline; export it for segmentation")
-    if len(values) < 6 or len(values) % 2 or not all(-0.05 <= value <= 1.05 for value in values):
-        raise ValueError(f"line {number} is not a class followed by three or more x y pairs from 0 to 1")
-    return Shape(indices[int(first)], np.reshape(values, (-1, 2)))
+    if first not in names:
+        raise ValueError(f"{which} has class {first:g}, which has no name")
+    label = class_index(names[int(first)], vocabulary)
+    xy = np.reshape(values[: len(values) // 2 * 2], (-1, 2))  # a prediction ends with its confidence
+    if not (np.abs(xy - 0.5) <= 1).all():  # an outline may run off the picture
+        raise ValueError(f"{which} is not a class followed by x y pairs from 0 to 1")
+    if len(xy) == 2 and xy[1].all():
+        return drawings.add_box((*xy[0] - xy[1] / 2, *xy[0] + xy[1] / 2), path, which)
+    return drawings.add([Shape(label, xy)] if len(xy) > 2 else [], path, which)
 
 
-def _paint_scaled(shapes: Sequence[Shape], shape: tuple[int, int]) -> Array:
+def _paint_scaled(shapes: Sequence[Any], shape: tuple[int, int]) -> Array:
     return paint([Shape(drawn.label, drawn.xy * shape[::-1]) for drawn in shapes], shape)
 
 
-def _paint_sized(
-    shapes: Sequence[Shape | Runs | Stamp], size: tuple[Any, Any], shape: tuple[int, int]
-) -> Array:
+def _paint_sized(shapes: Sequence[Drawn], size: tuple[Any, Any], shape: tuple[int, int]) -> Array:
     if all(size):
-        require_shape(size, shape)
+        require_shape(tuple(map(int, size)), shape)
     return paint(shapes, shape)
 
 

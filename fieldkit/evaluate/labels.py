@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.classes import DEFECTS, IGNORE, Label
 from fieldkit.core.errors import InputError
 from fieldkit.evaluate import formats
+from fieldkit.evaluate.masks import LEGENDS, find_masks, read_masks
 from fieldkit.evaluate.samples import (
     CLASS_NAMES,
     Annotation,
@@ -26,11 +28,13 @@ from fieldkit.evaluate.splits import assign
 __all__ = ["LabelledSet", "Sample", "read_labelled_set"]
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
+_YOLO_NAMES = ("classes.txt", "obj.names", "_darknet.labels")
 _SYNONYMS = {
     "spalling": Label.PEELING,
     "plaster_loss": Label.PEELING,
     "mortar": Label.JOINT,
     "ignore": IGNORE,
+    "void": IGNORE,
 }
 
 
@@ -45,49 +49,64 @@ def read_labelled_set(root: Path, class_names: Sequence[str] = CLASS_NAMES) -> L
     vocabulary = {class_key(name): index for index, name in enumerate(class_names)}
     vocabulary |= {name: int(index) for name, index in _SYNONYMS.items() if name not in vocabulary}
     declared = _declared_classes(root / "SOURCE.md", vocabulary)
-    annotations, present = _read(root, vocabulary, declared is not None)
+    annotations, present = _read(root, vocabulary, declared)
     labelled = frozenset(declared or present) - {Label.BACKGROUND, IGNORE}
     if not labelled:
         raise InputError(
-            f"The labels in {root} mark no class. In a mask, 1 is a crack and 255 is ignored. "
+            f"The labels in {root} mark no class. "
             "For sound walls, add a SOURCE.md with the line 'Labelled classes: none'."
         )
     return LabelledSet(root, labelled, assign(root, annotations, labelled))
 
 
-def _read(root: Path, vocabulary: Vocabulary, declared: bool) -> formats.Reading:
+def _read(root: Path, vocabulary: Vocabulary, declared: set[int] | None) -> formats.Reading:
     places = {
         path: path.relative_to(root).as_posix().casefold().split("/") for path in sorted(root.rglob("*"))
     }
-    files = [path for path, parts in places.items() if not any(part.startswith(".") for part in parts)]
+    files = [path for path, parts in places.items() if not any(map(_is_hidden, parts))]
 
     def having(*suffixes: str) -> list[Path]:
         return [path for path in files if path.suffix.lower() in suffixes]
 
+    def called(*names: str) -> list[Path]:
+        return [path for path in files if places[path][-1] in names]
+
     pictures = having(*_IMAGE_SUFFIXES)
-    masks = [path for path in pictures if "masks" in places[path]]
-    images = [path for path in pictures if "images" in places[path]]
-    images = images or [path for path in pictures if "masks" not in places[path]]
+    masks = find_masks(pictures, root)
+    others = sorted(set(pictures).difference(masks))
+    images = [path for path in others if set(places[path]).intersection(formats.IMAGE_FOLDERS)] or others
     if not images:
-        raise InputError(f"{root} holds no JPEG, PNG or TIFF image.")
-    if masks:
-        return formats.read_masks(images, masks, vocabulary, scan=not declared)
+        raise InputError(f"{root} holds no JPEG, PNG or TIFF image{' but masks' * bool(masks)}.")
+    as_masks = partial(read_masks, images, masks, next(iter(called(*LEGENDS)), None), vocabulary, declared)
+    # Only masks/ outranks outlines: a tool may draw previews of those among its labels.
+    if any("masks" in places[path] for path in masks):
+        return as_masks()
 
     documents = {path: read_json(path) for path in having(".json")}
     if coco := {path: entry for path, entry in documents.items() if "annotations" in entry}:
         return formats.read_coco(images, coco, vocabulary)
-    stems = {image.stem for image in images}
     if labelme := {
-        path: entry for path, entry in documents.items() if "shapes" in entry or path.stem in stems
+        path: entry for path, entry in documents.items() if {"shapes", "imagePath"} & entry.keys()
     }:
         return formats.read_labelme(images, labelme, vocabulary)
-    if names := having(".yaml", ".yml") or [path for path in files if places[path][-1] == "classes.txt"]:
+    settings = [path for path in having(".yaml", ".yml") if re.search(rb"\bnames\W*:", path.read_bytes())]
+    if names := settings or called(*_YOLO_NAMES):
         return formats.read_yolo(images, having(".txt"), names[0], vocabulary)
+    if masks:
+        return as_masks()
+    if boxes := [path for path in having(".xml") if not path.name.lower().endswith(".aux.xml")]:
+        raise InputError(
+            f"{boxes[0]}: labels in XML are not read. Export the set as COCO, or as segmentation masks."
+        )
     if declared:
         return [Annotation(image, image, _sound) for image in images], set()
     raise InputError(
         f"{root} holds no labels. It needs masks/, LabelMe or COCO .json, or YOLO .txt with a data.yaml."
     )
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__macosx"
 
 
 def _sound(shape: tuple[int, int]) -> Array:

@@ -1,6 +1,7 @@
 """A labelled picture and a labelled set, whatever format they came in."""
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from PIL import Image
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import Label
 from fieldkit.core.errors import InputError
+from fieldkit.read.orientation import read_turn
 
 SPLITS = ("train", "val", "test")
 CLASS_NAMES = tuple(label.key for label in Label)
@@ -25,6 +27,12 @@ _DAMAGE = (
 
 Painter: TypeAlias = Callable[[tuple[int, int]], Array]
 Vocabulary: TypeAlias = Mapping[str, int]
+
+
+class WrongSizeError(ValueError):
+    def __init__(self, size: tuple[int, ...], image: tuple[int, int]) -> None:
+        super().__init__(f"it is for {size[1]} x {size[0]} px, but the image is {image[1]} x {image[0]}")
+        self.size = size
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,13 @@ class Sample:
     def mask(self, shape: tuple[int, int]) -> Array:
         """One class index a pixel (255 is "ignore") for the picture, whose (rows, columns) are ``shape``."""
         with blaming(self.annotation.label_path):
-            return self.annotation.paint(shape)
+            try:
+                return self.annotation.paint(shape)
+            except WrongSizeError as error:
+                # Some tools show a photo as it is stored, and ignore its EXIF orientation.
+                if error.size != shape[::-1] or not (turn := read_turn(self.image_path)) or not turn.swap:
+                    raise
+                return np.ascontiguousarray(turn.upright(self.annotation.paint(shape[::-1])))
 
 
 @dataclass(frozen=True)
@@ -99,8 +113,8 @@ def class_key(name: str) -> str:
 
 
 def class_index(name: str, vocabulary: Vocabulary) -> int:
-    key = class_key(name)
-    for spelling in (key, key.removesuffix("s")):
+    key = re.sub(r"_?\d+$", "", class_key(name))  # people number the instances of a class
+    for spelling in (class_key(name), key, key.removesuffix("s")):
         if spelling in vocabulary:
             return vocabulary[spelling]
     raise ValueError(f"the class '{name}' is none of {', '.join(vocabulary)}; rename it")
@@ -108,4 +122,4 @@ def class_index(name: str, vocabulary: Vocabulary) -> int:
 
 def require_shape(labels: tuple[int, ...], image: tuple[int, int]) -> None:
     if tuple(labels) != tuple(image):
-        raise ValueError(f"it is for {labels[1]} x {labels[0]} px, but the image is {image[1]} x {image[0]}")
+        raise WrongSizeError(tuple(labels), image)

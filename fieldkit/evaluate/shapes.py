@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -67,17 +68,19 @@ class Stamp:
     inside: Array
 
     def draw(self, mask: Array) -> None:
-        if min(self.left, self.top) < 0:
-            raise ValueError("a mask starts outside its image")
-        rows, columns = np.nonzero(self.inside)
-        mask[rows + self.top, columns + self.left] = self.label
+        places = np.argwhere(self.inside) + np.array([self.top, self.left])
+        rows, columns = places[((places >= 0) & (places < mask.shape)).all(axis=1)].T
+        mask[rows, columns] = self.label
+
+
+Drawn: TypeAlias = Shape | Runs | Stamp
 
 
 def rectangle(label: int, left: float, top: float, right: float, bottom: float) -> Shape:
     return Shape(label, np.array([[left, top], [right, top], [right, bottom], [left, bottom]], float))
 
 
-def paint(shapes: Sequence[Shape | Runs | Stamp], shape: tuple[int, int]) -> Array:
+def paint(shapes: Sequence[Drawn], shape: tuple[int, int]) -> Array:
     """Where shapes overlap, damage wins over a joint and a crack over other damage."""
     mask = np.zeros(shape, np.uint8)
     for drawn in sorted(shapes, key=lambda drawn: _PAINT_ORDER.get(drawn.label, 0)):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fieldkit.core.errors import InputError
+from fieldkit.evaluate.formats import IMAGE_FOLDERS
 from fieldkit.evaluate.samples import Annotation, Sample, blaming
 
 VAL_SHARE = 0.2
@@ -55,7 +56,7 @@ def _sample(
     if annotation.label_path.stem != name:  # one file for many pictures, such as instances_val.json
         words += re.split(r"[_.-]", annotation.label_path.stem)
     named = next(filter(None, map(_split_named, words)), "")
-    place = "/".join(f for f in folders if f.casefold() != "images" and not _split_named(f))
+    place = "/".join(f for f in folders if f.casefold() not in IMAGE_FOLDERS and not _split_named(f))
     group = row.get("group") or parent_photo(name)
     return Sample(
         name, group, row.get("area") or place or group, row.get("split") or named, labelled, annotation

@@ -39,7 +39,9 @@ def coco(root, segmentation=((10, 5, 30, 5, 30, 25, 10, 25),)):
     document = {
         "images": [{"id": 7, "file_name": "mur é.jpg", "height": 40, "width": 50}],
         "categories": [{"id": 0, "name": "project"}, {"id": 1, "name": "brick-damage"}],
-        "annotations": [{"image_id": 7, "category_id": 1, "segmentation": segmentation}],
+        "annotations": [
+            {"image_id": 7, "category_id": 1, "segmentation": segmentation, "bbox": [10, 5, 20, 20]}
+        ],
     }
     (root / "coco.json").write_text(json.dumps(document))
 
@@ -71,6 +73,90 @@ def test_every_format_gives_the_same_mask(tmp_path, write):
     assert (sample.load()[1] == MASK).all()
 
 
+def voc(root):
+    """As LabelMe exports it, with indices of its own."""
+    picture(root / "JPEGImages/a.jpg")
+    picture(root / "SegmentationClass/a.png", (MASK > 0) * np.uint8(2))
+    picture(root / "SegmentationClassVisualization/a.jpg")
+    (root / "class_names.txt").write_text("_background_\nrust\nbrick damage\n")
+
+
+def cvat(root):
+    picture(root / "JPEGImages/a.jpg")
+    picture(root / "SegmentationClass/a.png", (MASK > 0)[..., None] * np.uint8([250, 50, 83]))
+    (root / "labelmap.txt").write_text("# label:color_rgb\nbackground:0,0,0::\nBrick-damage:250,50,83::\n")
+
+
+def roboflow(root):
+    picture(root / "test/a_jpg.rf.0f.jpg")
+    picture(root / "test/a_jpg.rf.0f_mask.png", (MASK > 0) * np.uint8(1))
+    (root / "test/_classes.csv").write_text("Pixel Value, Class\n0, background\n1, brick_damage\n")
+
+
+def white_on_black(root, name="a.png", declared="brick_damage", mask=MASK * 85):
+    picture(root / "images/a.jpg")
+    picture(root / "masks" / name, mask)
+    (root / "SOURCE.md").write_text(f"Labelled classes: {declared}")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        voc,
+        cvat,
+        roboflow,
+        white_on_black,
+        lambda root: white_on_black(root, "a_mask.jpg"),
+        lambda root: white_on_black(root, mask=np.dstack([MASK * 0 + 255] * 3 + [MASK * 85])),
+        lambda root: white_on_black(root, mask=(MASK > 0) * np.uint16(65535)),
+        lambda root: labelme(root, "brick_damage-2"),
+        lambda root: (labelme(root), (root / "mur é.json").write_text('{"title": "a sidecar"}')),
+        lambda root: coco(root, [10, 5, 30, 5, 30, 25, 10, 25]),
+        lambda root: coco(root, [[], [10, 5, 30, 5, 30, 25, 10, 25], [1, 1]]),
+        lambda root: yolo(root, "0 0.2 0.125 0.6 0.125 0.6 0.625 0.2 0.625 0.93\n0"),
+        lambda root: (
+            yolo(root),
+            (root / "args.yaml").write_text("epochs: 3"),
+            (root / "data.yaml").write_text("names: [brick_damage, never drawn]"),
+        ),
+    ],
+)
+def test_a_set_as_a_tool_exports_it_gives_the_same_mask(tmp_path, write):
+    test_every_format_gives_the_same_mask(tmp_path, write)
+
+
+def test_an_empty_annotation_is_named_and_a_box_among_outlines_is_not_scored(tmp_path, caplog):
+    coco(tmp_path)
+    document = json.loads((tmp_path / "coco.json").read_text())
+    document["annotations"] += [
+        {"id": number, "image_id": "7", "category_id": 1, "segmentation": [], "bbox": box}
+        for number, box in ((5, [0, 0, 0, 0]), (6, [35, 30, 10, 5]))
+    ]
+    (tmp_path / "coco.json").write_text(json.dumps(document))
+    expected = MASK.copy()
+    expected[30:35, 35:45] = 255
+    assert np.array_equal(read_labelled_set(tmp_path).samples[0].load()[1], expected)
+    assert "annotation 5 of mur é.jpg outlines nothing" in caplog.text
+
+
+@pytest.mark.parametrize("write", [masks, labelme, coco])
+@pytest.mark.parametrize(("orientation", "turns"), [(6, -1), (8, 1)])
+def test_labels_drawn_on_a_photo_as_it_is_stored_turn_with_it(tmp_path, write, orientation, turns):
+    write(tmp_path)
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(MASK * 80).save(next(tmp_path.rglob("*.jpg")), exif=exif, quality=95)
+    rgb, mask = read_labelled_set(tmp_path).samples[0].load()
+    assert np.array_equal(mask, np.rot90(MASK, turns)) and np.array_equal(rgb[..., 0] > 120, mask > 0)
+
+
+def test_sound_walls_may_have_parts_to_ignore(tmp_path):
+    white_on_black(
+        tmp_path, declared="none", mask=np.pad(np.full((40, 30), 255, np.uint8), ((0, 0), (0, 20)))
+    )
+    assert np.unique(read_labelled_set(tmp_path).samples[0].load()[1]).tolist() == [0, 255]
+
+
 def test_a_hairline_outline_is_not_lost_between_pixels(tmp_path):
     labelme(tmp_path, "cracks", [[5, 10.1], [45, 10.1], [45, 10.3], [5, 10.3]])
     assert (read_labelled_set(tmp_path).samples[0].load()[1] == Label.CRACK).sum() == 40
@@ -87,6 +173,10 @@ def test_a_hairline_outline_is_not_lost_between_pixels(tmp_path):
         (lambda root: labelme(root, "rust"), r"labels\.json.*'rust'"),
         (lambda root: labelme(root, height=80), r"labels\.json.*50 x 80"),
         (lambda root: (labelme(root), (root / "labels.json").write_text("{")), r"labels\.json"),
+        (lambda root: white_on_black(root, declared="none"), r"a\.png.*only 0 and 255"),
+        (lambda root: white_on_black(root, declared="crack, stain"), r"a\.png.*only 0 and 255"),
+        (lambda root: white_on_black(root, "a.png", "crack", ~(np.eye(40, 50, dtype="u1") * 255)), "invert"),
+        (lambda root: (picture(root / "a.jpg"), (root / "a.xml").touch()), r"a\.xml.*as COCO"),
         (lambda root: coco(root, []), r"coco\.json.*boxes"),
         (lambda root: yolo(root, "0 0.5 0.5 0.2 0.2"), r"mur é\.txt.*line 1 is a box"),
         (lambda root: yolo(root, "0 10 5 30 5 30 25"), r"mur é\.txt.*from 0 to 1"),
