@@ -21,7 +21,8 @@ _LAB_SPACES: dict[int, Space] = {8: "CIELAB", 9: "ICCLAB"}  # by TIFF's photomet
 
 _GAP_PX = 17  # a run of the nodata value that is narrower than this is the picture's own black or white
 _CORNER_PX = 4  # how far a gap is followed into a sharp corner
-GAP_REACH_PX = _GAP_PX + _CORNER_PX
+_FRINGE_PX, _FRINGE_LEVELS = 24, 32  # how far from a gap, and by how much, JPEG spoils the nodata value
+GAP_REACH_PX = _GAP_PX + _FRINGE_PX
 
 _SENSOR_WHITES = (255, 1023, 4095, 16383, 65535)
 _NAME = re.compile(r"(?:^|[^a-z])(red(?![\s_-]*edge)|green|blue|alpha|^[rgba]$)(?![a-z])")
@@ -42,6 +43,7 @@ class Bands:
     white: float = 255  # the value shown as 255
     palette: Array | None = None  # RGBA
     premultiplied: bool = False
+    lossy: bool = False
 
     @property
     def indexes(self) -> list[int]:
@@ -80,8 +82,19 @@ class Bands:
         if self.palette is not None:
             valid &= self.palette[:, 3].take(colours[..., 0], mode="clip") > 0
         if self.nodata is not None and (empty := (colours == self.nodata).all(axis=2)).any():
-            valid &= ~(_wide_parts(empty, ~valid) if self.nodata_is_a_colour else empty)
+            valid &= ~(self._gaps(colours, empty | ~valid) if self.nodata_is_a_colour else empty)
         return valid
+
+    def _gaps(self, colours: Array, empty: Array) -> Array:
+        """Return the parts of ``empty`` that are wide or on the edge, with their corners or fringes."""
+        padded = np.pad(empty, _GAP_PX, constant_values=True).view(np.uint8)
+        opened = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((_GAP_PX, _GAP_PX), np.uint8))
+        gaps: Array = opened[_GAP_PX:-_GAP_PX, _GAP_PX:-_GAP_PX] > 0
+        if self.lossy:
+            empty = empty | (np.abs(colours - self.nodata) <= _FRINGE_LEVELS).all(axis=2)
+        for _ in range(_FRINGE_PX if self.lossy else _CORNER_PX):
+            gaps = empty & (cv2.dilate(gaps.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
+        return gaps
 
 
 def read_bands(path: Path, source: DatasetReader) -> Bands:
@@ -106,6 +119,7 @@ def read_bands(path: Path, source: DatasetReader) -> Bands:
         alpha,
         _nodata(source, colours),
         has_mask=source.mask_flag_enums[0] == [MaskFlags.per_dataset],
+        lossy="JPEG" in source.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", source.driver),
         premultiplied=bool(is_tiff and alpha and read_tag(path, ExifTags.Base.ExtraSamples) == (1,)),
     )
     if space == "palette":
@@ -202,17 +216,6 @@ def _sample(source: DatasetReader, indexes: list[int]) -> Array:
     )
     windows = (source.read(indexes, window=(down, across)) for down in rows for across in columns)
     return np.hstack([values.reshape(len(indexes), -1) for values in windows]).T
-
-
-def _wide_parts(empty: Array, gaps: Array) -> Array:
-    """Return the parts of ``empty`` that are wide, taken with the known ``gaps`` and all outside."""
-    mask = empty | gaps
-    padded = np.pad(mask, _GAP_PX, constant_values=True).view(np.uint8)
-    opened = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((_GAP_PX, _GAP_PX), np.uint8))
-    wide: Array = opened[_GAP_PX:-_GAP_PX, _GAP_PX:-_GAP_PX] > 0
-    for _ in range(_CORNER_PX):
-        wide = mask & (cv2.dilate(wide.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
-    return wide
 
 
 def _lab_to_rgb(values: Array, space: Space) -> Array:

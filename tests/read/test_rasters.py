@@ -137,6 +137,14 @@ def test_a_crack_of_the_nodata_value_is_no_gap_but_the_collar_is(tmp_path, pixel
             assert np.array_equal(image.read(box)[1], SEEN[box.slices])
 
 
+@pytest.mark.parametrize("nodata", [0, 255])
+def test_the_fringe_that_jpeg_leaves_round_a_collar_is_a_gap(tmp_path, nodata):
+    seen = np.add(*np.indices(SEEN.shape)) < 110
+    pixels = np.where(seen[..., None], RGB, np.uint8(nodata))
+    valid = whole(geotiff(tmp_path / "a.tif", pixels, nodata=nodata, compress="jpeg", photometric="ycbcr"))[1]
+    assert valid[seen].all() and not valid[~ndimage.binary_dilation(seen, iterations=3)].any()
+
+
 def test_a_thin_rim_of_nodata_is_a_gap(tmp_path):
     pixels = np.pad(RGB, ((2, 2), (2, 2), (0, 0)))
     assert np.array_equal(whole(geotiff(tmp_path / "a.tif", pixels, nodata=0))[1], pixels.any(axis=2))
