@@ -17,6 +17,8 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step, track
 from fieldkit.deliver.look import Orthophotos, orthophotos
 from fieldkit.deliver.results import Defect, Results
+from fieldkit.report.drawings import why_unsearched
+from fieldkit.report.register import inspected_share
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +81,7 @@ def compare_surveys(earlier: Results, later: Results) -> Comparison:
         if not motion or not (links := find_links(earlier, later, motion, pictures)):
             raise InputError(
                 f"{earlier.folder} and {later.folder} have no surface in common that can be registered. "
-                "Check that both are of the same site, and have orthophotos. If the site has been repainted "
-                "throughout, the 'mesh' extra can register it by its shape."
+                + _why_unregistered(earlier, later)
             )
         of_earlier = list(_hearings(earlier, later, [link.reversed() for link in links], pictures))
         of_later = list(_hearings(later, earlier, links, pictures))
@@ -98,6 +99,16 @@ def compare_surveys(earlier: Results, later: Results) -> Comparison:
     if comparison.is_back_to_front:
         log.warning("%s was flown after %s. Give the earlier survey first.", earlier.folder, later.folder)
     return comparison
+
+
+def _why_unregistered(*surveys: Results) -> str:
+    for survey in surveys:
+        if (surfaces := list(survey.surfaces.values())) and not inspected_share(surfaces):
+            return f"Nothing in {survey.folder} was inspected: {why_unsearched(surfaces[0])}."
+    return (
+        "Check that both are of the same site, and have orthophotos. If the site has been repainted "
+        "throughout, the 'mesh' extra can register it by its shape."
+    )
 
 
 def mean_width(cracks: Sequence[Defect]) -> tuple[float, float] | None:

@@ -10,6 +10,7 @@ from fieldkit.compare.layers import write_layers
 from fieldkit.core.errors import InputError
 from fieldkit.core.overwrite import OutputGuard, file_sha256
 from fieldkit.core.progress import step
+from fieldkit.deliver.paths import portable
 from fieldkit.deliver.schema import GEOPACKAGE
 from fieldkit.report.write import write_document
 from fieldkit.review import read_results
@@ -32,7 +33,7 @@ def compare(earlier: Path, later: Path, out: Path, *, overwrite: bool = False) -
         record = {
             "format_version": FORMAT_VERSION,
             "fieldkit": version("fieldkit"),
-            "inputs": {"earlier": earlier.resolve().name, "later": later.resolve().name},
+            "inputs": {"earlier": portable(earlier, out), "later": portable(later, out)},
             "files": {name: file_sha256(draft / name) for name in _RESULTS},
         }
         (draft / _RECORD_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")

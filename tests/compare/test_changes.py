@@ -196,6 +196,9 @@ def test_another_wall_in_the_same_place_is_refused(surveys, tmp_path, monkeypatc
     monkeypatch.setitem(sys.modules, "open3d", None)
     with pytest.raises(InputError, match="no surface in common"):
         compare_surveys(surveys[0], survey(tmp_path, [wall(tmp_path, painted([], seed=9))], []))
+    black = wall(tmp_path / "night", 0 * painted([]), note="its picture is too dark")
+    with pytest.raises(InputError, match="was inspected: its picture is too dark"):
+        compare_surveys(surveys[0], survey(tmp_path, [black], []))
 
 
 def test_a_site_repainted_throughout_is_registered_by_its_shape(tmp_path):

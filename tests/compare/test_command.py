@@ -1,6 +1,7 @@
 """``fieldkit compare`` on the demo's folder."""
 
 import json
+from pathlib import Path
 
 import pyogrio.raw
 import pytest
@@ -24,7 +25,9 @@ def test_the_demo_against_itself_shows_no_change_and_is_not_written_to(demo, fie
     assert (out / "report.pdf").read_bytes().startswith(b"%PDF") and snapshot(demo) == before
 
     record = json.loads((out / "comparison.json").read_bytes())
-    assert record["inputs"] == {"earlier": demo.name, "later": demo.name}
+    assert [(Path(path).is_absolute(), Path(path).name) for path in record["inputs"].values()] == [
+        (False, demo.name)
+    ] * 2
 
     # An untouched comparison may be replaced, and one that someone has worked on may not.
     with pytest.raises(InputError, match="nowhere has no inspection"):
