@@ -1,6 +1,7 @@
 """The site plan and the elevations, for whatever marks a report puts on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import cv2
@@ -40,6 +41,9 @@ class Drafter:
         bounds = shapely.total_bounds(shapes)
         grid = reduced(tuple(bounds.tolist()), stored.grid.pixel, self._most_px / (1 if marks else 3))
         paper = fit_paper(grid, scaled, self._paper_size)
+        is_nominal = scaled and self._results.record["settings"].get("gsd_mm")
+        if is_nominal:
+            paper = replace(paper, scale=f"Nominal {paper.scale.replace('Scale', 'scale')}")
         overlay = Overlay(grid, grid.shape[1] / paper.picture_mm[0])
         unseen = shapely.MultiPolygon(stored.unseen if share else [])
         rgb, faded = _faded(stored, grid) if share else (orthophoto(stored, grid), False)
@@ -55,6 +59,8 @@ class Drafter:
         facts = [remark, f"{percent(share)} inspected." if share else ""]
         if scaled:
             facts.append(f"Pixels of {figure(1000 * stored.grid.pixel, 0)} mm.")
+        if is_nominal:
+            facts.append("Drawn from one photo: its sizes hold only if that was taken square-on.")
         if stored.surface.kind not in ("plan", "wall"):
             facts.append("Laid flat, so up the page is along its slope.")
         if (labelled := sum(callout.number is not None for callout in callouts)) < len(marks):

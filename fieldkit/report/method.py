@@ -42,7 +42,8 @@ def unseen_section(register: Register) -> Section:
     blocks: list[Block] = [
         Text(
             "A part counts as inspected only if it was seen clearly enough to be searched. The rest was "
-            "hidden, or seen from too far or too obliquely, and its condition is unknown. The drawings hatch "
+            "hidden, too dark, blown out or blurred, or seen from too far or too obliquely, and its "
+            "condition is unknown. The drawings hatch "
             "it, or say that a whole surface was not searched. The finest crack that could show is about one "
             "pixel wide."
         ),

@@ -38,10 +38,14 @@ class Register:
 
     @property
     def sought(self) -> list[str]:
-        """The classes that the program searched for."""
+        """The classes that the program searched for. The classic method finds only cracks."""
         settings = self.results.record["settings"]
+        detect = settings["detect"]
+        classes = [
+            name for name in detect["classes"] if detect.get("method") != "classic" or name == Label.CRACK.key
+        ]
         tiles = [Label.MISSING_TILE.key] * bool(settings.get("tiles", {}).get("enabled"))
-        return list(dict.fromkeys([*settings["detect"]["classes"], *tiles]))
+        return list(dict.fromkeys([*classes, *tiles]))
 
     def number(self, defect: Defect) -> int:
         """Surface by surface, from left to right."""

@@ -45,12 +45,17 @@ class Follower:
     guess: Similarity  # of how the site moved, for when the orthophotos cannot tell
     is_later: bool  # whether the new run is of other imagery, in which damage may have grown
 
-    def entry(self, entry: Entry) -> Entry:
-        """On the surface that now shows its place; or else just as it was, and stranded."""
+    def entry(self, entry: Entry, *, same_layer: bool = False) -> Entry:
+        """On the surface that now shows its place; or else just as it was, and stranded.
+
+        With ``same_layer`` it never passes between the plan and the sheet, which would give it a new row.
+        """
         defect, outline = replace(entry.defect, outline_site=None, point_site=None), entry.outline
         old = self.before.surfaces.get(defect.surface or "")
         anchor = Anchor.on(old, outline) if old and outline else entry.stranded
         landing = anchor and self._land(anchor)
+        if same_layer and landing and not defect.layer.startswith(landing.surface.sheet):
+            landing = None
         # A stranded defect has no orthophoto, so its width is held in metres.
         old_pixel = (old.grid.pixel if old else 1) * self.motion.scale if entry.width else 0
         if not landing:

@@ -42,9 +42,7 @@ def merge_run(database: Database, follower: Follower, findings: Findings) -> Rev
     _warn_of_own_layers(database, before, now)
     untouched = [entry for entry in earlier.entries if not entry.reviewed]
     standing = {entry.defect.defect_id for entry in untouched if not entry.withdrawn}
-    proposed, withdrawn = in_old_rows(
-        _proposed(now, findings, decided, standing), untouched, follower.entry, now
-    )
+    proposed, withdrawn = in_old_rows(_proposed(now, findings, decided, standing), untouched, follower)
     entries = [*decided.entries, *proposed]
     return replace(decided, entries=[*entries, *_with_free_ids(withdrawn, replace(decided, entries=entries))])
 

@@ -4,34 +4,33 @@ QGIS holds unsaved edits by row number, and reports success if the row has gone.
 again takes over its old row, and one that is not keeps its row for as long as the file is open elsewhere.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import shapely
 
-from fieldkit.deliver.results import Defect, Results
+from fieldkit.deliver.results import Defect
 from fieldkit.review.entries import Entry, covered_share
+from fieldkit.review.follow import Follower
 from fieldkit.review.proposals import same_damage_reach
 
 _SAME = 0.5  # the share of each of two outlines that the other must cover
 
 
 def in_old_rows(
-    proposed: Sequence[Entry], untouched: Sequence[Entry], follow: Callable[[Entry], Entry], now: Results
+    proposed: Sequence[Entry], untouched: Sequence[Entry], follower: Follower
 ) -> tuple[list[Entry], list[Entry]]:
-    """Return the new proposals, in their old rows where they had one; and the old ones that have no heir.
-
-    ``follow`` carries an old proposal onto the new surfaces.
-    """
+    """Return the new proposals, in their old rows where they had one; and the old ones that have no heir."""
+    now = follower.now
     old = {(entry.defect.defect_id, entry.row_layer): entry for entry in untouched}
     entries = []
     for entry in proposed:
         same = old.pop((entry.defect.defect_id, entry.defect.layer), None)
         entries.append(replace(entry, row=same.row if same else None, row_layer=entry.defect.layer))
     tree, heirless = shapely.STRtree([entry.defect.geometry_layer for entry in entries]), []
-    for entry in map(follow, old.values()):
+    for entry in (follower.entry(one, same_layer=True) for one in old.values()):
         defect, shares = entry.defect, {}
-        if defect.surface and defect.layer == entry.row_layer:
+        if defect.surface:
             reach = same_damage_reach(now.surfaces[defect.surface], now)
             near = (int(index) for index in tree.query(defect.geometry_layer, "dwithin", reach))
             shares = {i: _overlap(defect, entries[i].defect, reach) for i in near if not entries[i].row}

@@ -154,6 +154,15 @@ def test_no_defects_means_sound_only_where_there_was_a_search(tmp_path, note, sa
     assert said in text and unsaid not in text and "Quantities" not in text
 
 
+def test_the_report_claims_no_more_than_one_photo_and_the_classic_method_give(tmp_path):
+    results = survey(tmp_path, [wall(tmp_path, painted([], (1, 1)))], [])
+    results.record["settings"]["gsd_mm"] = 4
+    results.record["settings"]["detect"]["method"] = "classic"
+    write_reports(results, tmp_path)
+    text = text_of(tmp_path)
+    assert "Nominal scale 1:" in text and "Scale 1:" not in text and "searched for: crack. The" in text
+
+
 def test_a_run_that_found_no_surface_has_a_report(tmp_path):
     written = write_reports(survey(tmp_path, [], []), tmp_path)
     assert [path.name for path in written] == ["report.pdf", "report.html", "defects.xlsx"]

@@ -68,6 +68,22 @@ def test_edits_that_are_saved_after_a_run_reach_their_proposals(out, gis):
     assert at(Run().into(out), "east", (1.2, 1)).status == "proposed"  # it was withdrawn, not dismissed
 
 
+def test_a_proposal_keeps_its_row_when_its_slope_becomes_a_roof(out, gis):
+    [moss] = gis.rows("plan_areas")
+    with closing(sqlite3.connect(gis.path, isolation_level=None)) as qgis:
+        qgis.execute("PRAGMA journal_mode = WAL")
+        qgis.execute("SELECT * FROM defects").fetchall()
+        Run(yard_as_roof=True, pixel=0.0125).into(out)
+        qgis.execute("UPDATE plan_areas SET note = 'ivy' WHERE fid = ?", (moss.fid,))
+    assert at(Run(yard_as_roof=True).into(out), "yard", (1.4, 1.5)).note == "ivy"
+
+
+def test_a_flight_from_far_away_is_refused_before_it_is_aligned(out, demo, monkeypatch):
+    monkeypatch.delattr("fieldkit.pipeline.run.survey_flight")
+    with pytest.raises(InputError, match="survey of another site"):
+        pipeline.inspect(demo / "flight", out)
+
+
 def test_another_picture_is_refused_but_another_copy_of_the_same_is_not(tmp_path):
     out, options = tmp_path / "out", {"gsd_mm": 2, "until": "ortho"}
     pipeline.inspect(plaster(tmp_path / "wall.png", 0), out, pipeline.Options(**options))
