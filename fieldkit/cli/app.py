@@ -17,6 +17,7 @@ from fieldkit.cli import (
     ground,
     inspect,
     mark,
+    qgis,
     report,
     restore,
     richness,
@@ -64,6 +65,7 @@ for module in (
     upscale,
     sample_tiles,
     evaluate,
+    qgis,
     doctor,
 ):
     app.add_typer(module.app)

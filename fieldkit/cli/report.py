@@ -1,11 +1,10 @@
-"""``fieldkit report`` and ``fieldkit qgis-plugin``."""
+"""``fieldkit report``."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fieldkit.cli.console import stdout
 from fieldkit.cli.options import Overwrite
 from fieldkit.cli.summary import print_summary
 
@@ -27,16 +26,3 @@ def report(
     print_summary(
         pipeline.report(out, pipeline.load_profile(profile) if profile else None, overwrite=overwrite)
     )
-
-
-@app.command("qgis-plugin")
-def qgis_plugin(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path(
-        "fieldkit-qgis.zip"
-    ),
-) -> None:
-    """Write the plugin that runs this fieldkit from the Processing Toolbox of QGIS."""
-    from fieldkit.qgis.package import write_plugin
-
-    write_plugin(output)
-    stdout.print(f"Wrote {output}. In QGIS: Plugins > Manage and Install Plugins > Install from ZIP.")

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 from qgis import core, gui, utils
-from qgis.PyQt.QtCore import QSize, QVariant
+from qgis.PyQt.QtCore import QEventLoop, QSize, QVariant
 
 application = core.QgsApplication([], True)
 application.initQgis()
@@ -132,9 +132,31 @@ class Feedback(core.QgsProcessingFeedback):
         self.lines.append(line)
 
 
+def open_rasters(out):
+    """The files that Windows would refuse to replace. One that has been replaced ends in '(deleted)'."""
+    paths = {Path(os.path.realpath(link)) for link in Path("/proc/self/fd").iterdir()}
+    return sorted(path.name for path in paths if path.is_relative_to(out) and ".tif" in path.name)
+
+
+def run_as_the_toolbox_does(name, parameters, probe):
+    """On another thread. Returns what ``probe`` found while the command ran."""
+    context, feedback, loop, found = core.QgsProcessingContext(), Feedback(), QEventLoop(), []
+    context.setProject(project)
+    feedback.pushConsoleInfo = lambda _line: found.append(probe())
+    algorithm = application.processingRegistry().algorithmById(f"fieldkit:{name}")
+    task = core.QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
+    task.executed.connect(lambda succeeded, _results: loop.exit(not succeeded))
+    application.taskManager().addTask(task)
+    assert loop.exec() == 0, feedback.lines
+    return found[0]
+
+
 def plugin(archive, photo, cloud, folder):
     zipfile.ZipFile(archive).extractall(folder)
-    sys.path += [folder, core.QgsApplication.pkgDataPath() + "/python/plugins"]
+    sys.path += [
+        folder,
+        *(core.QgsApplication.pkgDataPath() + part for part in ("/python", "/python/plugins")),
+    ]
     utils.plugin_paths = [folder]
     utils.updateAvailablePlugins()
     assert utils.loadPlugin("fieldkit_processing") and utils.startProcessingPlugin("fieldkit_processing")
@@ -161,12 +183,29 @@ def plugin(archive, photo, cloud, folder):
         seen["unsaved"] = run("report", FOLDER=out)
     run("report", FOLDER=out)
     seen |= {"lengths": [crack["length_m"] for crack in cracks.getFeatures()], "loaded_again": loaded()}
+    [preview] = project.mapLayersByName("wall-01 restored (synthetic)")
+    preview.renderer().setOpacity(0.4)
+    with core.edit(cracks):
+        line = core.QgsGeometry.fromWkt("MultiLineString((0.1 0.3, 0.4 0.3))")
+        cracks.addFeature(core.QgsVectorLayerUtils.createFeature(cracks, line))
+    seen["open_before"] = open_rasters(out)
+    seen["open_meanwhile"] = run_as_the_toolbox_does("report", {"FOLDER": out}, lambda: open_rasters(out))
+    seen["open_after"], seen["opacity"] = open_rasters(out), preview.renderer().opacity()
     seen["temporary"] = run("inspect", FILE=photo, OUTPUT="TEMPORARY_OUTPUT")
     impatient = Feedback()
     threading.Thread(target=lambda: (time.sleep(0.1), impatient.cancel())).start()
     seen["cancelled"] = run("inspect", impatient, FILE=photo, OUTPUT=out)
     seen["left"] = loaded()
     seen["ground"] = run("ground", INPUT=cloud, OUTPUT=f"{folder}/ground.laz", DTM=f"{folder}/dtm.tif")
+    Path(folder, "dtm.tif").write_text("mine")
+    seen["in_the_way"] = run("ground", INPUT=cloud, **seen["ground"])
+    seen["overwritten"] = run("ground", INPUT=cloud, **seen["ground"], OVERWRITE=True)
+    from pyplugin_installer.version_compare import isCompatible
+
+    limits = [
+        utils.pluginMetadata("fieldkit_processing", f"qgis{end}Version") for end in ("Minimum", "Maximum")
+    ]
+    seen["accepted_by"] = [one for one in ("3.16.0", "3.22.0", "4.2.0") if isCompatible(one, *limits)]
     return seen
 
 

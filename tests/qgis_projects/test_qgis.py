@@ -169,6 +169,10 @@ def test_the_plugin_runs_each_command_and_loads_the_result(qgis, fieldkit, tmp_p
     assert "Save the edits" in seen["unsaved"]
     assert seen["lengths"] == [0.3]
     assert seen["loaded_again"] == [*seen["loaded"], ["wall-01 restored (synthetic)", True]]
+    assert seen["open_before"] == seen["open_after"] == ["ortho.tif", "restored.tif"]
+    assert (seen["open_meanwhile"], seen["opacity"]) == ([], 0.4)
+    assert "dtm.tif is in the way" in seen["in_the_way"] and seen["overwritten"] == seen["ground"]
+    assert seen["accepted_by"] == ["3.22.0", "4.2.0"]
     assert "OUTPUT" not in seen["cancelled"] and seen["left"] == seen["loaded_again"]
     assert read_results(Path(seen["inspect"]["OUTPUT"])).frame.scaled
     assert all(Path(path).is_file() for path in seen["ground"].values())

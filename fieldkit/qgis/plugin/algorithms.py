@@ -1,16 +1,17 @@
 """``inspect``, ``ground`` and ``report``, as Processing algorithms."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    Qgis,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputFolder,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterCrs,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFile,
@@ -24,17 +25,21 @@ from qgis.core import (
 )
 
 from . import command
+from .rasters import ClosedRasters
 
 Parameters = dict[str, Any]
 
-_FOLDER = QgsProcessingParameterFile.Behavior.Folder
-_REAL = QgsProcessingParameterNumber.Type.Double
-_RASTERS = ("surfaces/*/*.tif", "dsm.tif", "dtm.tif")
+if Qgis.versionInt() >= 33600:
+    _FOLDER, _REAL = Qgis.ProcessingFileParameterBehavior.Folder, Qgis.ProcessingNumberParameterType.Double
+else:
+    _FOLDER, _REAL = QgsProcessingParameterFile.Behavior.Folder, QgsProcessingParameterNumber.Type.Double
 _SHEETS = ("elevation", "plan")
 
 
 class _Algorithm(QgsProcessingAlgorithm):
     """The first line of a subclass's docstring is its title, and the rest its help."""
+
+    results: Parameters
 
     def name(self) -> str:
         return type(self).__name__.lower()
@@ -47,6 +52,33 @@ class _Algorithm(QgsProcessingAlgorithm):
 
     def createInstance(self) -> "_Algorithm":
         return type(self)()
+
+    def ask_whether_to_overwrite(self) -> None:
+        title = "Also replace files that fieldkit did not write, or that were changed"
+        self.addParameter(QgsProcessingParameterBoolean("OVERWRITE", title, False))
+
+    def prepare_command(
+        self,
+        options: list[str],
+        source: str,
+        outputs: list[str],
+        parameters: Parameters,
+        context: QgsProcessingContext,
+    ) -> bool:
+        """Call it last in ``prepareAlgorithm``, which runs on the main thread."""
+        overwrite = ["--overwrite"] * self.parameterAsBoolean(parameters, "OVERWRITE", context)
+        self._arguments = [self.name(), *options, *overwrite, "--", source]
+        self._rasters = ClosedRasters(context.project(), list(map(Path, outputs)))
+        return True
+
+    def processAlgorithm(
+        self, _parameters: Parameters, _context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        try:
+            command.run(self._arguments, feedback)
+        finally:
+            self._rasters.finished.emit()
+        return self.results
 
     def options(self, parameters: Parameters, context: QgsProcessingContext, *names: str) -> list[str]:
         """Those that were given. ``GSD_MM`` is ``--gsd-mm``."""
@@ -61,19 +93,17 @@ class _Survey(_Algorithm):
         choices = ["Elevations, if there are any", "Plan"]
         self.addParameter(QgsProcessingParameterEnum("LOAD", "Load", choices, defaultValue=0))
 
-    def prepareAlgorithm(
-        self, _parameters: Parameters, context: QgsProcessingContext, _feedback: object
+    def prepare_survey(
+        self, options: list[str], source: str, out: str, parameters: Parameters, context: QgsProcessingContext
     ) -> bool:
         for layer in _layers(context):
             if "inspection.gpkg|" in layer.source() and layer.isModified():
                 raise QgsProcessingException(
                     f"Save the edits to {layer.name()} first, or fieldkit cannot see them."
                 )
-        return True
-
-    def finish(self, out: str, parameters: Parameters, context: QgsProcessingContext) -> Parameters:
         self._out, self._sheet = Path(out), _SHEETS[self.parameterAsEnum(parameters, "LOAD", context)]
-        return {"OUTPUT": out}
+        self.results = {"OUTPUT": out}
+        return self.prepare_command(options, source, [out], parameters, context)
 
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, _feedback: QgsProcessingFeedback
@@ -87,7 +117,7 @@ class _Survey(_Algorithm):
             _load(
                 fresh if fresh.exists() else self._out / f"{name}.qgz", f"{self._out.name}: {name}", project
             )
-        return {"OUTPUT": str(self._out)}
+        return self.results
 
 
 class Inspect(_Survey):
@@ -109,37 +139,26 @@ class Inspect(_Survey):
         ):
             self.addParameter(parameter)
         self.ask_what_to_load()
+        self.ask_whether_to_overwrite()
         self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT", "Folder for the results"))
 
     def prepareAlgorithm(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: object
+        self, parameters: Parameters, context: QgsProcessingContext, _feedback: object
     ) -> bool:
-        """Let go of the rasters that the run will replace: Windows cannot move a file that is open."""
-        super().prepareAlgorithm(parameters, context, feedback)
-        out = Path(self.parameterAsFileOutput(parameters, "OUTPUT", context))
-        if out.is_relative_to(QgsProcessingUtils.tempFolder()):
+        out = self.parameterAsFileOutput(parameters, "OUTPUT", context)
+        if Path(out).is_relative_to(QgsProcessingUtils.tempFolder()):
             raise QgsProcessingException(
                 "Choose a folder for the results. QGIS would delete a temporary one."
             )
-        for layer in _layers(context) if os.name == "nt" else ():
-            if any(Path(layer.source()) == path for name in _RASTERS for path in out.glob(name)):
-                context.project().removeMapLayer(layer)
-        return True
-
-    def processAlgorithm(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
         sources = [
             path for name in ("FOLDER", "FILE") if (path := self.parameterAsFile(parameters, name, context))
         ]
         if len(sources) != 1:
             raise QgsProcessingException("Give either a flight folder or one file.")
-        out = self.parameterAsFileOutput(parameters, "OUTPUT", context)
         options = self.options(parameters, context, "GSD_MM", "GCP", "PROFILE", "MODEL")
         if (crs := self.parameterAsCrs(parameters, "CRS", context)).isValid():
             options.append(f"--crs={crs.authid() if crs.authid().startswith('EPSG') else crs.toWkt()}")
-        command.run(["inspect", f"--output={out}", *options, "--", *sources], feedback)
-        return self.finish(out, parameters, context)
+        return self.prepare_survey([f"--output={out}", *options], sources[0], out, parameters, context)
 
 
 class Report(_Survey):
@@ -152,14 +171,16 @@ class Report(_Survey):
         self.addParameter(QgsProcessingParameterFile("FOLDER", "Folder of results", _FOLDER))
         self.addParameter(QgsProcessingParameterString("PROFILE", "Another profile", optional=True))
         self.ask_what_to_load()
+        self.ask_whether_to_overwrite()
         self.addOutput(QgsProcessingOutputFolder("OUTPUT", "Folder of results"))
 
-    def processAlgorithm(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
+    def prepareAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, _feedback: object
+    ) -> bool:
         out = self.parameterAsFile(parameters, "FOLDER", context)
-        command.run(["report", *self.options(parameters, context, "PROFILE"), "--", out], feedback)
-        return self.finish(out, parameters, context)
+        return self.prepare_survey(
+            self.options(parameters, context, "PROFILE"), out, out, parameters, context
+        )
 
 
 class Ground(_Algorithm):
@@ -176,10 +197,11 @@ class Ground(_Algorithm):
             QgsProcessingParameterRasterDestination("DTM", "Bare ground"),
         ):
             self.addParameter(parameter)
+        self.ask_whether_to_overwrite()
 
-    def processAlgorithm(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
+    def prepareAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, _feedback: object
+    ) -> bool:
         cloud = self.parameterAsFileOutput(parameters, "OUTPUT", context)
         dtm = self.parameterAsOutputLayer(parameters, "DTM", context)
         options = [
@@ -187,8 +209,9 @@ class Ground(_Algorithm):
             f"--dtm={dtm}",
             *self.options(parameters, context, "CLOTH_RESOLUTION"),
         ]
-        command.run(["ground", *options, "--", self.parameterAsFile(parameters, "INPUT", context)], feedback)
-        return {"OUTPUT": cloud, "DTM": dtm}
+        self.results = {"OUTPUT": cloud, "DTM": dtm}
+        source = self.parameterAsFile(parameters, "INPUT", context)
+        return self.prepare_command(options, source, [dtm], parameters, context)
 
 
 def _load(path: Path, title: str, project: QgsProject) -> None:
