@@ -1,18 +1,27 @@
-"""Set up fieldkit in .venv, then run its demo or its tests. Needs only Python 3.11 or newer.
+"""Set up fieldkit in .venv, then run its demo or its tests.
 
 python start.py demo [OUT]
 python start.py test [PYTEST ARGUMENTS]
+
+Any Python from 3.7 can start it. It looks for one that fieldkit runs on.
 """
 
+from __future__ import annotations
+
 import os
+import platform
 import subprocess
 import sys
-import venv
+import sysconfig
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+VERSIONS = ("3.13", "3.12", "3.11")
+PLATFORMS = (
+    "Windows with an x64 Python, macOS 14 or later on Apple silicon, or x86-64 Linux with glibc 2.28 or later"
+)
 INSTALLS = {
     "demo": [["--editable", str(ROOT)]],
     # The validator in gdal-utils runs without the GDAL bindings that the package asks for.
@@ -20,31 +29,78 @@ INSTALLS = {
 }
 
 
+def has_wheels() -> bool:
+    """Whether every dependency has a wheel for the system and processor that this Python is built for."""
+
+    def is_at_least(version: str, least: list[int]) -> bool:
+        return [int(part) for part in version.split(".")[:2] if part] >= least
+
+    if sys.platform == "darwin":
+        return platform.machine() == "arm64" and is_at_least(platform.mac_ver()[0], [14])
+    if sysconfig.get_platform() == "linux-x86_64":
+        library, version = platform.libc_ver()
+        return library == "glibc" and is_at_least(version, [2, 28])
+    return sysconfig.get_platform() == "win-amd64"
+
+
+def this_python_fits() -> bool:
+    is_usual = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
+    return is_usual and sysconfig.get_python_version() in VERSIONS and has_wheels()
+
+
+def fits(python: list[str]) -> bool:
+    """Ask that Python itself, by running this file with it."""
+    try:
+        asked = subprocess.run([*python, __file__, "fits"], stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError:
+        return False
+    return asked.returncode == 0
+
+
+def find_python() -> list[str]:
+    """Return the command of a Python that fits: this one, one on PATH, or one that Windows's launcher has."""
+    named = [["py", f"-{version}"] if os.name == "nt" else [f"python{version}"] for version in VERSIONS]
+    for python in ([sys.executable], *named, ["python3"], ["python"]):
+        if fits(python):
+            return python
+    this = f"This is Python {platform.python_version()} for {sysconfig.get_platform()}"
+    needs = f"Python {VERSIONS[-1]} to {VERSIONS[0]}"
+    if not has_wheels():
+        sys.exit(f"{this}, for which some libraries are not built. fieldkit needs {needs} on {PLATFORMS}.")
+    sys.exit(
+        f"{this}, and fieldkit needs {needs}. Install Python {VERSIONS[0]} beside it, from python.org or "
+        "your package manager, and run this again."
+    )
+
+
 def set_up(job: str) -> None:
     """Install once for each version of pyproject.toml, so that later runs need no network."""
     project, done = (ROOT / "pyproject.toml").read_bytes(), VENV / f"installed-for-{job}"
     if done.exists() and done.read_bytes() == project:
         return
+    is_usable = fits([str(PYTHON)]) and list(PYTHON.parent.glob("pip*"))
+    if not is_usable and subprocess.call([*find_python(), "-m", "venv", "--clear", str(VENV)]):
+        sys.exit(f"{VENV} could not be made, as Python says above.")
     print(f"Installing into {VENV}. This takes a few minutes, once.", file=sys.stderr)
-    if not (VENV / "pyvenv.cfg").exists() or not list(PYTHON.parent.glob("pip*")):
-        venv.create(VENV, with_pip=True)
     for arguments in INSTALLS[job]:
-        if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", *arguments]):
+        if subprocess.call([str(PYTHON), "-m", "pip", "install", "--quiet", "--prefer-binary", *arguments]):
             sys.exit("The installation failed, as pip says above. It needs the network the first time.")
     done.write_bytes(project)
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("fieldkit needs Python 3.11 or newer.")
+    if arguments == ["fits"]:
+        return 0 if this_python_fits() else 1
     if not arguments or arguments[0] not in INSTALLS:
         print(__doc__, file=sys.stderr)
         return 2
     job, *rest = arguments
     set_up(job)
     if job == "demo":
-        return subprocess.call([PYTHON, "-m", "fieldkit", "demo", "-o", *(rest or ["demo"])])
-    return subprocess.call([PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *rest], cwd=ROOT)
+        return subprocess.call([str(PYTHON), "-m", "fieldkit", "demo", "-o", *(rest or ["demo"])])
+    return subprocess.call(
+        [str(PYTHON), "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *rest], cwd=ROOT
+    )
 
 
 if __name__ == "__main__":

@@ -43,7 +43,8 @@ def choose_pairs(
         if row[j]
     }
     # A hover makes a clique of photos that all prefer each other. The tree ties it to the rest.
-    pairs |= set(zip(*(ends.tolist() for ends in minimum_spanning_tree(-graph).nonzero()), strict=True))
+    tree = minimum_spanning_tree(-graph.toarray())  # Before 1.17.1, SciPy refuses 64-bit sparse indices.
+    pairs |= set(zip(*(ends.tolist() for ends in tree.nonzero()), strict=True))
     return _ordered(pairs | {(i, i + 1) for i in range(count - 1)})
 
 

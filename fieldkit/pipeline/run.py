@@ -16,7 +16,6 @@ from fieldkit.detect import Detector
 from fieldkit.pipeline.admission import fitting_stage, prepare, require_near
 from fieldkit.pipeline.cloud import survey_cloud
 from fieldkit.pipeline.delivery import deliver
-from fieldkit.pipeline.flight import survey_flight
 from fieldkit.pipeline.job import Job, Journal, Options
 from fieldkit.pipeline.picture import survey_picture
 from fieldkit.pipeline.record import run_record
@@ -71,6 +70,9 @@ def _imagery(request: Request, journal: Journal) -> list[str]:
 
 def _run(source: Path, request: Request, draft: Draft, job: Job) -> None:
     if flight := request.flight:
+        # This loads pycolmap. On macOS its OpenMP runtime clashes with torch's, which other commands load.
+        from fieldkit.pipeline.flight import survey_flight
+
         survey = survey_flight(flight, request.poses, job)
     elif source.is_file() and source.suffix.lower() in SUFFIXES:
         survey = survey_picture(source, job)
