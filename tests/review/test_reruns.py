@@ -79,7 +79,7 @@ def test_a_proposal_keeps_its_row_when_its_slope_becomes_a_roof(out, gis):
 
 
 def test_a_flight_from_far_away_is_refused_before_it_is_aligned(out, demo, monkeypatch):
-    monkeypatch.delattr("fieldkit.pipeline.run.survey_flight")
+    monkeypatch.delattr("fieldkit.pipeline.flight.survey_flight")
     with pytest.raises(InputError, match="survey of another site"):
         pipeline.inspect(demo / "flight", out)
 
