@@ -30,7 +30,7 @@ Reader: TypeAlias = Callable[[Box], tuple[Array, Array]]  # 8-bit RGB, and where
 
 CELL_PX = 8
 NOTABLE_SHARE = 0.2  # of a picture: when more than this is illegible, the user is told
-_TILE_CELLS, _HALO_CELLS = 192, 28
+_TILE_CELLS, _HALO_CELLS = 192, 30
 
 # The detector starts to lose cracks below this level, and with a blur of over 2 px.
 _DARK, _WHITE = 30, 250
@@ -180,7 +180,7 @@ def _cell_means(values: Array, side: int = CELL_PX) -> Array:
 
 def _blurred(grey: Array, usable: Array, vote_cells: int) -> Array:
     """Return the cells amid coarse structure that has no fine detail to it, in at least one direction."""
-    usable = ndimage.minimum_filter(usable, 3)  # the rim of a gap is a sharp edge of nothing
+    usable = ndimage.minimum_filter(usable, 7)  # the rim of a gap would pass for structure
     full = grey.astype(np.float32)
     fine, coarse, wide = (
         _curvatures(_cell_means(full, step) if step > 1 else full, scale_px / step, CELL_PX // step, usable)

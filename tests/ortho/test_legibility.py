@@ -89,3 +89,9 @@ def test_the_rim_of_the_dark_is_no_crack_but_a_crack_that_shows_in_it_is():
     legibility = judged(STONE * np.where(np.arange(SHAPE[1]) < 400, 1, 0.1))
     real = [crack(200), crack(600), stain(330)]
     assert legibility.credible([*real, crack(398), stain(500)]) == real
+
+
+def test_the_edge_of_a_gap_does_not_make_the_plaster_beside_it_look_blurred():
+    rows, columns = np.indices(SHAPE)
+    seen = np.abs(columns - 400 + 10 * np.sin(rows / 12)) < 70
+    assert judged((170 + grain(4, 0.4) + grain(0, 0.5)) * seen, seen).share() == 0
