@@ -28,6 +28,14 @@ class Witnesses(Protocol):
         """``box`` from each photo that sees some of it, best view first, drawn only when asked for."""
         ...
 
+    def relief_px(self, box: Box) -> Array:
+        """Return how far the fabric stands out, in pixels."""
+        ...
+
+    def steps(self, box: Box) -> Array:
+        """Return where the relief has a step in depth, whose shadow may look like damage."""
+        ...
+
     def inspectable(self, box: Box) -> Array:
         """Boolean, false where a finding cannot be trusted or is another surface's to count."""
         ...

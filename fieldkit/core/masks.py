@@ -18,6 +18,11 @@ def close(mask: Array, radius: float) -> Array:
     return ~grow(~grow(np.pad(mask, pad), radius), radius)[pad:-pad, pad:-pad] | mask
 
 
+def solid(mask: Array, radius: float) -> Array:
+    """Return the parts of the mask that are wider than twice ``radius``."""
+    return grow(~grow(~mask, radius), radius) & mask
+
+
 def specks(mask: Array, max_pixels: float) -> Array:
     """The connected parts of the mask that have no more than ``max_pixels``."""
     parts = ndimage.label(mask)[0]

@@ -1,10 +1,12 @@
-"""The shapes that unroll onto a sheet without stretching: planes, cylinders and cones.
+"""The shapes that unroll onto a sheet without stretching: planes, cylinders, cones and prisms.
 
 On each, ``u`` runs to the right as seen from outside, ``v`` up, and ``w`` out towards the viewer.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -93,4 +95,80 @@ class Round:
         return Plane(self.origin_local, self.axes).describe(origin_site) | {"shape": "round"} | round_part
 
 
-Shape: TypeAlias = Plane | Round
+@dataclass(frozen=True)
+class Prism:
+    """The upright facets of a polygonal tower, side by side. Each is drawn square on, and true to scale."""
+
+    origin_local: Array  # level with v = 0
+    corners: Array  # east and north of the origin, from left to right. The first is at u = 0
+
+    @cached_property
+    def _starts(self) -> Array:
+        """The ``u`` of each corner."""
+        return np.append(0, np.cumsum(np.linalg.norm(np.diff(self.corners, axis=0), axis=1)))
+
+    @cached_property
+    def _rights(self) -> Array:
+        return np.diff(self.corners, axis=0) / np.diff(self._starts)[:, None]
+
+    @property
+    def axes(self) -> Array:
+        """Those of the middle facet."""
+        east, north = self._rights[len(self._rights) // 2]
+        return np.array([(east, north, 0), (0, 0, 1), (north, -east, 0)])
+
+    @property
+    def girth(self) -> float:
+        return float(self._starts[-1])
+
+    def to_uvw(self, xyz_local: Array) -> Array:
+        east, north, up = np.moveaxis(xyz_local - self.origin_local.astype(xyz_local.dtype), -1, 0)
+        uvw, nearest = np.stack([up] * 3, axis=-1), np.full(up.shape, np.inf)
+        for facet, ((x, y), (dx, dy)) in enumerate(
+            zip(self.corners[:-1].tolist(), self._rights.tolist(), strict=True)
+        ):
+            along, out = (east - x) * dx + (north - y) * dy, (east - x) * dy - (north - y) * dx
+            start, end = self._starts[facet : facet + 2].tolist()
+            within = np.clip(along, 0, end - start)
+            distance = np.hypot(along - within, out)
+            # Only the two outer facets run on past their ends.
+            beyond = ((along < 0) & (facet == 0)) | ((along > within) & (facet == len(self._rights) - 1))
+            nearer = distance < nearest
+            uvw[..., 0] = np.where(nearer, start + np.where(beyond, along, within), uvw[..., 0])
+            uvw[..., 2] = np.where(nearer, np.where(beyond, out, np.copysign(distance, out)), uvw[..., 2])
+            nearest = np.minimum(nearest, distance)
+        return uvw
+
+    def to_local(self, uvw: Array) -> Array:
+        facet = self._facet(uvw[..., 0])
+        xy = self.corners[facet] + (uvw[..., 0] - self._starts[facet])[..., None] * self._rights[facet]
+        on_facet = np.concatenate([xy, uvw[..., 1:2]], axis=-1) + self.origin_local
+        return (on_facet + uvw[..., 2:] * self._normals[facet]).astype(uvw.dtype)
+
+    def outward(self, uv: Array) -> Array:
+        return self._normals.astype(np.float32)[self._facet(uv[..., 0])]
+
+    def describe(self, origin_site: Array) -> dict[str, Any]:
+        plane = Plane(self.origin_local, self.axes).describe(origin_site)
+        return plane | {"shape": "prism", "corners": self.corners.tolist()}
+
+    @cached_property
+    def _normals(self) -> Array:
+        return np.column_stack([self._rights[:, 1], -self._rights[:, 0], np.zeros(len(self._rights))])
+
+    def _facet(self, u: Array) -> Array:
+        return np.searchsorted(self._starts[1:-1], u)
+
+
+Shape: TypeAlias = Plane | Round | Prism
+
+
+def shape_from(description: Mapping[str, Any]) -> Shape:
+    """Return the shape that ``describe`` gave this description of, in site coordinates."""
+    origin, axes = np.array(description["origin"], float), np.array(description["axes"], float)
+    if description["shape"] == "round":
+        taper = math.radians(description["taper_deg"])
+        return Round(origin, axes, description["radius"], taper, description["convex"])
+    if description["shape"] == "prism":
+        return Prism(origin, np.array(description["corners"], float))
+    return Plane(origin, axes)

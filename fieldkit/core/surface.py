@@ -11,7 +11,7 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.raster import Grid
-from fieldkit.core.shapes import Shape
+from fieldkit.core.shapes import Plane, Shape
 
 Kind: TypeAlias = Literal["plan", "wall", "roof", "tower", "vault"]
 
@@ -28,6 +28,16 @@ class Surface:
         uvw: Array = np.empty((*w.shape, 3), dtype)
         uvw[..., :2], uvw[..., 2] = xy_layer - self.offset, w
         return self.shape.to_local(uvw)
+
+    def axes_at(self, xy_layer: Array) -> Array:
+        """Return ... x 3 x 3: the directions of the raster's columns and rows, and of ``w``."""
+        if isinstance(self.shape, Plane):
+            return np.broadcast_to(
+                (self.shape.axes * [[1], [-1], [1]]).astype(np.float32), (*xy_layer.shape[:-1], 3, 3)
+            )
+        level, outward = np.zeros(xy_layer.shape[:-1]), self.shape.outward(xy_layer - self.offset)
+        right = (self.to_local(np.add(xy_layer, (1e-4, 0)), level) - self.to_local(xy_layer, level)) / 1e-4
+        return np.stack([right, np.cross(right, outward), outward], axis=-2).astype(np.float32)
 
     def crs_wkt(self, frame: SiteFrame) -> str:
         return frame.wkt if self.kind == "plan" else frame.sheet_wkt

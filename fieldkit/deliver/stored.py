@@ -1,6 +1,5 @@
 """A surface as an output folder holds it: its rasters, and its mapping to and from the site."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -21,7 +20,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 from fieldkit.core.masks import fill_gaps, specks
 from fieldkit.core.raster import Grid
-from fieldkit.core.shapes import Plane, Round, Shape
+from fieldkit.core.shapes import shape_from
 from fieldkit.core.surface import Surface
 from fieldkit.read.systems import MAX_COORDINATE
 
@@ -65,12 +64,9 @@ class StoredSurface:
     def described(cls, out: Path, attributes: Mapping[str, Any]) -> "StoredSurface":
         """From an entry of ``surfaces`` in the run's record."""
         frame = attributes["frame"]
-        origin, axes = np.array(frame["origin"], float), np.array(frame["axes"], float)
-        shape: Shape = Plane(origin, axes)
-        if frame["shape"] == "round":
-            shape = Round(origin, axes, frame["radius"], math.radians(frame["taper_deg"]), frame["convex"])
+        shape = shape_from(frame)
         grid = Grid(frame["left"], frame["top"], frame["pixel"], (frame["rows"], frame["columns"]))
-        numbers = np.array([*origin, *axes.flat, *frame["offset"], *grid.bounds], float)
+        numbers = np.array([*shape.origin_local, *shape.axes.flat, *frame["offset"], *grid.bounds], float)
         if (
             len(numbers) != 18
             or not (np.abs(numbers) < MAX_COORDINATE).all()

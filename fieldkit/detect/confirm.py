@@ -13,6 +13,7 @@ from fieldkit.core.findings import Finding, Patch, Witnesses
 from fieldkit.core.tiles import Box
 from fieldkit.detect.detector import Detector
 from fieldkit.detect.evidence import gather
+from fieldkit.detect.mouldings import is_modelled
 from fieldkit.detect.parallax import standoff_px
 from fieldkit.detect.picture import Picture, box_round
 
@@ -34,7 +35,7 @@ def confirmed(
     finding: Finding, picture: Picture, witnesses: Witnesses, detector: Detector, gsd_m: float | None
 ) -> Finding | None:
     """``finding`` with its views counted, or None if photos with a good view of it do not show it."""
-    if _hemmed_in(finding, picture.shape, witnesses):
+    if _hemmed_in(finding, picture.shape, witnesses) or is_modelled(finding, picture.shape, witnesses, gsd_m):
         return None
     max_views, sightings = detector.settings.max_views, []
     for points in _windows(finding):
@@ -56,11 +57,14 @@ def confirmed(
 
 
 def _hemmed_in(finding: Finding, shape: tuple[int, int], witnesses: Witnesses) -> bool:
-    """Whether it mostly follows the limit of what can be inspected: a step in depth, or a recess."""
+    """Whether it mostly follows a step in depth, or the limit of what can be inspected."""
     outline = finding.geometry_px if finding.label == Label.CRACK else finding.geometry_px.boundary
     stations = shapely.line_interpolate_point(outline, np.linspace(0, 1, 25), normalized=True)
     boxes = (box_round(point[None], _EDGE_PX).grown(0, shape) for point in shapely.get_coordinates(stations))
-    return bool(np.mean([not witnesses.inspectable(box).all() for box in boxes]) > _MAX_EDGE_SHARE)
+    return bool(
+        np.mean([(witnesses.steps(box) | ~witnesses.inspectable(box)).any() for box in boxes])
+        > _MAX_EDGE_SHARE
+    )
 
 
 def _windows(finding: Finding) -> list[Array]:

@@ -22,7 +22,7 @@ def with_lost_bricks(
 ) -> list[Finding]:
     """``found``, and the hollows in brickwork that are no part of another loss.
 
-    The picture cannot tell lost bricks from peeling, so peeling that lies mostly in one gives way to it.
+    The picture cannot tell lost bricks from other losses, so one that lies mostly in a hollow gives way.
     """
     findings = list(found)
     if not hollows_px or Label.BRICK_DAMAGE not in detector.settings.labels:
@@ -42,4 +42,4 @@ def with_lost_bricks(
 
 def _is_mistaken(loss: Finding, hollow: Polygon) -> bool:
     outside = loss.geometry_px.difference(hollow)
-    return loss.label == Label.PEELING and outside.area <= _MAX_OUTSIDE_SHARE * loss.geometry_px.area
+    return loss.label != Label.BRICK_DAMAGE and outside.area <= _MAX_OUTSIDE_SHARE * loss.geometry_px.area

@@ -14,7 +14,7 @@ from fieldkit.core.cache import delegated, run_delegating
 from fieldkit.core.camera import STATION, Camera
 from fieldkit.core.files import require_room
 from fieldkit.core.findings import Patch
-from fieldkit.core.masks import grow
+from fieldkit.core.masks import close, grow, solid
 from fieldkit.core.raster import Grid, resample, write_cog
 from fieldkit.core.surface import Surface
 from fieldkit.core.tiles import Box, tiles
@@ -27,6 +27,9 @@ from fieldkit.surfaces.sight import Sight
 
 _TILE_PX = 1024
 _DISK_BYTES_A_PIXEL = 5  # the staged file and the finished one. The tiles may be on the disk already
+_SLIVER_CELLS = 1.5
+_FRINGE_CELLS = 2
+_GATHER_CELLS = 3  # uninspected patches within twice this of each other are one
 _PROBES = 16  # a side, by which the photos of a box are ranked
 
 
@@ -43,9 +46,19 @@ class Canvas:
     @property
     def well_drawn(self) -> Array:
         """On the relief's grid: the cells that were seen well enough to judge."""
-        relief = self.relief
-        well_seen = resample(self.choice.well_seen, self.choice.grid, relief.grid)
-        return well_seen & ~grow(relief.edge, 1) & ~relief.foliage
+        relief, choice = self.relief, self.choice
+        # The cloud overstates what a step hides, so a mere sliver beside one is searched if it is drawn.
+        poor = solid(~choice.well_seen, _SLIVER_CELLS) | (choice.photo == NONE)
+        poor = (
+            resample(cv2.GaussianBlur(poor.astype(np.float32), (0, 0), 0.7), choice.grid, relief.grid) > 0.4
+        )
+        poor |= relief.foliage | (grow(relief.edge, 1) & (self.surface.kind == "plan"))
+        return ~close(poor & relief.own, _GATHER_CELLS * choice.grid.pixel / relief.grid.pixel)
+
+    @property
+    def fringe(self) -> Array:
+        """On the relief's grid: the cells along the outline, which may lie beyond the fabric."""
+        return grow(~self.relief.extent, _FRINGE_CELLS * self.choice.grid.pixel / self.relief.grid.pixel)
 
     @cached_property
     def _outline(self) -> Array:
@@ -113,9 +126,7 @@ class Canvas:
         return score * good
 
     def _xyz_local(self, grid: Grid) -> Array:
-        return self.surface.to_local(
-            grid.centres(), resample(self.relief.drape, self.relief.grid, grid), np.float32
-        )
+        return self.surface.to_local(grid.centres(), self.relief.drape_on(grid), np.float32)
 
     def _sample(self, camera: Camera, column: Array, row: Array, wanted: Array) -> Array:
         if not wanted.any():

@@ -11,7 +11,9 @@ from fieldkit.align.points import Surfels
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens
 from fieldkit.core.tasks import run_tasks
+from fieldkit.ortho.light import white_balance
 from fieldkit.ortho.photo_cache import PHOTOS
+from fieldkit.ortho.settings import OrthoSettings
 from fieldkit.ortho.sharpness import blur_px
 from fieldkit.surfaces.sight import Sight
 
@@ -43,7 +45,9 @@ class Exposure:
         return self.thumbnail[rows, columns].astype(np.float32)
 
 
-def solve_exposures(sight: Sight, surfels: Surfels, workers: int | None = None) -> list[Exposure]:
+def solve_exposures(
+    sight: Sight, surfels: Surfels, settings: OrthoSettings, workers: int | None = None
+) -> list[Exposure]:
     """The corrections under which all photos agree best on the colour of the same spots."""
     cameras = sight.cameras
     smooth = np.flatnonzero(surfels.roughness <= np.median(surfels.roughness))
@@ -66,7 +70,9 @@ def solve_exposures(sight: Sight, surfels: Surfels, workers: int | None = None) 
     plain, rows = zip(*run_tasks(observe, range(len(cameras)), "Evening out exposure", workers), strict=True)
     lenses = list(dict.fromkeys(camera.lens for camera in cameras))
     lens_of = np.array([lenses.index(camera.lens) for camera in cameras])
-    log_gains, vignettes = _solve(np.concatenate(rows), lens_of)
+    observations = np.concatenate(rows)
+    log_gains, vignettes = _solve(observations, lens_of)
+    log_gains += white_balance(observations[:, 4:] + log_gains[observations[:, 1].astype(int)], settings)
     # The estimate varies a little with what a photo shows.
     tolerated_px = 1.25 * float(np.median([one.blur_px for one in plain]))
     return [

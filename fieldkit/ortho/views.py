@@ -13,14 +13,19 @@ from fieldkit.core.surface import Surface
 from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box
 from fieldkit.ortho.exposure import Exposure
+from fieldkit.ortho.light import shade_lift
 from fieldkit.ortho.seams import NONE, best_photo, routed
+from fieldkit.ortho.settings import OrthoSettings
 from fieldkit.surfaces.relief import Relief
+from fieldkit.surfaces.shadows import Shadows
 from fieldkit.surfaces.sight import Sight, Sighting
 
 QUALITY_BANDS = ("pixel_size", "view_angle_deg", "views", "blur_px")
 _MIN_COSINE = np.cos(np.radians(65))  # of a view that is good enough to inspect from
 _MAX_COARSENESS = 2.5  # of its pixel, over the orthophoto's
 _MIN_DRAWN_COSINE = np.cos(np.radians(83))
+_MIN_GRAZING = np.cos(np.radians(78))
+_MIN_VAGUE_COSINE = np.cos(np.radians(45))
 _CELLS_A_PHOTO = 220  # across
 _BEST_VIEWS = 10
 _ODD_COLOUR = 0.3  # log ratio
@@ -53,9 +58,16 @@ class _View:
 
 
 def choose_views(
-    surface: Surface, relief: Relief, sight: Sight, exposures: Sequence[Exposure], workers: int | None
+    surface: Surface,
+    relief: Relief,
+    sight: Sight,
+    exposures: Sequence[Exposure],
+    settings: OrthoSettings,
+    workers: int | None,
 ) -> Choice:
-    cell_px = np.median([camera.lens.width for camera in sight.cameras]) / _CELLS_A_PHOTO
+    cell_px = (
+        np.median([max(camera.lens.width, camera.lens.height) for camera in sight.cameras]) / _CELLS_A_PHOTO
+    )
     grid = relief.grid.coarser(max(round(cell_px * surface.grid.pixel / relief.grid.pixel), 1))
     views, counts = _views(surface, relief, grid, sight, exposures, workers)
     usual = _usual_colour(grid, views)
@@ -78,7 +90,8 @@ def choose_views(
         quality[..., 2] < _BEST_VIEWS, quality[..., 2], np.maximum(quality[..., 2], counts)
     )
     quality[photo == NONE] = np.nan
-    return Choice(grid, photo, well_seen, quality, _gains(grid, photo, views, usual))
+    lift = shade_lift(usual) if settings.lift_shade else np.ones(grid.shape, np.float32)
+    return Choice(grid, photo, well_seen, quality, _gains(grid, photo, views, usual, lift))
 
 
 def rate(seen: Sighting, outward: Array, surface: Surface, softness: float) -> tuple[Array, Array, Array]:
@@ -102,10 +115,12 @@ def _views(
     workers: int | None,
 ) -> tuple[dict[int, _View], Array]:
     xy_layer, extent = grid.centres(), grow(resample(relief.extent, relief.grid, grid), 1)
-    xyz_local = surface.to_local(xy_layer, resample(relief.drape, relief.grid, grid), np.float32)
+    xyz_local = surface.to_local(xy_layer, drape := relief.drape_on(grid), np.float32)
     outward = surface.shape.outward(xy_layer - surface.offset)
     guessed = ~resample(relief.measured, relief.grid, grid)
-
+    shadows, side = Shadows(surface, relief.grid, relief.drape), round(grid.pixel / relief.grid.pixel)
+    normal = _normals(surface, grid, drape)
+    vague = resample(relief.foliage, relief.grid, grid)
     boxes, counts = _scouted(surface, xyz_local, outward, extent, sight, workers)
 
     def assess(index: int) -> _View:
@@ -116,11 +131,21 @@ def _views(
             exposures[index],
         )
         score, good, cosine = rate(seen, outward[box.slices], surface, exposure.softness)
-        inset = np.clip(lens.margin_px(seen.column, seen.row) / (0.08 * lens.width), 0, 1)
+        inset = np.clip(lens.margin_px(seen.column, seen.row) / (0.08 * max(lens.width, lens.height)), 0, 1)
         score = (score * extent[box.slices] * (0.3 + 0.7 * inset)).astype(np.float32)
         openness = (
             seen.clear * cv2.GaussianBlur((seen.clear | (score == 0)).astype(np.float32), (0, 0), 2) ** 2
         )
+        if surface.kind == "plan":
+            # A slope that is seen edge on comes out smeared, and so does a guessed height from the side.
+            grazing = np.einsum("...i,...i", seen.towards, normal[box.slices])
+            score *= np.clip(grazing / _MIN_GRAZING - 1, 0, 1) * (
+                ~vague[box.slices] | (cosine > _MIN_VAGUE_COSINE)
+            )
+        else:
+            in_view = shadows.in_view(xy_layer[box.slices], seen.towards, side)
+            openness *= 0.02 + 0.98 * in_view**2
+            good &= in_view > 0.3
         # Where the cloud has a gap and the photo sees something further off, there is no wall.
         good &= ~(seen.through & guessed[box.slices])
         gain = exposure.gain(seen.column, seen.row)
@@ -130,6 +155,15 @@ def _views(
 
     results = run_tasks(assess, list(boxes), f"Choosing views of {surface.id}", workers)
     return dict(zip(boxes, results, strict=True)), counts
+
+
+def _normals(surface: Surface, grid: Grid, w: Array) -> Array:
+    """Return the way that the relief faces, with its small bumps smoothed away."""
+    down, right = np.gradient(np.pad(cv2.GaussianBlur(w, (0, 0), 3), 1, mode="edge"), grid.pixel)
+    own = np.dstack([-right, -down, np.ones_like(right)])[1:-1, 1:-1]
+    return np.einsum(
+        "...i,...ij->...j", own / np.linalg.norm(own, axis=-1, keepdims=True), surface.axes_at(grid.centres())
+    )
 
 
 def _scouted(
@@ -191,7 +225,9 @@ def _detail(usual: Array, relief: Relief, grid: Grid) -> Array:
     return contrast + resample(grow(relief.edge, 2), relief.grid, grid)
 
 
-def _gains(grid: Grid, photo: Array, views: dict[int, _View], usual: Array) -> dict[int, tuple[Grid, Array]]:
+def _gains(
+    grid: Grid, photo: Array, views: dict[int, _View], usual: Array, lift: Array
+) -> dict[int, tuple[Grid, Array]]:
     """Each photo's exposure gain, times a smooth tint towards the usual colour, which hides what is left."""
     gains = {}
     for index, view in views.items():
@@ -205,6 +241,8 @@ def _gains(grid: Grid, photo: Array, views: dict[int, _View], usual: Array) -> d
         )
         gains[index] = (
             grid.part(view.box).part(part),
-            view.gain[part.slices] * np.clip(wanted / got, 0.7, 1.4),
+            view.gain[part.slices]
+            * np.clip(wanted / got, 0.7, 1.4)
+            * lift[view.box.slices][part.slices][..., None],
         )
     return gains

@@ -47,8 +47,9 @@ def survey_cloud(path: Path, job: Job) -> Survey:
     with job.journal.timing("surfaces"):
         surfels, cameras, seen = remembered(_looked_at, cloud, workers=options.workers)
     sight = Sight(cameras, DiscOccluder(surfels))
-    site, surveyed = Site(frame, cloud, surfels, ground, sight, seen, _BRIDGE_SURFELS * surfels.spacing), []
-    for one in run_surfaces(site, path, job):
+    site = Site(frame, cloud, surfels, ground, sight, seen, _BRIDGE_SURFELS * surfels.spacing, None, False)
+    (surfaces, subject), surveyed = run_surfaces(site, path, job), []
+    for one in surfaces:
         if options.reaches("ortho"):
             with job.journal.timing("ortho"):
                 ortho = job.raster(one.surface, "ortho")
@@ -57,7 +58,7 @@ def survey_cloud(path: Path, job: Job) -> Survey:
                 )
             one = replace(one, inspected=one.inspected & covered)
         surveyed.append(searched(one, True, None, job))
-    return replace(survey, surfaces=surveyed)
+    return replace(survey, surfaces=surveyed, subject=subject)
 
 
 def _looked_at(cloud: Cloud, *, workers: int | None) -> tuple[Surfels, list[Camera], Fronts]:
@@ -65,4 +66,8 @@ def _looked_at(cloud: Cloud, *, workers: int | None) -> tuple[Surfels, list[Came
     cameras = onlookers(surfels)
     seen = fronts(Sight(cameras, DiscOccluder(surfels)), surfels, workers)
     # A pixel is as fine as the points are close.
-    return surfels, cameras, replace(seen, pixel=local_spacing(cloud, surfels.xyz_local))
+    return (
+        surfels,
+        cameras,
+        Fronts(seen.normal, local_spacing(cloud, surfels.xyz_local), np.ones_like(seen.subject)),
+    )

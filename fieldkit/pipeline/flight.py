@@ -13,8 +13,9 @@ from fieldkit.core.cache import remembered, remembered_files
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
 from fieldkit.core.raster import write_grid
-from fieldkit.deliver.survey import PhotoRecord, Survey, SurveyedSurface
+from fieldkit.deliver.survey import PhotoRecord, SubjectCoverage, Survey, SurveyedSurface
 from fieldkit.ortho.canvas import Canvas, write_ortho
+from fieldkit.ortho.disagreement import disagreement_px
 from fieldkit.ortho.exposure import solve_exposures
 from fieldkit.ortho.photo_cache import PHOTOS
 from fieldkit.ortho.views import QUALITY_BANDS, choose_views
@@ -61,11 +62,13 @@ def survey_flight(flight: Flight, poses: Poses | None, job: Job) -> Survey:
         seen = remembered(fronts, sight, shape.surfels, workers=options.workers)
     bridge = _BRIDGE * alignment.typical_depth
     site = Site(alignment.frame, shape.cloud, shape.surfels, ground, sight, seen, bridge, shape.dsm)
-    surfaces = run_surfaces(site, flight.folder, job)
+    surfaces, subject = run_surfaces(site, flight.folder, job)
     if not options.reaches("ortho"):
-        return _survey(alignment, [searched(surface, site.frame.scaled, None, job) for surface in surfaces])
+        return _survey(
+            alignment, [searched(surface, site.frame.scaled, None, job) for surface in surfaces], subject
+        )
     try:
-        return _survey(alignment, _draw_and_search(surfaces, site, _with_mesh(site, job), job))
+        return _survey(alignment, _draw_and_search(surfaces, site, _with_mesh(site, job), job), subject)
     finally:
         PHOTOS.clear()
 
@@ -102,22 +105,31 @@ def _with_mesh(site: Site, job: Job) -> Sight:
 def _draw_and_search(
     surfaces: list[SurveyedSurface], site: Site, sight: Sight, job: Job
 ) -> list[SurveyedSurface]:
-    workers, surveyed = job.options.workers, []
+    workers, settings, surveyed = job.options.workers, job.options.profile.ortho, []
     with job.journal.timing("ortho"):
-        exposures = remembered(solve_exposures, sight, site.surfels, workers=workers)
+        exposures = remembered(solve_exposures, sight, site.surfels, settings, workers=workers)
     for one in surfaces:
         surface, crs_wkt = one.surface, one.surface.crs_wkt(site.frame)
         with job.journal.timing("ortho"):
-            choice = remembered(choose_views, surface, one.relief, sight, exposures, workers=workers)
+            choice = remembered(
+                choose_views, surface, one.relief, sight, exposures, settings, workers=workers
+            )
             canvas = Canvas(surface, one.relief, choice, sight, exposures)
             remembered_files(write_ortho, [job.raster(surface, "ortho")], canvas, crs_wkt, workers=workers)
             write_grid(job.raster(surface, "quality"), choice.grid, crs_wkt, choice.quality, QUALITY_BANDS)
-        drawn = replace(one, inspected=one.inspected & canvas.well_drawn)
+            inspected = one.inspected & canvas.well_drawn
+            apart_px = remembered(
+                disagreement_px, surface, one.relief.grid, one.relief.drape, inspected, sight
+            )
+        relief = replace(one.relief, own=one.relief.own & (inspected | ~canvas.fringe))
+        drawn = replace(one, relief=relief, inspected=inspected, disagreement_px=apart_px)
         surveyed.append(searched(drawn, site.frame.scaled, canvas, job))
     return surveyed
 
 
-def _survey(alignment: Alignment, surfaces: list[SurveyedSurface]) -> Survey:
+def _survey(
+    alignment: Alignment, surfaces: list[SurveyedSurface], subject: SubjectCoverage | None = None
+) -> Survey:
     cameras = {camera.name: camera for camera in alignment.cameras}
     solved = {name: camera.centre for name, camera in cameras.items()}
     # A photo that was not solved is shown where its GPS put it.
@@ -127,5 +139,11 @@ def _survey(alignment: Alignment, surfaces: list[SurveyedSurface]) -> Survey:
         for name in sorted({*solved, *alignment.notes})
     ]
     return Survey(
-        alignment.frame, alignment.accuracy, surfaces, photos, alignment.residuals, alignment.rejected
+        alignment.frame,
+        alignment.accuracy,
+        surfaces,
+        photos,
+        alignment.residuals,
+        alignment.rejected,
+        subject=subject,
     )

@@ -12,6 +12,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.deliver.settings import Catalogue
 from fieldkit.detect.settings import DetectSettings
 from fieldkit.ground.settings import GroundSettings
+from fieldkit.ortho.settings import OrthoSettings
 from fieldkit.report.settings import ReportSettings
 from fieldkit.restore import RestoreSettings
 from fieldkit.surfaces.settings import SurfaceSettings
@@ -25,6 +26,7 @@ class Profile(Catalogue):
     align: AlignSettings = AlignSettings()
     ground: GroundSettings = GroundSettings()
     surfaces: SurfaceSettings = SurfaceSettings()
+    ortho: OrthoSettings = OrthoSettings()
     detect: DetectSettings = DetectSettings()
     tiles: TileSettings = TileSettings()
     richness: RichnessSettings = RichnessSettings()

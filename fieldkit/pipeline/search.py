@@ -33,6 +33,13 @@ class _Witnesses:
     def patches(self, box: Box) -> Iterator[Patch]:
         return self.canvas.patches(box) if self.canvas else iter(())
 
+    def relief_px(self, box: Box) -> Array:
+        relief, grid = self.drawn.relief, self.drawn.surface.grid
+        return resample(relief.w, relief.grid, grid.part(box)) / grid.pixel
+
+    def steps(self, box: Box) -> Array:
+        return resample(self.drawn.relief.edge, self.drawn.relief.grid, self.drawn.surface.grid.part(box))
+
     def inspectable(self, box: Box) -> Array:
         return resample(self.drawn.inspected, self.drawn.relief.grid, self.drawn.surface.grid.part(box))
 

@@ -1,5 +1,6 @@
 """The ground and surfaces stages, which a flight and a cloud alone both pass through."""
 
+import logging
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -11,38 +12,75 @@ from fieldkit.core.cache import remembered, remembered_files
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.errors import InputError
 from fieldkit.core.raster import write_grid
-from fieldkit.deliver.survey import SurveyedSurface
+from fieldkit.deliver.survey import SubjectCoverage, SurveyedSurface, UnplacedFabric
 from fieldkit.deliver.terrain import write_cloud, write_dtm
 from fieldkit.ground import Ground, find_ground
 from fieldkit.ground.settings import GroundSettings
 from fieldkit.pipeline.job import Job
+from fieldkit.surfaces.coverage import find_unplaced
 from fieldkit.surfaces.form import wall_form
 from fieldkit.surfaces.scope import Scope
+from fieldkit.surfaces.sheet import Found, titles
 from fieldkit.surfaces.site import Site
 from fieldkit.surfaces.stage import find_surfaces
+
+log = logging.getLogger(__name__)
+
+_ENOUGH_DRAWN = 0.6  # of the subject
 
 
 def run_ground(cloud: Cloud, frame: SiteFrame, job: Job) -> Ground:
     with job.journal.timing("ground"):
         files, settings = [job.draft / "cloud.laz", job.draft / "dtm.tif"], job.options.profile.ground
-        return remembered_files(_filtered, files, cloud, frame, settings, workers=job.options.workers)
+        return remembered_files(
+            _filtered,
+            files,
+            cloud,
+            frame,
+            settings,
+            Scope(exclude=job.scope.exclude),
+            workers=job.options.workers,
+        )
 
 
 def _filtered(
-    laz: Path, dtm: Path, cloud: Cloud, frame: SiteFrame, settings: GroundSettings, *, workers: int | None
+    laz: Path,
+    dtm: Path,
+    cloud: Cloud,
+    frame: SiteFrame,
+    settings: GroundSettings,
+    scope: Scope,
+    *,
+    workers: int | None,
 ) -> Ground:
     ground = find_ground(cloud.xyz_local.astype(float), settings, cloud.rgb, workers)
-    write_cloud(laz, cloud, ground, frame)
-    write_dtm(dtm, ground, frame)
+    kept = ~scope.excludes(cloud.xyz_local, frame)
+    heights = np.where(scope.excludes(ground.dtm_grid.centres(), frame), np.nan, ground.dtm)
+    write_cloud(laz, cloud.part(kept), replace(ground, classes=ground.classes[kept]), frame)
+    write_dtm(dtm, replace(ground, dtm=heights), frame)
     return ground
 
 
-def run_surfaces(site: Site, source: Path, job: Job) -> list[SurveyedSurface]:
+def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurveyedSurface], SubjectCoverage]:
     """The surfaces with their relief written, and all that they own still open to inspection."""
     surveyed = []
     with job.journal.timing("surfaces"):
-        found = remembered(find_surfaces, site, job.options.profile.surfaces, Scope(walls=job.scope.walls))
+        found = remembered(
+            find_surfaces,
+            site,
+            job.options.profile.surfaces,
+            Scope(walls=job.scope.walls),
+            workers=job.options.workers,
+        )
         found = job.history.in_old_places(found, site.frame, site.sight.cameras)
+        if not found:
+            raise InputError(
+                f"{source} shows no ground and no wall that can be drawn. Photograph the subject square on, "
+                "so that it fills the frame, or draw its walls on a plan and give them with --walls."
+            )
+        names = titles([surface for surface, _ in found], site.frame.crs is not None)
+        title_of = {surface.id: name for (surface, _), name in zip(found, names, strict=True)}
+        subject = _subject(site, found, names, job)
         for surface, relief in job.scope.applied(found, site.frame):
             heights = np.where(relief.extent, relief.w, np.nan)
             path = job.raster(surface, "relief")
@@ -54,7 +92,18 @@ def run_surfaces(site: Site, source: Path, job: Job) -> list[SurveyedSurface]:
             if form:
                 inspected = relief.own & ~form.hidden
                 relief = replace(relief, edge=relief.edge & ~form.pockets(relief.extent))
-            surveyed.append(SurveyedSurface(surface, relief, inspected, [], form))
-    if not surveyed:
-        raise InputError(f"{source} shows no ground and no wall that can be drawn.")
-    return surveyed
+            surveyed.append(SurveyedSurface(surface, relief, inspected, [], form, title=title_of[surface.id]))
+    return surveyed, subject
+
+
+def _subject(site: Site, found: list[Found], names: list[str], job: Job) -> SubjectCoverage:
+    share, unplaced = remembered(find_unplaced, site, found, names)
+    if share < _ENOUGH_DRAWN and job.options.profile.surfaces.elevations and not site.dsm:
+        log.warning(
+            "Only %.0f%% of the subject lies on a surface, and the rest is not inspected: it is seen too "
+            "obliquely, or has no large face. Photograph it square on, or draw its walls for --walls.",
+            100 * share,
+        )
+    return SubjectCoverage(
+        share, [UnplacedFabric(*one) for one in unplaced if job.scope.includes(one[0], site.frame)]
+    )

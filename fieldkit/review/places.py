@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +13,9 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.stages import Stage
-from fieldkit.core.surface import Surface
 from fieldkit.deliver.stored import Cover, StoredSurface
 from fieldkit.review.motion import STILL, by_position
-from fieldkit.surfaces.relief import Relief
-
-Found: TypeAlias = tuple[Surface, Relief]
+from fieldkit.surfaces.sheet import Found, shifted
 
 _SAMPLES = 100
 MIN_FACING = 0.85
@@ -116,7 +113,7 @@ class History:
                 shift = 0
             elif any(left + shift < b and a < right + shift for a, b in occupied):
                 shift = math.ceil(round(end, 6)) + _GAP - left
-            placed[index] = _shifted(found[index], name, shift)
+            placed[index] = shifted((replace(surface, id=name), found[index][1]), shift)
             spans[name] = left + shift, right + shift
             end = max(end, right + shift)
         return placed
@@ -148,11 +145,3 @@ def _matches(
         if index not in matches and all(place is not other for other, _ in matches.values()):
             matches[index] = place, shift
     return matches
-
-
-def _shifted(found: Found, name: str, shift: float) -> Found:
-    surface, relief = found
-    shift = round(shift / surface.grid.pixel) * surface.grid.pixel
-    grids = (replace(grid, left=grid.left + shift) for grid in (surface.grid, relief.grid))
-    moved = replace(surface, id=name, offset=np.add(surface.offset, (shift, 0)), grid=next(grids))
-    return moved, replace(relief, grid=next(grids))

@@ -11,8 +11,10 @@ from fieldkit.core.shapes import Shape
 from fieldkit.core.surface import Kind
 from fieldkit.surfaces.settings import SurfaceSettings
 
-PARALLEL = np.cos(np.radians(25))
-_GAP_M = 0.6  # a window's frame or a cornice does not cut a wall in two
+MARGIN_SPACINGS = 4  # that an elevation shows round its surfels
+_PARALLEL = np.cos(np.radians(12))  # lengths on a face that is turned this far are 2% short
+_GAP_M, _GAP_SPACINGS = 0.6, 8  # a window's frame, a cornice or plain plaster does not cut a wall in two
+_ASLANT = 0.3  # the cosine down to which carving and rubble count as facing a wall's way
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Fabric:
     normal: Array
     smooth: Array  # boolean: flat enough to trust the normal
     spacing: float
+    loose: Array  # boolean: on no flat facet, so that it may join any face that it adjoins
 
     @property
     def tolerance(self) -> float:
@@ -52,9 +55,10 @@ def occupancy(uv: Array, cell: float) -> tuple[Array, tuple[Array, Array]]:
 
 def piece(uv: Array, anchors: Array | None, spacing: float) -> Array:
     """Which points hang together with the ``anchors``, or else form the largest piece."""
-    cell = max(2 * spacing, _GAP_M / 4)
+    gap = max(_GAP_M, _GAP_SPACINGS * spacing)
+    cell = max(2 * spacing, gap / 4)
     occupied, cells = occupancy(uv, cell)
-    part = ndimage.label(grow(occupied, max(_GAP_M / 2 / cell, 1)), np.ones((3, 3)))[0][cells]
+    part = ndimage.label(grow(occupied, max(gap / 2 / cell, 1)), np.ones((3, 3)))[0][cells]
     return np.isin(part, np.bincount(part).argmax() if anchors is None else part[anchors])
 
 
@@ -70,11 +74,15 @@ def large_enough(uv: Array, spacing: float, settings: SurfaceSettings) -> bool:
 def with_steps(
     shape: Shape, core: Array, fabric: Fabric, free: Array, step_m: float, recess_m: float
 ) -> Array:
-    """The core, the parallel faces that adjoin it (plinth, pilasters, wings), and the backs of recesses."""
-    pool = np.union1d(np.flatnonzero(free & fabric.smooth), core)
+    """Return the core, what adjoins it and faces its way (plinth, wings, carving), and its recesses."""
+    pool = np.union1d(np.flatnonzero(free), core)
     uvw, cosine = fabric.against(shape, pool)
     is_core = np.isin(pool, core)
-    pool, uvw, is_core = (values[(cosine > PARALLEL) | is_core] for values in (pool, uvw, is_core))
+    joins = (cosine > np.where(fabric.loose[pool], _ASLANT, _PARALLEL)) | is_core
+    joins |= (
+        fabric.loose[pool] & (np.abs(uvw[:, 2]) < fabric.tolerance) & (cosine > 0)
+    )  # noise on plain plaster
+    pool, uvw, is_core = pool[joins], uvw[joins], is_core[joins]
     member = (np.abs(uvw[:, 2]) <= step_m) | is_core
     member[member] = piece(uvw[member, :2], is_core[member], fabric.spacing)
     low, high = uvw[member, :2].min(0), uvw[member, :2].max(0)

@@ -7,7 +7,7 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Kind
-from fieldkit.surfaces.fabric import Fabric, Face, large_enough, piece, with_steps
+from fieldkit.surfaces.fabric import MARGIN_SPACINGS, Fabric, Face, large_enough, piece, with_steps
 from fieldkit.surfaces.settings import SurfaceSettings
 
 _SEEDS = 80
@@ -20,12 +20,12 @@ _DRAWN_REACH_M = 0.75  # from a drawn line to its wall
 _UPWARDNESS = {"wall": (-0.3, 0.3), "roof": (0.3, 0.95)}  # the range of the normal's z
 
 
-def flat_faces(kind: Kind, fabric: Fabric, free: Array, settings: SurfaceSettings) -> Iterator[Face]:
-    """Faces among the ``free`` surfels, which the caller updates between one and the next."""
+def flat_facets(kind: Kind, fabric: Fabric, free: Array, settings: SurfaceSettings) -> list[Face]:
+    """Return the flat, connected patches among the ``free`` surfels, the largest first."""
     rng, (low, high) = np.random.default_rng(0), _UPWARDNESS[kind]
-    untried = fabric.smooth & (fabric.normal[:, 2] > low) & (fabric.normal[:, 2] < high)
-    misses = 0
-    while misses < _MAX_MISSES and len(pool := np.flatnonzero(untried & free)) >= 20:
+    untried = free & fabric.smooth & (fabric.normal[:, 2] > low) & (fabric.normal[:, 2] < high)
+    facets, misses = [], 0
+    while misses < _MAX_MISSES and len(pool := np.flatnonzero(untried)) >= 20:
         plane, on_plane = _largest_plane(kind, fabric, pool, rng)
         uv = plane.to_uvw(fabric.xyz_local[on_plane])[:, :2]
         largest = piece(uv, None, fabric.spacing)
@@ -36,10 +36,36 @@ def flat_faces(kind: Kind, fabric: Fabric, free: Array, settings: SurfaceSetting
             continue
         core = on_plane[largest]
         plane, untried[core], misses = _fitted(kind, fabric.xyz_local[core], plane.axes[2]), False, 0
-        reach = (settings.step_m, settings.recess_m) if kind == "wall" else (_ROOF_STEP_M, 0)
         if kind == "wall" or plane.axes[2, 2] < high:
-            members = with_steps(plane, core, fabric, free, *reach)
-            yield Face(kind, _squared(plane, fabric, members) if kind == "wall" else plane, members)
+            facets.append(Face(kind, plane, core))
+    return sorted(facets, key=lambda facet: -len(facet.members))
+
+
+def flat_faces(facets: list[Face], fabric: Fabric, free: Array, settings: SurfaceSettings) -> Iterator[Face]:
+    """Grow each facet that is still mostly ``free`` into a face. The caller updates ``free`` between them."""
+    for facet in facets:
+        if 2 * len(core := facet.members[free[facet.members]]) < len(facet.members):
+            continue
+        assert isinstance(facet.shape, Plane)
+        if facet.kind == "roof":
+            yield Face("roof", facet.shape, with_steps(facet.shape, core, fabric, free, _ROOF_STEP_M, 0))
+        else:
+            # Whatever shows within the elevation's bounds must be its own, or it would be drawn twice.
+            recess = settings.recess_m + 2 * MARGIN_SPACINGS * fabric.spacing
+            members = with_steps(facet.shape, core, fabric, free, settings.step_m, recess)
+            yield Face("wall", _squared(facet.shape, fabric, members), members)
+
+
+def rough_wall(fabric: Fabric, upright: Array) -> Face:
+    """Return the elevation that shows most of these surfels, which need lie on no plane."""
+    turns = np.radians(np.arange(0, 360, 2))
+    ways = np.column_stack([np.cos(turns), np.sin(turns), np.zeros(len(turns))])
+    sample = fabric.normal[upright[:: len(upright) // _SAMPLE + 1]]
+    way = ways[(np.maximum(ways @ sample.T, 0) ** 4).sum(1).argmax()]
+    members = upright[fabric.normal[upright] @ way > 0.3]
+    return Face(
+        "wall", Plane.facing(way, np.median(fabric.xyz_local[members], axis=0).astype(float)), members
+    )
 
 
 def drawn_wall(ends_local: Array, fabric: Fabric, free: Array) -> Face | None:

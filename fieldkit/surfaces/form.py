@@ -9,7 +9,7 @@ from scipy import ndimage
 from shapely import Polygon
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.masks import grow, specks, touching
+from fieldkit.core.masks import close, grow, solid, specks, touching
 from fieldkit.core.raster import Grid
 from fieldkit.core.surface import Surface
 from fieldkit.core.tiles import Box
@@ -18,6 +18,7 @@ from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.site import Site
 
 _REACH_M = 0.4  # what stands further off than this, the photos can look behind
+_STEMS_M = 1.0
 _MAX_POCKET_M2 = 0.3
 _MIN_GAP_M2 = 0.008  # a header
 _GAP_DEPTHS_M = (0.04, 0.25)
@@ -29,7 +30,7 @@ class WallForm:
     """Rasters lie on the grid of the wall's relief."""
 
     grid: Grid
-    hidden: Array  # boolean: behind ivy, a pipe or scaffolding
+    hidden: Array  # boolean: behind the stems and the fringe of a plant
     depth_m: Array  # of hollows
     lean_deg: float | None  # both None for a face too small to tell them from its mouldings
     bulge_m: float | None
@@ -64,12 +65,18 @@ class WallForm:
 
 def wall_form(surface: Surface, relief: Relief, site: Site) -> WallForm | None:
     """None where the cloud shows no even face."""
-    uvw = surface.shape.to_uvw(site.cloud.xyz_local[site.sound_points & ~site.floor[site.surfels.of_point]])
+    standing = site.sound_points & ~site.floor[site.surfels.of_point]
+    uvw = surface.shape.to_uvw(site.cloud.xyz_local[standing])
     xyw = uvw + np.append(surface.offset, 0)
     cell, inside = relief.grid.cells(xyw[:, :2])
     near = relief.extent.ravel()[cell] & (np.abs(xyw[inside, 2] - relief.w.ravel()[cell]) < _REACH_M)
     if not (face := press_cloth(xyw[inside][near], relief.grid)):
         return None
+    # Carving stands before the face too, but only stems lead to leaves.
+    leaves = np.zeros(relief.grid.shape, bool)
+    leaves.ravel()[cell[near & site.leaf_points[standing][inside]]] = True
+    leaves = solid(close(leaves, 3) & relief.foliage, 4)
+    hidden = touching(face.covered, leaves) & grow(leaves, _STEMS_M / relief.grid.pixel)
     if relief.own.sum() * relief.grid.pixel**2 < _MIN_STANCE_M2:
-        return WallForm(relief.grid, face.covered, face.depth_m, None, None)
-    return WallForm(relief.grid, face.covered, face.depth_m, face.lean_deg, face.bulge_m)
+        return WallForm(relief.grid, hidden, face.depth_m, None, None)
+    return WallForm(relief.grid, hidden, face.depth_m, face.lean_deg, face.bulge_m)

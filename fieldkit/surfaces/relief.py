@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.raster import Grid
+from fieldkit.core.raster import Grid, resample
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,13 @@ class Relief:
     @property
     def masks(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in ("measured", "extent", "own", "edge", "foliage")}
+
+    def drape_on(self, grid: Grid) -> Array:
+        """Return the drape on a finer grid. A step stays a step, or the side of it would show as a line."""
+        nearest = resample(self.drape.view(np.int32), self.grid, grid).view(np.float32)
+        return nearest + np.clip(
+            resample(self.drape, self.grid, grid) - nearest, -self.grid.pixel, self.grid.pixel
+        )
 
     def at(self, xy_layer: Array) -> Array:
         column, row = self.grid.to_colrow(xy_layer).T

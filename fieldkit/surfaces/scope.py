@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import rasterio.features
 import shapely
-from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import SiteFrame
@@ -56,7 +55,7 @@ class Scope:
         if unknown := sorted(self.drop.difference(names)):
             raise InputError(f"--drop: there is no surface {unknown[0]}. This run has {', '.join(names)}.")
         kept = [
-            (surface, replace(relief, own=own))
+            (surface, replace(self._without_excluded(surface, relief, frame), own=own))
             for surface, relief in found
             if surface.id not in self.drop and (own := relief.own & self.covers(surface, relief, frame)).any()
         ]
@@ -71,14 +70,30 @@ class Scope:
         on_sheet = [part for drawing in self.exclude if drawing.on_sheet for part in drawing.parts]
         if on_sheet and surface.kind != "plan":
             covered &= rasterio.features.geometry_mask(on_sheet, grid.shape, grid.transform)
-        on_plan = [drawing for drawing in self.exclude if not drawing.on_sheet]
-        if self.area or on_plan:
-            xyz_site = surface.to_local(grid.centres(), np.nan_to_num(relief.w)) + frame.origin
-            x, y, _ = np.moveaxis(xyz_site, -1, 0)
-            inside = shapely.contains_xy(_union(self.area, frame), x, y) if self.area else True
-            covered &= inside & ~shapely.contains_xy(_union(on_plan, frame), x, y)
+        if self.area or self._on_plan:
+            covered &= self.includes(surface.to_local(grid.centres(), np.nan_to_num(relief.w)), frame)
         return covered
 
+    def includes(self, xy_local: Array, frame: SiteFrame) -> Array:
+        """Return which points lie within the area, and outside what is excluded on the plan."""
+        inside = _contain(self.area, xy_local, frame) if self.area else True
+        return inside & ~self.excludes(xy_local, frame)
 
-def _union(drawings: Sequence[Drawing], frame: SiteFrame) -> Geometry:
-    return shapely.union_all([part for drawing in drawings for part in drawing.in_site(frame)])
+    def excludes(self, xy_local: Array, frame: SiteFrame) -> Array:
+        """Return which points are excluded on the plan. No picture and no cloud may show them."""
+        return _contain(self._on_plan, xy_local, frame)
+
+    @property
+    def _on_plan(self) -> list[Drawing]:
+        return [drawing for drawing in self.exclude if not drawing.on_sheet]
+
+    def _without_excluded(self, surface: Surface, relief: Relief, frame: SiteFrame) -> Relief:
+        if not self._on_plan:
+            return relief
+        excluded = self.excludes(surface.to_local(relief.grid.centres(), relief.w), frame)
+        return replace(relief, extent=relief.extent & ~excluded)
+
+
+def _contain(drawings: Sequence[Drawing], xy_local: Array, frame: SiteFrame) -> Array:
+    union = shapely.union_all([part for drawing in drawings for part in drawing.in_site(frame)])
+    return shapely.contains_xy(union, *(xy_local[..., axis] + frame.origin[axis] for axis in (0, 1)))

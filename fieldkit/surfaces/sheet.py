@@ -1,48 +1,69 @@
-"""Laying the elevations side by side on one sheet, as on a drawing."""
+"""Laying the elevations side by side on one sheet, and naming them, as on a drawing."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import get_args
+from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from fieldkit.core.arrays import Array
 from fieldkit.core.shapes import Shape
-from fieldkit.core.surface import Kind
-from fieldkit.surfaces.fabric import Face
+from fieldkit.core.surface import Surface
+from fieldkit.core.tiles import Box
+from fieldkit.surfaces.relief import Relief
+
+Found: TypeAlias = tuple[Surface, Relief]
 
 _GAP_M = 2
-
-
-@dataclass(frozen=True)
-class Slot:
-    index: int  # into the faces that were laid out
-    id: str
-    offset: Array  # sheet coordinates of u = v = 0
+_POINTS = ("North", "North-east", "East", "South-east", "South", "South-west", "West", "North-west")
+_NOUNS = {"plan": "plan", "wall": "elevation", "roof": "roof pitch", "tower": "tower", "vault": "vault"}
 
 
 def bearing_deg(shape: Shape) -> float:
-    """The way the middle of a face looks, clockwise from grid north."""
+    """Return the way that the middle of a face looks, clockwise from grid north."""
     east, north, _ = shape.axes[2]
     return math.degrees(math.atan2(east, north)) % 360
 
 
-def lay_out(faces: Sequence[Face], bounds: Sequence[Array], origin_height_m: float) -> list[Slot]:
-    """Places for faces whose ``bounds`` are rows of least and greatest (u, v).
+def titles(surfaces: Sequence[Surface], has_north: bool) -> list[str]:
+    """Name each surface by the way that it faces, or by its rank where north is not known."""
+    names, seen = [], Counter[str]()
+    for surface in surfaces:
+        name = _NOUNS[surface.kind]
+        if has_north and surface.kind in ("wall", "roof"):
+            name = f"{_POINTS[round(bearing_deg(surface.shape) / 45) % 8]} {name}"
+        seen[name] += 1
+        name = "main elevation" if name == "elevation" and seen[name] == 1 else name
+        name += f" {seen[name]}" * (seen[name] > 1) + ", unrolled" * (surface.kind in ("tower", "vault"))
+        names.append(name.capitalize())
+    return names
 
-    Walls come first. From the south face on, each is followed by the one round its right-hand corner.
-    """
 
-    def rank(index: int) -> tuple[int, float]:
-        return get_args(Kind).index(faces[index].kind), (225 - bearing_deg(faces[index].shape)) % 360
+def cropped(surface: Surface, relief: Relief) -> Found:
+    """Return both with their grids cut down to what is drawn."""
+    box = Box.around(relief.extent).grown(2, relief.grid.shape)
+    factor = round(relief.grid.pixel / surface.grid.pixel)
+    pixels = Box(*(factor * n for n in (box.top, box.left, box.bottom, box.right))).grown(
+        0, surface.grid.shape
+    )
+    masks = {name: mask[box.slices] for name, mask in relief.masks.items()}
+    w = np.ascontiguousarray(relief.w[box.slices], np.float32)
+    return replace(surface, grid=surface.grid.part(pixels)), Relief(relief.grid.part(box), w, w, **masks)
 
-    slots, numbers, left = [], Counter[str](), 0
-    for index in sorted(range(len(faces)), key=rank):
-        face, (low, high) = faces[index], bounds[index]
-        numbers[face.kind] += 1
-        offset = np.array([left - low[0], origin_height_m + face.shape.origin_local[2]])
-        slots.append(Slot(index, f"{face.kind}-{numbers[face.kind]:02d}", offset))
-        left += math.ceil(high[0] - low[0]) + _GAP_M
-    return slots
+
+def shifted(found: Found, shift: float) -> Found:
+    """Return both moved along the sheet, by the nearest whole number of pixels."""
+    surface, relief = found
+    shift = round(shift / surface.grid.pixel) * surface.grid.pixel
+    grids = (replace(grid, left=grid.left + shift) for grid in (surface.grid, relief.grid))
+    moved = replace(surface, offset=np.add(surface.offset, (shift, 0)), grid=next(grids))
+    return moved, replace(relief, grid=next(grids))
+
+
+def side_by_side(elevations: Sequence[Found]) -> list[Found]:
+    placed, left = [], 0
+    for surface, relief in elevations:
+        placed.append(shifted((surface, relief), left - surface.grid.left))
+        left += math.ceil(surface.grid.shape[1] * surface.grid.pixel) + _GAP_M
+    return placed

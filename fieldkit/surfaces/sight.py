@@ -18,6 +18,7 @@ from fieldkit.core.tasks import run_tasks
 _BUFFER_PX = 480
 _MAX_DISC_PX = 24
 _BUFFERS_KEPT = 200
+_BACKGROUND = 1.6  # begins at this many times the distance to what a photo is of
 _THROUGH_SHARE = 0.25  # of the photos that look; against the sky, the others have no depth to tell by
 
 
@@ -56,6 +57,10 @@ class Sight:
     def _buffer(self) -> Callable[[Camera], Array]:
         return lru_cache(_BUFFERS_KEPT)(self.occluder.depth_buffer)
 
+    def depths(self, index: int) -> Array:
+        """Return a camera's depth buffer."""
+        return self._buffer(self.cameras[index])
+
     def look(self, index: int, xyz_local: Array) -> Sighting:
         camera = self.cameras[index]
         xyz_camera = camera.to_camera(xyz_local)
@@ -72,6 +77,27 @@ class Sight:
         towards = offset / np.sqrt(np.einsum("...i,...i", offset, offset))[..., None]
         clear, through = framed & (first > depth - slack), np.isfinite(first) & (first > depth + 5 * slack)
         return Sighting(column, row, framed, clear, through, towards, np.abs(depth) / camera.lens.fx)
+
+    def faces(
+        self,
+        xyz_local: Array,
+        outward: Array,
+        within_deg: float,
+        is_open: Callable[[Array, Array], Array] | None = None,
+    ) -> Array:
+        """Return which points some photo sees clearly, and from within this angle of ``outward``.
+
+        ``is_open`` is a further test, of the points with these indices and the directions to the camera.
+        """
+        faced = np.zeros(len(xyz_local), bool)
+        for index, camera in enumerate(self.cameras):
+            left = np.flatnonzero(~faced)
+            if len(left := left[camera.lens.margin_px(*camera.project(xyz_local[left])) > 0]):
+                seen = self.look(index, xyz_local[left])
+                cosine = np.einsum("ij,ij->i", seen.towards, outward[left])
+                faced[left] = seen.clear & (cosine > np.cos(np.radians(within_deg)))
+                faced[left] &= is_open(left, seen.towards) if is_open else True
+        return faced
 
     def sees_through(self, xyz_local: Array) -> Array:
         """Whether the photos show that nothing is there."""
@@ -130,19 +156,33 @@ class Fronts:
 
     normal: Array  # turned towards the cameras
     pixel: Array  # the finest that any photo achieves on it; infinite if none sees it
+    subject: Array  # boolean: among what the photos were taken of, and not in their background
 
 
 def fronts(sight: Sight, surfels: Surfels, workers: int | None) -> Fronts:
-    def from_one(index: int) -> tuple[Array, Array]:
+    """A photo is of what fills it and faces it. The subject lies not far beyond that, in two photos."""
+
+    def from_one(index: int) -> tuple[Array, Array, Array]:
         seen = sight.look(index, surfels.xyz_local)
         cosine = np.einsum("ij,ij->i", seen.towards, surfels.normal) * seen.clear
-        return cosine, np.where(np.abs(cosine) > 0.1, seen.pixel / np.sqrt(np.abs(cosine) + 1e-9), np.inf)
+        pixel, near = seen.pixel[seen.clear], seen.clear.copy()
+        if (filled := (cosine**2 * surfels.radius**2)[seen.clear] / pixel**2).sum() > 0:
+            near[seen.clear] = pixel < _BACKGROUND * np.quantile(
+                pixel, 0.5, weights=filled, method="inverted_cdf"
+            )
+        achieved = np.where(np.abs(cosine) > 0.1, seen.pixel / np.sqrt(np.abs(cosine) + 1e-9), np.inf)
+        return cosine, achieved, near
 
-    votes, pixel = np.zeros(len(surfels.radius)), np.full(len(surfels.radius), np.inf)
-    for cosine, own in run_tasks(from_one, range(len(sight.cameras)), "Tracing lines of sight", workers):
+    votes, near_in = np.zeros((2, len(surfels.radius)))
+    pixel = np.full(len(surfels.radius), np.inf)
+    for cosine, own, near in run_tasks(
+        from_one, range(len(sight.cameras)), "Tracing lines of sight", workers
+    ):
         votes += cosine
+        near_in += near
         np.minimum(pixel, own, out=pixel)
-    return Fronts(np.where(votes[:, None] < 0, -surfels.normal, surfels.normal), pixel)
+    normal = np.where(votes[:, None] < 0, -surfels.normal, surfels.normal)
+    return Fronts(normal, pixel, (near_in >= 2) & np.isfinite(pixel))
 
 
 def onlookers(surfels: Surfels) -> list[Camera]:

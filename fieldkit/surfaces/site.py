@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from fieldkit.align.points import Cloud, Surfels
 from fieldkit.core.arrays import Array
@@ -16,6 +19,7 @@ from fieldkit.surfaces.sight import Fronts, Sight
 
 _PLANTS = (PointClass.LOW_VEGETATION, PointClass.MEDIUM_VEGETATION, PointClass.HIGH_VEGETATION)
 _SMOOTH = 0.3
+_TOUCHING = 2.5  # in spacings of the surfels
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,48 @@ class Site:
     fronts: Fronts
     bridge: float  # the plan is carried across gaps in the cloud of up to twice this
     dsm: tuple[Grid, Array] | None = None  # the user's own heights, on which the plan is then drawn
+    photographed: bool = True  # false for a cloud alone, whose cameras are imaginary
 
     @cached_property
     def fabric(self) -> Fabric:
-        surfels = self.surfels
-        return Fabric(surfels.xyz_local, self.fronts.normal, surfels.roughness < _SMOOTH, surfels.spacing)
+        surfels, smooth = self.surfels, self.surfels.roughness < _SMOOTH
+        return Fabric(surfels.xyz_local, self.fronts.normal, smooth, surfels.spacing, np.zeros_like(smooth))
+
+    @cached_property
+    def pixels(self) -> Array:
+        """How many pixels each surfel has in its best photo."""
+        return (self.surfels.radius / self.fronts.pixel) ** 2
+
+    @property
+    def photo_pixels(self) -> float:
+        return float(np.median([camera.lens.width * camera.lens.height for camera in self.sight.cameras]))
+
+    @cached_property
+    def _neighbours(self) -> tuple[Array, Array]:
+        xyz, reach = self.surfels.xyz_local, _TOUCHING * self.surfels.spacing
+        nearest = KDTree(xyz, balanced_tree=False).query(
+            xyz, range(2, 8), distance_upper_bound=reach, workers=-1
+        )[1]
+        return np.nonzero(nearest < len(xyz))[0], nearest[nearest < len(xyz)]
+
+    def bodies(self, among: Array) -> Array:
+        """Return a number for each surfel, shared by those ``among`` the mask that hang together."""
+        one, other = self._neighbours
+        linked = among[one] & among[other]
+        links = coo_array((np.ones(linked.sum(), bool), (one[linked], other[linked])), (len(among),) * 2)
+        return connected_components(links, directed=False)[1]
+
+    @cached_property
+    def leaf_points(self) -> Array:
+        """Plants that are green too. By shape alone, carving and rubble look like plants."""
+        if self.cloud.rgb is None or not self.photographed:
+            return self.plant_points
+        red, green, blue = (np.bincount(self.surfels.of_point, channel) for channel in self.cloud.rgb.T)
+        return self.plant_points & ((green > 0.97 * red) & (green > 1.05 * blue))[self.surfels.of_point]
+
+    @cached_property
+    def leaves(self) -> Array:
+        return self._majority(self.leaf_points)
 
     @cached_property
     def plant_points(self) -> Array:

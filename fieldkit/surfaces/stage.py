@@ -1,6 +1,7 @@
 """From a classified cloud to surfaces, each with its relief."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -9,122 +10,110 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.masks import fill_gaps
 from fieldkit.core.progress import step
 from fieldkit.core.raster import Grid, resample
-from fieldkit.core.shapes import Plane, Round
+from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Surface
+from fieldkit.surfaces.elevation import elevation_relief
 from fieldkit.surfaces.fabric import Fabric, Face
-from fieldkit.surfaces.flat import drawn_wall, flat_faces
-from fieldkit.surfaces.gridding import Marks, elevation_relief, plan_relief
+from fieldkit.surfaces.faces import bounds, find_faces, importance, is_worth_drawing, within
+from fieldkit.surfaces.gridding import MAX_CELLS, Marks, elevation_layer, plan_relief
 from fieldkit.surfaces.relief import Relief
-from fieldkit.surfaces.round import round_faces
 from fieldkit.surfaces.scope import Scope
 from fieldkit.surfaces.settings import SurfaceSettings
-from fieldkit.surfaces.sheet import lay_out
+from fieldkit.surfaces.sheet import Found, cropped, side_by_side
 from fieldkit.surfaces.site import Site
+from fieldkit.surfaces.sky import find_sky
 
 MAX_SIDE_PX = 100_000
-_MAX_CELLS = 9_000_000
-_PLAN, _NOBODY = -1, -2
+_PLAN, _NOBODY, _UNDRAWN = -1, -2, -3
 _MIN_FACING = np.cos(np.radians(55))
-_MAX_COARSENESS = 3  # the plan ends where the photos are this much coarser than they usually are
-_MARGIN_M = 0.15
+_EDGE_ON, _SQUARE = 0.35, 0.9  # cosines
+_MIN_WING = 0.05  # of a face: so large a body is a part of it, even if the cloud does not join the two
+_IVY_M = 0.3  # a plant that stands no further than this from a wall is drawn on it
 
 
-def find_surfaces(site: Site, settings: SurfaceSettings, scope: Scope) -> list[tuple[Surface, Relief]]:
-    """The plan, where the site has one, and then the elevations in their order on the sheet."""
+def find_surfaces(
+    site: Site, settings: SurfaceSettings, scope: Scope, workers: int | None = None
+) -> list[Found]:
+    """Return the surfaces in order of importance. The elevations lie in that order on their sheet."""
     with step("Finding surfaces"):
-        faces = _faces(site, settings, scope)
-        boxes = [_bounds(face, site.fabric, settings) for face in faces]
-        owner = _owners(faces, boxes, site.fabric)
-        owner[site.plants] = _NOBODY
-        found = _plan(site, owner, settings)
-        for slot in lay_out(faces, [box[:, :2] for box in boxes], site.frame.origin[2]):
-            face, box = faces[slot.index], boxes[slot.index]
-            grid = _grid(box[:, :2] + slot.offset, site.fronts.pixel[face.members], settings, slot.id)
-            surface = Surface(slot.id, face.kind, face.shape, slot.offset, grid)
-            found.append((surface, _relief(surface, site, _shown(face, box, site), owner == slot.index)))
-        return found
-
-
-def _faces(site: Site, settings: SurfaceSettings, scope: Scope) -> list[Face]:
-    """No surfel is in two. Round faces go before flat ones, which would cut them into facets."""
-    fabric, faces = site.fabric, []
-    free = np.isfinite(site.fronts.pixel) & ~site.plants & ~site.floor
-
-    def claim(face: Face) -> None:
-        free[face.members] = False
-        faces.append(face)
-
-    for drawing, ends in scope.wall_lines(site.frame):
-        if not (face := drawn_wall(ends, fabric, free)):
-            east, north = ends[0] + site.frame.origin[:2]
-            raise InputError(f"{drawing.path}: no wall was seen along the line from {east:.1f}, {north:.1f}.")
-        claim(face)
-    if settings.elevations and not site.dsm:  # a surface model has no walls
-        for search in (
-            round_faces("tower", fabric, free, settings),
-            round_faces("vault", fabric, free, settings),
-            flat_faces("wall", fabric, free, settings),
-            flat_faces("roof", fabric, free, settings),
-        ):
-            for face in search:
-                claim(face)
-    return faces
-
-
-def _bounds(face: Face, fabric: Fabric, settings: SurfaceSettings) -> Array:
-    """The least and greatest (u, v, w) of what an elevation shows."""
-    uvw = face.shape.to_uvw(fabric.xyz_local[face.members]).astype(float)
-    low, high = np.quantile(uvw, (0.0005, 0.9995), axis=0)
-    margin = _MARGIN_M + 2 * fabric.spacing
-    if face.kind == "wall":
-        low[2] = min(low[2], -settings.recess_m)
-    low, high = low - margin, high + margin
-    if isinstance(face.shape, Round) and not face.shape.taper:  # once round, and no more
-        low[0], high[0] = np.clip(
-            (low[0], high[0]), -math.pi * face.shape.radius, math.pi * face.shape.radius
+        faces, useless = find_faces(site, settings, scope)
+        boxes = [bounds(face, site, settings) for face in faces]
+        owner = _owners(faces, boxes, useless, site.fabric)
+        owner[site.leaves | (site.plants & (owner == _PLAN))] = _NOBODY
+        bodies = site.bodies(~site.floor & ~site.leaves) if faces else owner
+    sky = find_sky(site.sight, workers) if faces and site.photographed else None
+    found, weights, numbers = [], [], Counter[str]()
+    for index, (face, box) in enumerate(zip(faces, boxes, strict=True)):
+        name = f"{face.kind}-{numbers[face.kind] + 1:02d}"
+        offset = np.array([0, site.frame.origin[2] + face.shape.origin_local[2]])
+        grid = _grid(box[:, :2] + offset, site.fronts.pixel[face.members], settings, name)
+        surface = Surface(name, face.kind, face.shape, offset, grid)
+        uvw, cosine = site.fabric.against(face.shape)
+        # The wall round a corner is seen edge on, and marks where this one ends.
+        own = (owner == index) | ((owner >= 0) & (np.abs(cosine) < _EDGE_ON))
+        others = ((owner >= 0) | (owner == _UNDRAWN)) & ~own & (cosine >= _EDGE_ON)
+        shown = within(uvw, box) & (cosine > -_EDGE_ON) & ~_stands_free(face, uvw[:, 2], bodies) & ~site.floor
+        marks = _marks(
+            surface, site, shown[site.surfels.of_point] & site.sound_points, own, others, site.leaf_points
         )
-    return np.array([low, high])
+        relief = elevation_relief(surface, elevation_layer(*marks), site, sky, workers)
+        if relief.own.any():
+            numbers[face.kind] += 1
+            found.append(cropped(surface, relief))
+            weights.append(importance(face, site))
+    found, origin = side_by_side(found), site.frame.origin
+    # Its ``w`` is the height itself.
+    plan = Face(
+        "plan",
+        Plane(np.array([0, 0, -origin[2]]), np.eye(3)),
+        np.flatnonzero((owner == _PLAN) & site.fronts.subject),
+    )
+    if len(plan.members) >= 100 and (not found or is_worth_drawing(plan, site)):
+        found.insert(
+            sum(weight > importance(plan, site) for weight in weights), _plan(plan, site, owner, settings)
+        )
+    return found
 
 
-def _within(uvw: Array, box: Array) -> Array:
-    return ((uvw >= box[0]) & (uvw <= box[1])).all(1)
-
-
-def _owners(faces: list[Face], boxes: list[Array], fabric: Fabric) -> Array:
-    """The one surface that counts each surfel: its own face, or else the one that it faces best."""
+def _owners(faces: list[Face], boxes: list[Array], useless: Array, fabric: Fabric) -> Array:
+    """Return the one surface that counts each surfel: its own face, or else the one that it faces best."""
     facing = np.maximum(fabric.normal[:, 2], _MIN_FACING)
-    owner = np.where(facing > _MIN_FACING, _PLAN, _NOBODY)
+    owner = np.select([facing > _MIN_FACING, useless], [_PLAN, _UNDRAWN], _NOBODY)
     for index, (face, box) in enumerate(zip(faces, boxes, strict=True)):
         uvw, cosine = fabric.against(face.shape)
-        better = _within(uvw, box) & (cosine > facing)
+        better = within(uvw, box) & (cosine > facing)
         owner[better], facing[better] = index, cosine[better]
     for index, face in enumerate(faces):
-        owner[face.members] = index
+        # Carving goes to the face that it joins, but a surfel on a corner to the side that it looks to.
+        firm = (fabric.against(face.shape, face.members)[1] > _SQUARE) | (owner[face.members] < 0)
+        owner[face.members[firm]] = index
     return owner
 
 
-def _shown(face: Face, box: Array, site: Site) -> Array:
-    """The points of an elevation. Plants and the ground before a wall hide it, but are no part of it."""
-    uvw, cosine = site.fabric.against(face.shape)
-    loose = (site.plants & (uvw[:, 2] > _MARGIN_M)) | site.floor
-    return (_within(uvw, box) & ~loose & (cosine > -0.3))[site.surfels.of_point] & site.sound_points
+def _stands_free(face: Face, w: Array, bodies: Array) -> Array:
+    """Return the surfels before a wall that are not joined to it. They hide it, but are no part of it."""
+    joined = np.bincount(bodies[face.members], w[face.members] < _IVY_M, len(bodies)) > 0
+    joined |= np.bincount(bodies[face.members], minlength=len(bodies)) > _MIN_WING * len(face.members)
+    return ~joined[bodies] & (w > _IVY_M)
 
 
-def _plan(site: Site, owner: Array, settings: SurfaceSettings) -> list[tuple[Surface, Relief]]:
-    pixel, origin = site.fronts.pixel, site.frame.origin
-    near = pixel < _MAX_COARSENESS * np.median(pixel[np.isfinite(pixel)])
-    if (mine := near & (owner == _PLAN)).sum() < 100:
-        return []
-    bounds = np.quantile(site.surfels.xyz_local[near, :2].astype(float), (0.001, 0.999), axis=0) + origin[:2]
-    shape = Plane(np.array([0, 0, -origin[2]]), np.eye(3))  # so that w is the height itself
-    surface = Surface("plan", "plan", shape, origin[:2], _grid(bounds, pixel[mine], settings, "plan"))
-    relief = _relief(surface, site, site.sound_points, owner == _PLAN)
+def _plan(face: Face, site: Site, owner: Array, settings: SurfaceSettings) -> Found:
+    origin, subject = site.frame.origin, site.fronts.subject
+    corners = (
+        np.quantile(site.surfels.xyz_local[subject, :2].astype(float), (0.001, 0.999), axis=0) + origin[:2]
+    )
+    grid = _grid(corners, site.fronts.pixel[face.members], settings, "plan")
+    surface = Surface("plan", "plan", face.shape, origin[:2], grid)
+    shown = site.sound_points & (subject | np.isinf(site.fronts.pixel))[site.surfels.of_point]
+    relief = plan_relief(
+        *_marks(surface, site, shown, owner == _PLAN, owner >= 0, site.plant_points), site.bridge
+    )
     if site.dsm:
         grid, known = site.dsm[0], np.isfinite(site.dsm[1])
         masks = {name: resample(mask, relief.grid, grid) & known for name, mask in relief.masks.items()}
         heights = fill_gaps(site.dsm[1], known)
         relief = Relief(grid, heights, heights, **masks)
-    return [(surface, relief)]
+    return surface, relief
 
 
 def _grid(bounds_layer: Array, achieved: Array, settings: SurfaceSettings, name: str) -> Grid:
@@ -140,22 +129,18 @@ def _grid(bounds_layer: Array, achieved: Array, settings: SurfaceSettings, name:
     return grid
 
 
-def _relief(surface: Surface, site: Site, shown: Array, own: Array) -> Relief:
-    """``shown`` picks points of the cloud, and ``own`` surfels."""
+def _marks(
+    surface: Surface, site: Site, shown: Array, own: Array, others: Array, plants: Array
+) -> tuple[Grid, Marks, float]:
+    """Return a grid, the points to put on it, and their noise. ``own`` and ``others`` pick surfels."""
     surfels, pixel = site.surfels, surface.grid.pixel
     # Cells large enough to hold a point each, and few enough to fit in memory.
-    least = math.ceil(math.sqrt(math.prod(surface.grid.shape) / _MAX_CELLS))
+    least = math.ceil(math.sqrt(math.prod(surface.grid.shape) / MAX_CELLS))
     grid = surface.grid.coarser(max(2, round(site.point_spacing / pixel), least))
     noise = max(float(np.median(surfels.roughness * surfels.radius)), 0.5 * pixel)
-    uvw = surface.shape.to_uvw(site.cloud.xyz_local[shown])
-    marks = Marks(
-        uvw[:, :2] + surface.offset, uvw[:, 2], own[surfels.of_point[shown]], site.plant_points[shown]
-    )
-    if surface.kind == "plan":
-        return plan_relief(grid, marks, noise, site.bridge)
-    return elevation_relief(
+    uvw, surfel = surface.shape.to_uvw(site.cloud.xyz_local[shown]), surfels.of_point[shown]
+    return (
         grid,
-        marks,
+        Marks(uvw[:, :2] + surface.offset, uvw[:, 2], own[surfel], others[surfel], plants[shown]),
         noise,
-        lambda xy_layer, w: site.sight.sees_through(surface.to_local(xy_layer, w, np.float32)),
     )

@@ -173,6 +173,12 @@ class Photos:
             shown = wall() if rgb is None else rgb
             yield Patch(f"{index}.jpg", shown[box.slices], np.full(box.shape, rgb is not None))
 
+    def relief_px(self, box: Box):
+        return np.zeros(box.shape)
+
+    def steps(self, box: Box):
+        return np.zeros(box.shape, bool)
+
     def inspectable(self, box: Box):
         return np.ones(box.shape, bool) if self.trusted is None else self.trusted[box.slices]
 

@@ -6,8 +6,9 @@ import laspy
 import numpy as np
 import pyproj
 import pytest
+import rasterio
 import shapely
-from survey.results import sheets
+from survey.results import record, sheets
 
 from fieldkit.core.errors import InputError
 from fieldkit.pipeline import Options, inspect
@@ -62,20 +63,48 @@ def area_m2(sheet):
 
 def test_a_house_has_four_walls_of_their_true_area_drawn_from_outside(tmp_path):
     found = elevations(cloud(tmp_path / "house.laz", HOUSE))
-    assert [round(sheet.row["bearing_deg"]) % 360 for sheet in found.values()] == [180, 90, 0, 270]
-    assert [area_m2(sheet) for sheet in found.values()] == pytest.approx([32, 20, 32, 20], rel=0.06)
+    assert [round(sheet.row["bearing_deg"]) % 360 for sheet in found.values()] == [180, 0, 90, 270]
+    assert [area_m2(sheet) for sheet in found.values()] == pytest.approx([32, 32, 20, 20], rel=0.06)
+    assert [sheet.row["title"] for sheet in found.values()] == [
+        f"{side} elevation" for side in ("South", "North", "East", "West")
+    ]
     south = found["wall-01"]
     dark, light = south.to_layer(ORIGIN + np.array([(1, 0, 2), (5, 0, 2)]))
     assert dark[0] < light[0]
     assert south.at("ortho", np.array([dark, light]))[0] == pytest.approx([39, 195], abs=2)
 
 
-def test_an_octagon_is_eight_walls_and_a_drum_is_one_tower(tmp_path):
-    assert [s.row["kind"] for s in elevations(cloud(tmp_path / "a.laz", ring(8, 4))).values()] == ["wall"] * 8
-    (tmp_path / "drum").mkdir()
-    [tower] = elevations(cloud(tmp_path / "drum" / "b.laz", ring(200, 3))).values()
-    assert tower.row["kind"] == "tower"
-    assert area_m2(tower) == pytest.approx(2 * np.pi * 3 * HEIGHT_M, rel=0.06)
+@pytest.mark.parametrize("sides", [6, 8, 200])
+def test_a_polygonal_or_a_round_tower_is_one_unrolled_surface(tmp_path, sides):
+    corners = ring(sides, 3.5)
+    [tower] = elevations(cloud(tmp_path / "tower.laz", corners)).values()
+    assert (tower.row["kind"], tower.row["title"]) == ("tower", "Tower, unrolled")
+    assert area_m2(tower) == pytest.approx(shapely.LinearRing(corners).length * HEIGHT_M, rel=0.06)
+    on_facet = ORIGIN + np.append(0.3 * corners[0] + 0.7 * corners[1], 2)
+    assert tower.to_site(tower.to_layer([on_facet])[:, :2])[0] == pytest.approx(on_facet, abs=0.02)
+
+
+def test_the_sides_of_a_porch_are_listed_and_its_front_is_searched(tmp_path):
+    hall, porch = [(0, 0), (18, 0), (18, 5), (0, 5)], [(7, -1.5), (10, -1.5), (10, 0), (7, 0)]
+    outline = shapely.union(shapely.Polygon(hall), shapely.Polygon(porch)).exterior.coords[:-1]
+    found = elevations(cloud(tmp_path / "hall.laz", outline))
+    assert sorted(map(area_m2, found.values())) == pytest.approx([20, 20, 72, 72], rel=0.06)
+    unplaced = record(tmp_path / "out")["subject"]["unplaced"]
+    assert [one["description"] for one in unplaced] == ["return or reveal, beside South elevation"] * 2
+    assert [one["area_m2"] for one in unplaced] == pytest.approx([6, 6], rel=0.45)
+
+
+def test_what_is_excluded_on_the_plan_leaves_the_pictures_and_the_cloud(tmp_path):
+    garden = drawing(tmp_path / "neighbour.geojson", shapely.box(11, -1, 17, 6))
+    assert len(elevations(cloud(tmp_path / "street.laz", HOUSE, NEIGHBOUR), exclude=garden)) == 4
+    out, places = tmp_path / "out", ORIGIN[:2] + np.array([(14, 2), (4, 2)])
+    assert sheets(out)["plan"].at("ortho", places)[3].tolist() == [0, 255]
+    for name in ("dsm.tif", "dtm.tif"):
+        with rasterio.open(out / name) as raster:
+            assert np.isnan(list(raster.sample(places))).ravel().tolist() == [True, False]
+    x, y, _ = (laspy.read(out / "cloud.laz").xyz - ORIGIN).T
+    assert not shapely.contains_xy(shapely.box(11.01, -0.99, 16.99, 5.99), x, y).any()
+    assert (x > 17).any()
 
 
 def test_a_barrel_vault_is_unrolled(tmp_path):

@@ -1,7 +1,6 @@
 """Reading an output folder as a user's program would, from docs/output.md alone."""
 
 import json
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import rasterio
 import shapely
 from scipy import ndimage
 
-from fieldkit.core.shapes import Plane, Round
+from fieldkit.core.shapes import shape_from
 
 
 def rows(out, layer):
@@ -44,10 +43,7 @@ class Sheet:
 
     def __post_init__(self):
         frame = json.loads(self.row["frame"])
-        where = np.array(frame["origin"]), np.array(frame["axes"])
-        self.offset, self.shape = np.array(frame["offset"]), Plane(*where)
-        if frame["shape"] == "round":
-            self.shape = Round(*where, frame["radius"], math.radians(frame["taper_deg"]), frame["convex"])
+        self.offset, self.shape = np.array(frame["offset"]), shape_from(frame)
 
     def to_layer(self, xyz_site):
         """x and y on the layer, and how far out from the sheet."""

@@ -1,0 +1,133 @@
+"""An elevation's relief and outline: from the cloud, then refined against the photos."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.masks import close, grow, solid
+from fieldkit.core.raster import Grid, resample
+from fieldkit.core.surface import Surface
+from fieldkit.surfaces.gridding import MAX_CELLS, Layer, steps
+from fieldkit.surfaces.outline import trace_outline
+from fieldkit.surfaces.refine import cell_px, refine_relief
+from fieldkit.surfaces.relief import Relief
+from fieldkit.surfaces.shadows import Shadows
+from fieldkit.surfaces.site import Site
+from fieldkit.surfaces.sky import Sky
+
+_MISMATCH, _PLAIN, _MATCH = 0.13, 0.2, 0.4  # likeness of the photos; plain plaster has about 0.25
+_POLE_M, _POLE_OFF_M = 0.2, 0.35  # scaffolding is thinner than the one, and stands further off than the other
+_MIN_SCAFFOLD_M = 3  # across. Less is a railing, a bracket or a lamp
+_MAX_VIEW_DEG = 72
+_ROOF_SLOPE = 0.5  # run over rise
+_PROBES = 60_000
+_PATCH_SPACINGS = 3  # patches of less than twice this across are noise
+
+
+def elevation_relief(
+    surface: Surface, layer: Layer, site: Site, sky: Sky | None, workers: int | None
+) -> Relief:
+    """Return the relief. ``layer`` is what the cloud says, and ``sky`` is None where there are no photos."""
+    if sky:
+        least = math.ceil(math.sqrt(math.prod(surface.grid.shape) / MAX_CELLS))
+        layer = layer.on(surface.grid.coarser(max(cell_px(site.sight), least)))
+    grid, w, likeness = layer.grid, layer.w, np.full(layer.grid.shape, np.nan, np.float32)
+    patch = _PATCH_SPACINGS * site.surfels.spacing / grid.pixel
+    if sky:
+        wanted = close(grow(layer.covered & ~layer.others, patch), 10 * patch)
+        w, likeness = refine_relief(surface, grid, w, layer.covered, wanted, site.sight, workers)
+    alike = cv2.blur(np.nan_to_num(likeness, nan=_PLAIN if sky else 1), (5, 5))
+    probe, measured = _Probe(surface, grid, w, site, sky), layer.covered | ((alike > _MATCH) & bool(sky))
+    through = probe.sees_through(~measured & ((alike < _PLAIN) | (not sky)))
+    clues = [
+        (probe.is_unseen() & ~layer.foliage, -1),
+        # A roof may rise behind a wall's top, but it is no part of that wall.
+        (_recedes(layer, patch) & (surface.kind != "roof"), -0.6),
+        (through, -0.5),
+        (layer.covered & layer.others, -0.3),
+        (layer.covered & layer.own & (alike > _MATCH), 1),
+        (layer.covered & (layer.foliage | (layer.own & (alike > _MISMATCH))), 0.4),
+        (alike < _MISMATCH, -0.2),
+        (measured, 0.05),
+    ]
+    evidence = np.select([where for where, _ in clues], [worth for _, worth in clues], -0.03).astype(
+        np.float32
+    )
+    extent = trace_outline(grid, evidence, site.surfels.spacing, probe.is_sky)
+    own = extent & ~solid(close(through, patch) & ~measured, patch / 2) & ~solid(layer.others, patch / 2)
+    # Twigs, nets and water have no depth on which the photos agree.
+    obstacles = layer.foliage | solid(cv2.blur(alike, (int(patch) | 1,) * 2) < _MISMATCH, patch)
+    if site.frame.scaled:
+        obstacles |= _scaffolding(w, measured & extent, grid.pixel)
+    return Relief(grid, w, w, measured, extent, own, steps(w, grid) | grow(~extent, 2), obstacles)
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """Asks the photos what they show at places on a relief."""
+
+    surface: Surface
+    grid: Grid
+    w: Array
+    site: Site
+    sky: Sky | None
+
+    def is_sky(self, cells: Grid, asked: Array) -> Array:
+        answer = np.zeros(cells.shape, bool)
+        if self.sky and asked.any():
+            answer[asked] = self.sky.shows_at(self._places(cells, asked)[1])
+        return answer
+
+    def sees_through(self, asked: Array) -> Array:
+        answer = resample(asked, self.grid, self._coarse)
+        answer[answer.copy()] = self.site.sight.sees_through(self._places(self._coarse, answer)[1])
+        return resample(answer, self._coarse, self.grid) & asked
+
+    def is_unseen(self) -> Array:
+        if not self.sky:
+            return np.zeros(self.grid.shape, bool)
+        xy_layer, xyz_local = self._places(self._coarse, np.ones(self._coarse.shape, bool))
+        shadows = Shadows(self.surface, self.grid, self.w)
+        seen = self.site.sight.faces(
+            xyz_local,
+            self.surface.shape.outward(xy_layer - self.surface.offset),
+            _MAX_VIEW_DEG,
+            lambda places, towards: shadows.in_view(xy_layer[places], towards) > 0,
+        )
+        return resample(~seen.reshape(self._coarse.shape), self._coarse, self.grid)
+
+    @property
+    def _coarse(self) -> Grid:
+        factor = max(self.site.surfels.spacing / self.grid.pixel, math.sqrt(self.w.size / _PROBES))
+        return self.grid.coarser(int(factor) | 1)
+
+    def _places(self, cells: Grid, asked: Array) -> tuple[Array, Array]:
+        xy_layer = cells.to_xy(np.argwhere(asked)[:, ::-1])
+        return xy_layer, self.surface.to_local(
+            xy_layer, resample(self.w, self.grid, cells)[asked], np.float32
+        )
+
+
+def _recedes(layer: Layer, patch: float) -> Array:
+    """Return the broad slopes that lean back from the sheet, and lie behind it."""
+    slope = np.gradient(cv2.blur(layer.w, (int(patch) | 1,) * 2), layer.grid.pixel, axis=0)
+    return solid((slope > _ROOF_SLOPE) & (layer.w < 0), patch / 2)
+
+
+def _scaffolding(w: Array, measured: Array, cell_m: float) -> Array:
+    """Return large frameworks of poles and boards, with the wall behind them. A downpipe stands closer."""
+    side = np.ones((int(_POLE_M / cell_m) + 4 | 1,) * 2)
+    thin = (cv2.morphologyEx(w, cv2.MORPH_TOPHAT, side) > _POLE_OFF_M) & measured
+    _, parts, boxes, _ = cv2.connectedComponentsWithStats(close(thin, 3).view(np.uint8))
+    large = boxes[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].min(1) * cell_m > _MIN_SCAFFOLD_M / 2
+    # The rim of an arch is thin too, but it runs only one way at a time.
+    run = int(_MIN_SCAFFOLD_M / 3 / cell_m)
+    level, plumb = (
+        np.bincount(parts[cv2.erode(grow(thin, 1).view(np.uint8), np.ones(shape)) > 0], minlength=len(boxes))
+        > 0
+        for shape in ((1, run), (run, 1))
+    )
+    return grow((large & level & plumb)[parts] & thin, 2)

@@ -1,0 +1,152 @@
+"""Which faces a site has, which of them are worth an orthophoto, and in what order."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.errors import InputError
+from fieldkit.core.shapes import Plane, Prism, Round
+from fieldkit.core.surface import Kind
+from fieldkit.surfaces.fabric import MARGIN_SPACINGS, Face
+from fieldkit.surfaces.flat import drawn_wall, flat_faces, flat_facets, rough_wall
+from fieldkit.surfaces.prisms import prism_faces
+from fieldkit.surfaces.round import round_faces
+from fieldkit.surfaces.scope import Scope
+from fieldkit.surfaces.settings import SurfaceSettings
+from fieldkit.surfaces.sheet import bearing_deg
+from fieldkit.surfaces.site import Site
+
+_PROBES = 400
+_MIN_OF_A_PHOTO = 0.015  # a surface must have this share of one photo's pixels, seen well
+_MIN_SEEN_WELL, _SQUARE_DEG = 0.3, 60
+_RETURN = (
+    0.1  # a face within a wall's relief, with less than this share of its pixels, is a part of that wall
+)
+_MIN_ROUGH = 0.15  # of the subject: a body that has no flat face gets elevations if it is this much
+_ALIKE = 0.8  # faces whose importance is in this ratio go round the building in order
+
+
+def find_faces(site: Site, settings: SurfaceSettings, scope: Scope) -> tuple[list[Face], Array]:
+    """Return the faces to draw, the most important first, and the surfels of those that are of no use.
+
+    No surfel is in two faces. Round and polygonal ones are sought first, or they would be cut into facets.
+    """
+    fabric, found = site.fabric, []
+    free = np.isfinite(site.fronts.pixel) & ~site.leaves & ~site.floor
+
+    def claim(faces: Iterable[Face]) -> None:
+        for face in faces:
+            free[face.members] = False
+            found.append(face)
+
+    for drawing, ends in scope.wall_lines(site.frame):
+        if not (face := drawn_wall(ends, fabric, free)):
+            east, north = ends[0] + site.frame.origin[:2]
+            raise InputError(f"{drawing.path}: no wall was seen along the line from {east:.1f}, {north:.1f}.")
+        claim([face])
+    drawn, useless = list(found), np.zeros_like(free)
+    if not settings.elevations or site.dsm:  # a surface model has no walls
+        return in_order(drawn, site), useless
+    if not site.frame.scaled:  # its units are no metres, so only its pixels can say what is too small
+        settings = settings.model_copy(update={"min_area_m2": 0, "min_side_m": 0})
+    built = replace(fabric, smooth=fabric.smooth & ~site.plants)
+    claim(round_faces("tower", built, free, settings))
+    claim(round_faces("vault", built, free, settings))
+    walls, roofs = (flat_facets(kind, built, free, settings) for kind in ("wall", "roof"))
+    fabric = replace(fabric, loose=~_on_any([*walls, *roofs], site))
+    claim(prism_faces(walls, fabric, free))
+    claim(flat_faces([*walls, *roofs], fabric, free, settings))
+    while len(body := _largest_rough_body(site, free)):
+        claim([rough_wall(fabric, body)])
+    kept = list(drawn)
+    for face in in_order(found[len(drawn) :], site):
+        if is_worth_drawing(face, site) and not any(_is_return(face, wall, site, settings) for wall in kept):
+            kept.append(face)
+        else:
+            useless[face.members] = True
+    return in_order(kept, site), useless
+
+
+def importance(face: Face, site: Site) -> float:
+    """Return the number of pixels that the photos have on the part of a face that is their subject."""
+    return float(site.pixels[face.members] @ site.fronts.subject[face.members])
+
+
+def in_order(faces: list[Face], site: Site) -> list[Face]:
+    """Sort by importance. Among equals, from the south face on, each is followed by the one to its right."""
+    left, ordered = sorted(faces, key=lambda face: -importance(face, site)), []
+    while left:
+        equals = sum(importance(face, site) >= _ALIKE * importance(left[0], site) for face in left)
+        ordered += sorted(
+            left[:equals], key=lambda f: (get_args(Kind).index(f.kind), (225 - bearing_deg(f.shape)) % 360)
+        )
+        left = left[equals:]
+    return ordered
+
+
+def is_worth_drawing(face: Face, site: Site) -> bool:
+    """Return whether enough of it is the subject, and is seen squarely enough to be drawn without smears."""
+    if not site.photographed:
+        return True
+    probes = face.members[:: len(face.members) // _PROBES + 1]
+    xyz_local, weight = site.surfels.xyz_local[probes], site.pixels[probes]
+    outward = face.shape.outward(face.shape.to_uvw(xyz_local)[:, :2])
+    seen_well = (
+        weight
+        @ (site.sight.faces(xyz_local, outward, _SQUARE_DEG) & site.fronts.subject[probes])
+        / weight.sum()
+    )
+    pixels = seen_well * site.pixels[face.members].sum()
+    return bool(seen_well >= _MIN_SEEN_WELL and pixels >= _MIN_OF_A_PHOTO * site.photo_pixels)
+
+
+def bounds(face: Face, site: Site, settings: SurfaceSettings) -> Array:
+    """Return the least and greatest (u, v, w) of what an elevation may show."""
+    uvw = face.shape.to_uvw(site.surfels.xyz_local[face.members]).astype(float)
+    low, high = np.quantile(uvw, (0.0005, 0.9995), axis=0)
+    if face.kind == "wall":
+        low[2] = min(low[2], -settings.recess_m)
+    low, high = low - MARGIN_SPACINGS * site.surfels.spacing, high + MARGIN_SPACINGS * site.surfels.spacing
+    if isinstance(face.shape, Round) and not face.shape.taper:  # once round, and no more
+        low[0], high[0] = np.clip(
+            (low[0], high[0]), -math.pi * face.shape.radius, math.pi * face.shape.radius
+        )
+    if isinstance(face.shape, Prism) and np.array_equal(*face.shape.corners[[0, -1]]):
+        low[0], high[0] = 0, face.shape.girth
+    return np.array([low, high])
+
+
+def within(uvw: Array, box: Array) -> Array:
+    return ((uvw >= box[0]) & (uvw <= box[1])).all(1)
+
+
+def _on_any(faces: list[Face], site: Site) -> Array:
+    on_face = np.zeros(len(site.pixels), bool)
+    for face in faces:
+        on_face[face.members] = True
+    return on_face
+
+
+def _is_return(face: Face, wall: Face, site: Site, settings: SurfaceSettings) -> bool:
+    """Return whether it is the side of a porch, a buttress or a reveal of a much larger wall."""
+    if not (wall.kind == face.kind == "wall" and isinstance(wall.shape, Plane)):
+        return False
+    if importance(face, site) >= _RETURN * importance(wall, site):
+        return False
+    uvw = wall.shape.to_uvw(site.surfels.xyz_local[face.members])
+    return bool(within(uvw, bounds(wall, site, settings)).mean() > 0.5)
+
+
+def _largest_rough_body(site: Site, free: Array) -> Array:
+    """Return the upright surfels of a ruin, a fountain or a carved tower that no face has taken, if any."""
+    upright = free & site.fronts.subject & (np.abs(site.fronts.normal[:, 2]) < 0.6)
+    bodies = site.bodies(free & site.fronts.subject)
+    pixels = np.bincount(bodies, site.pixels * upright)
+    enough = site.photographed and pixels.max() >= _MIN_ROUGH * (
+        site.pixels @ (site.fronts.subject & ~site.floor)
+    )
+    return np.flatnonzero(upright & (bodies == pixels.argmax()) & enough)

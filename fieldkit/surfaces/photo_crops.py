@@ -1,0 +1,59 @@
+"""The parts of the photos that one tile of a surface is matched in."""
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.camera import Camera
+
+_MARGIN_PX = 48
+_NODE_PX = 8  # the lens model is worked out at this pitch, and interpolated between
+_MAX_NODES = 256
+
+
+def crop_photo(camera: Camera, grey: Array, xyz_local: Array, pitch: float) -> tuple[Array, Array]:
+    """Return the log brightness round these points, and the matrix that projects onto it.
+
+    The crop has no distortion, and a pixel to each ``pitch``.
+    """
+    lens, xyz_camera = camera.lens.resized(*grey.shape[::-1]), camera.to_camera(xyz_local.reshape(-1, 3))
+    framed = xyz_camera[lens.margin_px(*lens.project(xyz_camera)) > -0.1 * lens.width]
+    if not len(framed):
+        return np.full((16, 16), np.nan, np.float32), np.eye(3, 4)
+    focal = min(float(np.median(framed[:, 2])) / pitch, lens.fx)
+    xy = focal * framed[:, :2] / framed[:, 2:]
+    corner = xy.min(0) - _MARGIN_PX
+    columns, rows = (
+        np.minimum(np.ceil((xy.max(0) + _MARGIN_PX - corner) / _NODE_PX).astype(int), _MAX_NODES)
+    ).tolist()
+    nodes = (
+        (np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) + 0.5) * _NODE_PX - 0.5 + corner
+    ) / focal
+    at = [
+        cv2.resize(axis, None, fx=_NODE_PX, fy=_NODE_PX)
+        for axis in lens.project(np.dstack([nodes, np.ones((rows, columns))]).astype(np.float32))
+    ]
+    inside = lens.margin_px(*at) >= 0
+    if (shrink := lens.fx / focal) > 1.3 and inside.any():
+        left, top = (max(int(axis.min(where=inside, initial=lens.width + lens.height)) - 4, 0) for axis in at)
+        right, bottom = (int(axis.max(where=inside, initial=0)) + 5 for axis in at)
+        grey, at = (
+            cv2.GaussianBlur(grey[top:bottom, left:right], (0, 0), 0.4 * np.sqrt(shrink**2 - 1)),
+            [at[0] - left, at[1] - top],
+        )
+    picture = cv2.log(cv2.remap(grey, at[0], at[1], cv2.INTER_LINEAR).astype(np.float32) / 12 + 1.1)
+    picture[~np.pad(inside[_NODE_PX:-_NODE_PX, _NODE_PX:-_NODE_PX], _NODE_PX)] = np.nan
+    inner = np.array([[focal, 0, -corner[0]], [0, focal, -corner[1]], [0, 0, 1]]) @ camera.rotation
+    return picture, np.column_stack([inner, -inner @ camera.centre])
+
+
+def stack_crops(crops: list[tuple[Array, Array]], factor: int) -> tuple[Array, Array]:
+    """Return the crops, made smaller by ``factor``, in one array; and their matrices."""
+    rows, columns = np.max([picture.shape for picture, _ in crops], axis=0) // factor
+    pictures = np.full((len(crops), rows, columns), np.nan, np.float32)
+    for layer, (picture, _) in zip(pictures, crops, strict=True):
+        small = cv2.resize(picture, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+        layer[: small.shape[0], : small.shape[1]] = small
+    shift = 0.5 / factor - 0.5
+    shrink = np.array([[1 / factor, 0, shift], [0, 1 / factor, shift], [0, 0, 1]])
+    return pictures, np.array([shrink @ matrix for _, matrix in crops], np.float32)

@@ -1,0 +1,79 @@
+"""Polygonal towers and apses: rows of upright facets of like size, each turned a little from the last."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.shapes import Prism
+from fieldkit.surfaces.fabric import Fabric, Face, with_steps
+
+_TURNS_DEG = (20, 76)  # from a pentagon on. The sides of a square tower are elevations
+_MAX_WIDTH_RATIO = 2.5
+_SLENDER = 3  # two facets are a tower if they are this many times as high as wide; else it takes three
+_STEP_M = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class _Facet:
+    members: Array
+    left: Array  # east and north of its left end, as seen from outside
+    right: Array  # the direction of its other end
+    width: float
+    heights: Array  # of its foot and its top
+
+    @classmethod
+    def of(cls, face: Face, fabric: Fabric) -> "_Facet":
+        origin, right = face.shape.origin_local, face.shape.axes[0, :2]
+        u, v = np.quantile(face.shape.to_uvw(fabric.xyz_local[face.members])[:, :2], (0.01, 0.99), axis=0).T
+        return cls(face.members, origin[:2] + u[0] * right, right, float(u[1] - u[0]), v + origin[2])
+
+    def corner(self, other: "_Facet") -> Array:
+        along = np.linalg.solve(np.column_stack([self.right, -other.right]), other.left - self.left)[0]
+        return self.left + along * self.right
+
+    def leads_to(self, other: "_Facet", spacing: float) -> bool:
+        """Return whether ``other`` is the next facet to the right."""
+        sine = self.right[0] * other.right[1] - self.right[1] * other.right[0]
+        narrow, wide = sorted((self.width, other.width))
+        shared = min(self.heights[1], other.heights[1]) - max(self.heights[0], other.heights[0])
+        if (
+            not _TURNS_DEG[0] < np.degrees(np.arctan2(sine, self.right @ other.right)) < _TURNS_DEG[1]
+            or wide > _MAX_WIDTH_RATIO * narrow
+            or shared < 0.5 * max(np.ptp(self.heights), np.ptp(other.heights))
+        ):
+            return False
+        ends = np.array([self.left + self.width * self.right, other.left])
+        return bool(np.linalg.norm(ends - self.corner(other), axis=1).max() < max(0.3 * narrow, 4 * spacing))
+
+
+def prism_faces(walls: list[Face], fabric: Fabric, free: Array) -> Iterator[Face]:
+    """Yield the prisms that these facets form. The caller updates ``free`` between one and the next."""
+    facets = [_Facet.of(wall, fabric) for wall in walls]
+    for first in facets:
+        unused = [facet for facet in facets if free[facet.members].mean() > 0.5]
+        if first not in unused:
+            continue
+        row = [first]
+        while after := [f for f in unused if f not in row and row[-1].leads_to(f, fabric.spacing)]:
+            row.append(after[0])
+        while before := [f for f in unused if f not in row and f.leads_to(row[0], fabric.spacing)]:
+            row.insert(0, before[0])
+        slender = all(np.ptp(facet.heights) > _SLENDER * facet.width for facet in row)
+        if len(row) >= (2 if slender else 3):
+            prism, core = _prism(row, fabric.spacing), np.concatenate([facet.members for facet in row])
+            step = max(_STEP_M, 3 * fabric.spacing)
+            yield Face("tower", prism, with_steps(prism, core[free[core]], fabric, free, step, 0))
+
+
+def _prism(row: list[_Facet], spacing: float) -> Prism:
+    ends = [row[0].left, row[-1].left + row[-1].width * row[-1].right]
+    if row[-1].leads_to(row[0], spacing):  # a whole ring is cut open at its most northerly corner
+        cut = int(np.argmax([facet.left @ (0.1, 1) for facet in row]))
+        row = row[cut:] + row[:cut]
+        ends = [row[-1].corner(row[0])] * 2
+    corners = np.array([ends[0], *(one.corner(other) for one, other in pairwise(row)), ends[1]])
+    middle = corners.mean(0)
+    return Prism(np.array([*middle, row[0].heights.mean()]), corners - middle)

@@ -1,0 +1,207 @@
+"""Refining a surface's relief against the photos, from coarse to fine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.raster import Grid
+from fieldkit.core.surface import Surface
+from fieldkit.core.tasks import run_tasks
+from fieldkit.core.tiles import Box, tiles
+from fieldkit.read.photos import decode_photo
+from fieldkit.surfaces.photo_crops import crop_photo, stack_crops
+from fieldkit.surfaces.sight import Sight
+from fieldkit.surfaces.smoothing import smooth, straighten
+from fieldkit.surfaces.sweep import BLOCK, SAMPLES, best_labels, likenesses
+
+_SMALL_PHOTO_PX = 3000
+_TILE = 20 * BLOCK  # cells a side, of which the outer ones only give context
+_OVERLAP = BLOCK
+_VIEWS = 4  # of a block
+_PHOTOS_A_TILE = 10
+_PHOTOS_KEPT = 48
+_STEP = 0.75  # between labels, in cells
+_MAX_LABELS = 48
+_MIN_COSINE = np.cos(np.radians(70))
+_SLOPE_COST, _STEP_COST = 0.15, 1.5  # of one label between neighbours, and of any larger step
+_TRUST = 0.06  # the cost of leaving the cloud
+
+
+@dataclass(frozen=True)
+class _Level:
+    factor: int  # its cells, over the finest
+    margin: int  # labels to try on each side of those that the level before found nearby
+
+
+_LEVELS = (_Level(2, 5), _Level(1, 2))
+
+
+def cell_px(sight: Sight) -> int:
+    """Return the side of a relief's cells in orthophoto pixels. Large photos are matched at half size."""
+    longest_px = np.median([max(camera.lens.width, camera.lens.height) for camera in sight.cameras])
+    return 4 if longest_px > _SMALL_PHOTO_PX else 3
+
+
+def refine_relief(
+    surface: Surface, grid: Grid, w: Array, measured: Array, wanted: Array, sight: Sight, workers: int | None
+) -> tuple[Array, Array]:
+    """Return the relief on which the photos agree best, and how alike they then are, from 0 to 1.
+
+    ``w`` is the first guess, which the cloud has ``measured`` in places. The likeness is NaN where fewer
+    than two photos see a cell, or it is not ``wanted``.
+    """
+
+    @lru_cache(_PHOTOS_KEPT)
+    def grey(index: int) -> Array:
+        camera = sight.cameras[index]
+        longest_px = max(camera.lens.width, camera.lens.height)
+        return decode_photo(camera.path, longest_px // 2 if longest_px > _SMALL_PHOTO_PX else None, grey=True)
+
+    def refine(box: Box) -> tuple[Array, Array]:
+        size = [-(-(side + 2 * _OVERLAP) // (2 * BLOCK)) * 2 * BLOCK for side in box.shape]
+        top, left = box.top - _OVERLAP, box.left - _OVERLAP
+        rows, columns = (
+            np.arange(at, at + n).clip(0, most - 1)
+            for at, n, most in zip((top, left), size, grid.shape, strict=True)
+        )
+        part = grid.part(Box(top, left, top + size[0], left + size[1]))
+        guess = _Guess(*(values[np.ix_(rows, columns)] for values in (w, measured, wanted)))
+        inner = np.s_[_OVERLAP : _OVERLAP + box.shape[0], _OVERLAP : _OVERLAP + box.shape[1]]
+        found, likeness = _refine_tile(surface, part, guess, sight, grey)
+        return found[inner], likeness[inner]
+
+    boxes = [box for box in tiles(grid.shape, _TILE - 2 * _OVERLAP) if wanted[box.slices].any()]
+    refined, alike = w.copy(), np.full(grid.shape, np.nan, np.float32)
+    for box, result in zip(boxes, run_tasks(refine, boxes, f"Refining {surface.id}", workers), strict=True):
+        refined[box.slices], alike[box.slices] = result
+    return refined, alike
+
+
+@dataclass(frozen=True)
+class _Guess:
+    w: Array
+    measured: Array
+    wanted: Array
+
+
+def _refine_tile(
+    surface: Surface, grid: Grid, guess: _Guess, sight: Sight, grey: Callable[[int], Array]
+) -> tuple[Array, Array]:
+    scores, towards = _rate_views(surface, grid, guess, sight)
+    worth = (scores / np.maximum(scores.max(0), 1e-12)) ** 3
+    photos = [
+        index for index in np.argsort(-worth.sum((1, 2)))[:_PHOTOS_A_TILE].tolist() if scores[index].any()
+    ]
+    if len(photos) < 2:
+        return guess.w, np.full(grid.shape, np.nan, np.float32)
+    reach = _LEVELS[0].factor * (_LEVELS[0].margin + 2) * _STEP * grid.pixel
+    probes = grid.coarser(BLOCK).centres()
+    corners = np.concatenate([
+        surface.to_local(probes, _blocks(guess.w, BLOCK, limit) + side * reach, np.float32)
+        for limit, side in ((np.min, -1), (np.max, 1))
+    ])  # fmt: skip
+    crops = [crop_photo(sight.cameras[index], grey(index), corners, grid.pixel / SAMPLES) for index in photos]
+    w = guess.w
+    for level in _LEVELS:
+        cells, step = grid.coarser(level.factor), _STEP * grid.pixel * level.factor
+        rated = _blocks(scores[photos], 2 * level.factor, np.mean)
+        leans = _blocks(towards[photos], 2 * level.factor, np.mean)
+        views, baselines = _choose_views(rated, np.moveaxis(leans, 1, -1))
+        views[~_blocks(guess.wanted, BLOCK * level.factor, np.any)] = -1
+        labels, counts = _labels(w / step, level)
+        counts[views[..., 1] < 0] = 0
+        pitch = cells.pixel / SAMPLES
+        samples = Grid(
+            cells.left - cells.pixel,
+            cells.top + cells.pixel,
+            pitch,
+            (SAMPLES * (cells.shape[0] + 2), SAMPLES * (cells.shape[1] + 2)),
+        )
+        xy_layer = samples.centres()
+        base = surface.to_local(xy_layer, np.zeros(samples.shape), np.float32)
+        outward = np.ascontiguousarray(surface.shape.outward(xy_layer - surface.offset), np.float32)
+        likeness = likenesses(
+            base, outward, *stack_crops(crops, level.factor), views, baselines, labels, counts, step
+        )
+        every = np.s_[:: level.factor, :: level.factor]
+        trust = _TRUST * np.where(guess.measured[every], 1, 0.15).astype(np.float32)
+        found = best_labels(
+            likeness, labels, counts, guess.w[every] / np.float32(step), trust, _SLOPE_COST, _STEP_COST
+        )
+        w = (
+            (cv2.medianBlur(found[..., 0], 3) * np.float32(step))
+            .repeat(level.factor, 0)
+            .repeat(level.factor, 1)
+        )
+    swept = (counts > 0).repeat(BLOCK, 0).repeat(BLOCK, 1)
+    return smooth(straighten(w, step), found[..., 1], step), np.where(
+        swept, found[..., 2], np.float32(np.nan)
+    )
+
+
+def _blocks(values: Array, side: int, reduce: Callable[..., Array]) -> Array:
+    *others, rows, columns = values.shape
+    return reduce(values.reshape(*others, rows // side, side, columns // side, side), axis=(-3, -1))
+
+
+def _rate_views(surface: Surface, grid: Grid, guess: _Guess, sight: Sight) -> tuple[Array, Array]:
+    """Return each camera's worth at four probes in each block, and the direction to it from them."""
+    every = np.s_[BLOCK // 4 :: BLOCK // 2, BLOCK // 4 :: BLOCK // 2]
+    xy_layer = grid.coarser(BLOCK // 2).centres()
+    xyz_local = surface.to_local(xy_layer, guess.w[every], np.float32)
+    axes = surface.axes_at(xy_layer)
+    scores = np.zeros((len(sight.cameras), *xy_layer.shape[:2]), np.float32)
+    towards = np.zeros((len(scores), 3, *scores.shape[1:]), np.float32)
+    for index, camera in enumerate(sight.cameras):
+        if (camera.lens.margin_px(*camera.project(xyz_local[::3, ::3])) > 0).any():
+            seen = sight.look(index, xyz_local)
+            towards[index] = np.einsum("...ij,...j->i...", axes, seen.towards)
+            cosine, coarseness = towards[index, 2], np.maximum(seen.pixel / surface.grid.pixel, 1)
+            scores[index] = (
+                (seen.clear + 0.05) * seen.framed * (cosine > _MIN_COSINE) * cosine**2 / coarseness
+            )
+    return scores * guess.wanted[every], towards
+
+
+def _choose_views(scores: Array, towards: Array) -> tuple[Array, Array]:
+    """Return each block's best views, passing over those that stand close to one already chosen, or -1."""
+    views, worth = np.full((*scores.shape[1:], _VIEWS), -1), scores.copy()
+    for rank in range(_VIEWS):
+        best = worth.argmax(0)
+        views[..., rank] = np.where(worth.max(0) > 0.1 * scores.max(0), best, -1)
+        chosen = np.take_along_axis(towards, best[None, ..., None], 0)
+        worth *= np.clip(np.linalg.norm(towards - chosen, axis=-1) / np.radians(10) - 0.1, 0, 1)
+        np.put_along_axis(worth, best[None], 0, 0)
+    chosen = np.take_along_axis(np.moveaxis(towards, 0, 2), views[..., None], 2)
+    slopes = chosen[..., :2] / np.maximum(chosen[..., 2:], 0.1)
+    baselines = slopes[:, :, :, None] - slopes[:, :, None]
+    return views, baselines / np.maximum(np.linalg.norm(baselines, axis=-1, keepdims=True), 1e-9)
+
+
+def _labels(guess: Array, level: _Level) -> tuple[Array, Array]:
+    """Return each block's labels in order, and their number: those near what is guessed in and round it."""
+    guess = np.rint(guess[:: level.factor, :: level.factor]).astype(int)
+    lowest, (rows, columns) = guess.min() - level.margin, np.indices(guess.shape)
+    votes = np.zeros(
+        (guess.shape[0] // BLOCK, guess.shape[1] // BLOCK, guess.max() + level.margin + 1 - lowest),
+        np.float32,
+    )
+    for down, right in ((-1, -1), (-1, 1), (1, -1), (1, 1)):
+        i, j = (
+            (at + by * BLOCK // 3).clip(0, n - 1) // BLOCK
+            for at, by, n in zip((rows, columns), (down, right), guess.shape, strict=True)
+        )
+        votes += np.bincount(
+            np.ravel_multi_index((i, j, guess - lowest), votes.shape).ravel(), minlength=votes.size
+        ).reshape(votes.shape)
+    flat = votes.reshape(-1, votes.shape[2])
+    taper = level.margin + 1 - np.abs(np.arange(-level.margin, level.margin + 1, dtype=np.float32))
+    support = cv2.filter2D(np.sqrt(flat) * (flat > 2), -1, taper[None], borderType=cv2.BORDER_CONSTANT)
+    best = np.argsort(-support, axis=1, kind="stable")[:, :_MAX_LABELS]
+    tried = np.take_along_axis(support, best, 1) > 0.5
+    labels = np.sort(np.where(tried, best, votes.shape[2]), axis=1) + lowest
+    return labels.reshape(*votes.shape[:2], -1), tried.sum(1).reshape(votes.shape[:2])

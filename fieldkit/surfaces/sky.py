@@ -1,0 +1,98 @@
+"""Where each photo shows the sky, which no elevation should."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fieldkit.align.stereo import pixel_rays
+from fieldkit.core.arrays import Array
+from fieldkit.core.camera import Camera
+from fieldkit.core.masks import close, grow, solid, specks, touching
+from fieldkit.core.tasks import run_tasks
+from fieldkit.read.photos import decode_photo
+from fieldkit.surfaces.sight import Sight
+
+_SKY_PX = 512
+_EVEN = 10  # grey levels between neighbouring pixels
+_MIN_PIXELS = 40
+_MAX_MEASURED = 0.12
+_FAR = 3  # times a photo's usual depth
+_SPREAD_PX = 4
+_FRINGE_PX = 20
+_SAME_SKY = 22  # grey levels
+
+
+@dataclass(frozen=True)
+class Sky:
+    cameras: Sequence[Camera]
+    masks: Sequence[Array]  # boolean, for each photo at a small size
+
+    def shows_at(self, xyz_local: Array) -> Array:
+        """Return whether over a third of the photos that frame each of these points show the sky there."""
+        framing, sky = np.zeros((2, len(xyz_local)), np.int16)
+        for camera, mask in zip(self.cameras, self.masks, strict=True):
+            lens = camera.lens.reduced(_SKY_PX)
+            if (lens.margin_px(*lens.project(camera.to_camera(xyz_local[::50]))) > 0).any():
+                column, row = lens.project(camera.to_camera(xyz_local))
+                framed = np.flatnonzero(lens.margin_px(column, row) >= 0)
+                framing[framed] += 1
+                sky[framed] += mask[(row[framed] + 0.5).astype(int), (column[framed] + 0.5).astype(int)]
+        return 3 * sky > framing
+
+
+def find_sky(sight: Sight, workers: int | None) -> Sky:
+    masks = run_tasks(
+        lambda index: _mask(sight, index), range(len(sight.cameras)), "Finding the sky", workers
+    )
+    return Sky(sight.cameras, list(masks))
+
+
+def _mask(sight: Sight, index: int) -> Array:
+    """The sky is even, bright, never warm and without depth, and no fabric stands above it.
+
+    What shows through an arch is sky if it has the colour of the rest.
+    """
+    camera = sight.cameras[index]
+    rays = pixel_rays(camera.lens.reduced(_SKY_PX)) @ camera.rotation.astype(np.float32)
+    if not (above := rays[..., 2] > -0.02).any():
+        return above
+    rgb = decode_photo(camera.path, _SKY_PX)
+    depths = cv2.resize(sight.depths(index), rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    if not (measured := np.isfinite(depths)).any():
+        return measured
+    # Matching spreads a skyline's depth into the sky, and gives a depth to some clouds.
+    measured = solid(depths < _FAR * np.median(depths[measured]), 2)
+    measured &= ~grow(~measured, _SPREAD_PX) & ~specks(measured, 0.005 * measured.size)
+    rise, bearing = (
+        rays[..., 2] / np.hypot(rays[..., 0], rays[..., 1]),
+        np.arctan2(rays[..., 0], rays[..., 1]),
+    )
+    sector, skyline = np.degrees(bearing).astype(int) + 180, np.full(361, -np.inf, np.float32)
+    np.maximum.at(skyline, sector[measured], rise[measured])
+    even = cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, np.ones((3, 3))).max(2) < _EVEN
+    parts = cv2.connectedComponents((even & above).view(np.uint8), connectivity=4)[1]
+    size = np.bincount(parts.ravel())
+    with_depth, on_top, *channels = (
+        np.bincount(parts.ravel(), values.ravel()) / size.clip(1)
+        for values in (measured, rise > skyline[sector], *np.moveaxis(rgb, 2, 0))
+    )
+    colour, brightness = np.column_stack(channels), np.median(rgb[measured][:, 2]) if measured.any() else 0
+    alike = (size >= _MIN_PIXELS) & (with_depth < _MAX_MEASURED) & (colour[:, 2] >= colour[:, 0] - 4)
+    alike &= colour[:, 2] > np.clip(1.25 * brightness, 130, 200)
+    alike[0] = False
+    if not (is_open := alike & (on_top > 0.7)).any():
+        return np.zeros_like(above)
+    # The brightest is the sky, if a white wall seems open too.
+    is_open &= colour[:, 2] > colour[is_open, 2].max() - 2 * _SAME_SKY
+    shades = rgb[is_open[parts]][:: size[is_open].sum() // 200 + 1]
+    alike[alike] = np.abs(colour[alike, None] - shades).max(2).min(1) < _SAME_SKY
+    alike |= is_open
+    # Grass and twigs on the skyline cut the sky into pieces that are too small to judge.
+    between = (
+        (np.abs(rgb - np.median(shades, axis=0).astype(np.int16)).max(2) < _SAME_SKY) & above & ~measured
+    )
+    return grow(
+        close(alike[parts] | (touching(between, alike[parts]) & grow(alike[parts], _FRINGE_PX)), 2), 1.5
+    )
