@@ -25,6 +25,13 @@ from fieldkit.evaluate.scores import Tally, tally
 
 MOSAICS = "getty-mosaics"
 SPALLING = (Label.PEELING, Label.BRICK_DAMAGE)
+# The command, with a small picture needing as much evidence as an orthophoto does.
+AS_A_WHOLE_WALL = """
+from unittest.mock import patch
+from fieldkit.cli.app import main
+with patch("fieldkit.detect.verdict._LEAST_SHARE", 1):
+    main()
+"""
 
 
 @dataclass(frozen=True)
@@ -90,12 +97,13 @@ def count(row: Row, masks: list[Array], truths: list[Array]) -> Tally:
     return sum((tally(mask, truth, row.classes) for mask, truth in zip(masks, truths, strict=True)), Tally())
 
 
-def segment(images: tuple[Array, ...], options: list[str]) -> list[Array]:
+def segment(images: tuple[Array, ...], options: list[str], whole_wall: bool = False) -> list[Array]:
     with tempfile.TemporaryDirectory() as scratch:
         source, output = Path(scratch), Path(scratch) / "masks"
         for index, rgb in enumerate(images):
             Image.fromarray(rgb).save(source / f"{index}.png", compress_level=0)
-        command = [sys.executable, "-m", "fieldkit", "segment", source, "-o", output, *options]
+        program = ["-c", AS_A_WHOLE_WALL] if whole_wall else ["-m", "fieldkit"]
+        command = [sys.executable, *program, "segment", source, "-o", output, *options]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return [read_rgb(output / f"{index}.png")[..., 0] for index in range(len(images))]
 
@@ -109,13 +117,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `fieldkit segment`.")
     parser.add_argument("--split", choices=("val", "test"), default="val")
     parser.add_argument("--network-alone", action="store_true", help="take each pixel's likeliest class")
+    parser.add_argument("--whole-wall", action="store_true", help="ask the evidence that an orthophoto needs")
     arguments, options = parser.parse_known_args()
     results: dict[str, tuple[list[Array], list[Array]]] = {}
     print("| Set | Split | Images | Measure | Result | Goal | Met |\n|---|---|---|---|---|---|---|")
     for row in ROWS:
         if row.source not in results:
             images, truths = zip(*pictures(row.source, arguments.split), strict=True)
-            masks = likeliest(images) if arguments.network_alone else segment(images, options)
+            masks = (
+                likeliest(images)
+                if arguments.network_alone
+                else segment(images, options, arguments.whole_wall)
+            )
             results[row.source] = masks, list(truths)
         counts = count(row, *results[row.source])
         value = row.score(counts)
