@@ -163,7 +163,8 @@ def test_a_disk_that_fills_is_named_and_the_earlier_results_stay(source, tmp_pat
     if done.returncode == 77 or done.stderr.startswith("unshare:"):
         pytest.skip("this user may not mount a small disk")
     before, said, after = done.stdout.split("--\n")
-    assert said.startswith(f"Error: The disk of {disk} is full") and said.endswith("status 1\n")
+    *_, error, status = said.splitlines()
+    assert error.startswith(f"Error: The disk of {disk} is full") and status == "status 1"
     assert len(before.splitlines()) == 2 and after == before
 
 

@@ -24,7 +24,12 @@ def _ultralytics() -> ModuleType:
     Only its model and its loss are used. Downloads and telemetry belong to its trainer and its exporter.
     """
     with tempfile.TemporaryDirectory() as folder:
-        quiet = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_VERBOSE": "0", "YOLO_CONFIG_DIR": folder}
+        quiet = {
+            "YOLO_OFFLINE": "true",
+            "YOLO_AUTOINSTALL": "0",
+            "YOLO_VERBOSE": "0",
+            "YOLO_CONFIG_DIR": folder,
+        }
         with patch.dict(os.environ, quiet):
             from ultralytics.nn import tasks
     return tasks
