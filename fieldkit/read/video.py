@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fieldkit.core.arrays import Array
 
@@ -20,9 +20,13 @@ def open_video(path: Path) -> Iterator[tuple["InputContainer", "VideoStream"]]:
     """Yield the file and its largest picture stream. Raises ``ValueError`` for one that is damaged."""
     import av  # It loads a large library that few runs need.
 
+    # Before release 19, PyAV must be told to bear tags that are not UTF-8. Since then, it must not be.
+    tolerant: dict[str, Any] = (
+        {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    )
     try:
         # The format is named, since others that FFmpeg knows may point to further files or to servers.
-        with path.open("rb") as file, av.open(file, "r", "mov", metadata_errors="replace") as container:
+        with path.open("rb") as file, av.open(file, "r", "mov", **tolerant) as container:
             if not (streams := [stream for stream in container.streams.video if stream.codec_context]):
                 raise ValueError("it holds no pictures that can be decoded")
             yield container, max(streams, key=lambda stream: stream.width * stream.height)

@@ -80,6 +80,12 @@ def test_a_video_that_was_cut_off_is_named(video, tmp_path, caplog):
     assert "a.mp4: cannot be read as an MP4 or MOV video" in caplog.text
 
 
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.mp4", map(view, (20, 28, 36)))
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(read_flight(path).photos) == 3
+
+
 @pytest.mark.parametrize(("rotation_deg", "turns"), [(-90, 1), (90, 3)])
 def test_a_phones_video_says_which_way_up_it_is(tmp_path, rotation_deg, turns):
     path = write_video(tmp_path / "a.mov", map(view, (20, 28, 36)), rotation_deg=rotation_deg)
