@@ -60,4 +60,4 @@ def _free_bytes(path: Path) -> int:
 def _existing_folder(path: Path) -> Path:
     """Return the nearest folder at or above ``path`` that the user knows, which a scratch folder is not."""
     folders = (path, *path.resolve().parents)
-    return next((folder for folder in folders if folder.is_dir() and SCRATCH not in str(folder)), path)
+    return next((folder for folder in folders if folder.is_dir() and ".partial" not in str(folder)), path)
