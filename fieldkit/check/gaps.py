@@ -9,6 +9,7 @@ import numpy as np
 
 from fieldkit.check.links import Links, overlap
 from fieldkit.core.arrays import Array
+from fieldkit.core.sources import frame_time_ms
 from fieldkit.read.photos import Photo
 
 MIN_OVERLAP = 0.5  # below this, some of the subject is in one photo only and has no depth
@@ -56,6 +57,8 @@ def find_gaps(photos: Sequence[Photo], xyz_m: Array, links: Links) -> list[Gap]:
 
 
 def _serial_step(first: Photo, second: Photo) -> int:
+    if frame_time_ms(first.path) is not None:  # A frame's number is its time.
+        return 1
     a, b = (_SERIAL.search(photo.path.stem) for photo in (first, second))
     return max(int(b[1]) - int(a[1]), 1) if a and b else 1
 

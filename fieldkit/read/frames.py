@@ -51,10 +51,7 @@ def read_frames(video: Path, name: str) -> list[Photo]:
     for time_ms in scan.times_ms[choose_frames(scan)].tolist():
         said, path = _telemetry_at(time_ms, subtitles, scan), frame_path(video, time_ms)
         gimbal_up, gimbal_forward = gimbal_directions(*said.gimbal_deg)
-        # An equivalent focal length that has stayed at a wide lens's does not count the digital zoom.
-        equivalent_mm = said.equivalent_mm and said.equivalent_mm * (
-            said.zoom if said.equivalent_mm < 30 else 1
-        )
+        focal_px = equivalent_focal_px(said.equivalent_mm or 0, width, height, said.zoom)
         photos.append(
             Photo(
                 path=path,
@@ -62,7 +59,7 @@ def read_frames(video: Path, name: str) -> list[Photo]:
                 width=width,
                 height=height,
                 model=f"video at zoom {said.zoom:.2f}",
-                focal_px=equivalent_focal_px(equivalent_mm, width, height) if equivalent_mm else None,
+                focal_px=focal_px,
                 position=said.position,
                 picture_up=_UP_BY_QUARTER_TURNS[round(scan.rotation_deg / 90) % 4],
                 gimbal_up=None if scan.rotation_deg else gimbal_up,

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 _SHARPNESS_PX, _FLOW_PX = 1920, 160
 _SHIFT = 0.2  # of the frame's width or height, in one step. So frames overlap by about 80%
-_PARALLAX = 0.06  # of the frame's width, in one step. In an orbit the view changes, and the subject stays
+_PARALLAX = 0.045  # of the frame's width, in one step. In an orbit the view changes, and the subject stays
 _SAME_VIEW = 0.75  # correlation after the flow is undone. Below it, the video has been cut
 _RENEW_PX = 3  # flow is measured from an earlier frame until it is this large, so that errors do not add up
 _USUAL_GAP, _WIDEST_GAP = (0.6, 1.3), (0.25, 2.2)  # in steps

@@ -33,6 +33,7 @@ _FORMATS = ("JPEG", "TIFF", "PNG", "HEIF")
 _DAMAGE = (OSError, ValueError, EOFError, RuntimeError, SyntaxError)  # what the decoders raise
 _END_OF_JPEG, _TAIL_BYTES = b"\xff\xd9", 2**16
 _TOO_LARGE = f"over {MAX_PIXELS // 10**6} megapixels or {MAX_SIDE_PX:,} px a side, which is the limit"
+_WIDE_MM = 35  # an equivalent focal length no longer than this does not yet count a digital zoom
 _GEOKEY_TAG = 34735
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 # Which way is up in the stored pixels, for each EXIF orientation that is a plain rotation.
@@ -107,16 +108,15 @@ def read_header(path: Path, name: str) -> tuple[Photo, str | None]:
     # A TIFF and a HEIC are turned upright as they are loaded.
     orientation = 1 if kind in ("TIFF", "HEIF") else int(number(exif.get("Orientation")) or 1)
     angles = (number(xmp.get(f"Gimbal{axis}Degree")) for axis in ("Pitch", "Roll", "Yaw"))
-    zoom, (gimbal_up, gimbal_forward) = _digital_zoom(exif), gimbal_directions(*angles)
-    lens = _factory_lens(exif, xmp, max(width, height), min(width, height)) if zoom == 1 else None
-    focal_px = lens.fx if lens else zoom * (_focal_px(exif, width, height) or 0)
+    gimbal_up, gimbal_forward = gimbal_directions(*angles)
+    lens = _factory_lens(exif, xmp, max(width, height), min(width, height))
     photo = Photo(
         path=path,
         name=name,
         width=width,
         height=height,
         model=" ".join(text(exif.get(key) or xmp.get(key)) for key in ("Make", "Model")).strip(),
-        focal_px=_plausible(focal_px, width, height),
+        focal_px=lens.fx if lens else _plausible(_focal_px(exif, width, height), width, height),
         position=_position(exif, xmp),
         picture_up=_UP_BY_ORIENTATION.get(orientation, (0, -1, 0)),
         gimbal_up=gimbal_up if orientation == 1 else None,
@@ -227,7 +227,12 @@ def _factory_lens(exif: Mapping[str, Any], xmp: Mapping[str, str], width: int, h
     """DJI's calibration is in pixels of the full frame, with the centre as an offset from the middle."""
     cells = xmp.get("DewarpData", "").rpartition(";")[2].split(",")
     values = [value for value in map(number, cells) if value is not None]
-    if len(values) != 9 or min(values[:2]) <= 0 or number(xmp.get("DewarpFlag")) == 1:
+    if (
+        len(values) != 9
+        or min(values[:2]) <= 0
+        or number(xmp.get("DewarpFlag")) == 1
+        or _digital_zoom(exif) > 1
+    ):
         return None
     # Resizing may rewrite the EXIF size, but leaves the nominal centre, which is half the full frame.
     full_width, full_height = (
@@ -249,14 +254,15 @@ def _plausible(focal_px: float | None, width: int, height: int) -> float | None:
 
 
 def _digital_zoom(exif: Mapping[str, Any]) -> float:
-    """Return the zoom that the focal tags leave out. Apple's already include it."""
+    """Return the zoom that the focal tags may leave out. Apple's always include it."""
     zoom = number(exif.get("DigitalZoomRatio")) or 1
     return zoom if 1 < zoom < 100 and text(exif.get("Make")) != "Apple" else 1
 
 
-def equivalent_focal_px(equivalent_mm: float, width: int, height: int) -> float | None:
+def equivalent_focal_px(equivalent_mm: float, width: int, height: int, zoom: float) -> float | None:
     """The equivalence with 35 mm film is by the diagonal, and wide pictures are crops of a 4:3 sensor."""
     longest = max(width, height)
+    equivalent_mm *= zoom if equivalent_mm <= _WIDE_MM else 1
     is_3_by_2 = abs(longest / min(width, height) - 1.5) < 0.03
     return _plausible(equivalent_mm * longest / (36.0 if is_3_by_2 else 34.6), width, height)
 
@@ -264,7 +270,7 @@ def equivalent_focal_px(equivalent_mm: float, width: int, height: int) -> float 
 def _focal_px(exif: Mapping[str, Any], width: int, height: int) -> float | None:
     longest = max(width, height)
     if equivalent_mm := number(exif.get("FocalLengthIn35mmFilm")):
-        return equivalent_focal_px(equivalent_mm, width, height)
+        return equivalent_focal_px(equivalent_mm, width, height, _digital_zoom(exif))
     focal_mm, resolution = number(exif.get("FocalLength")), number(exif.get("FocalPlaneXResolution"))
     unit_mm = _MM_PER_RESOLUTION_UNIT.get(int(number(exif.get("FocalPlaneResolutionUnit")) or 2))
     if not (focal_mm and resolution and unit_mm):

@@ -116,9 +116,12 @@ def test_three_gimbal_angles_of_zero_are_placeholders_and_two_are_a_level_camera
     assert (*photo.gimbal_up, *photo.gimbal_forward) == pytest.approx((0, -1, 0, 1, 0, 0))
 
 
-@pytest.mark.parametrize(("make", "zoom", "times"), [("DJI", 2.0, 2), ("DJI", 0.0, 1), ("Apple", 2.0, 1)])
-def test_digital_zoom_lengthens_a_focal_tag_that_leaves_it_out(tmp_path, make, zoom, times):
-    photo = header(tmp_path, exif={271: make, ExifTags.IFD.Exif: {41989: 24, 41988: zoom}})
+@pytest.mark.parametrize(
+    ("make", "tag_mm", "zoom", "times"),
+    [("DJI", 24, 2.0, 2), ("DJI", 48, 2.0, 2), ("DJI", 24, 0.0, 1), ("Apple", 24, 1.8, 1)],
+)
+def test_digital_zoom_lengthens_a_focal_tag_that_leaves_it_out(tmp_path, make, tag_mm, zoom, times):
+    photo = header(tmp_path, exif={271: make, ExifTags.IFD.Exif: {41989: tag_mm, 41988: zoom}})
     assert photo.focal_px == pytest.approx(555 * times, abs=1)
 
 

@@ -92,6 +92,11 @@ def test_a_phones_video_says_which_way_up_it_is(tmp_path, rotation_deg, turns):
     assert [photo.quarter_turns for photo in read_flight(path).photos] == [turns] * 3
 
 
+def test_subtitles_inside_the_video_serve_where_there_is_no_srt_file(tmp_path):
+    path = write_video(tmp_path / "a.mp4", map(view, (20, 28, 36)), subtitle="GPS (8.4001, 48.9, 19), H 2.5m")
+    assert {(p.position.x, p.position.height_m) for p in read_flight(path).photos} == {(8.4001, 2.5)}
+
+
 def test_a_blurred_frame_is_taken_only_where_no_sharp_one_bridges_the_gap():
     travel = np.arange(0, 14, 0.1)
     sharpness = np.where((abs(travel - 3) < 0.7) | (abs(travel - 9) < 2), 1.0, 10)
