@@ -1,5 +1,6 @@
 """Bundle adjustment's options, and tests of what the photos' headers claim about their lens."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ _POINTS_A_PHOTO = 60
 _BETTER_FOCAL = 0.93  # the share of the misfit that a free focal length may leave, to be believed
 _BETTER_TURNS = 0.99
 _CLUSTER_SIGMAS = 4
+_TURN_ROUNDS = 4
 
 
 def has_varied_views(model: pycolmap.Reconstruction) -> bool:
@@ -83,18 +85,27 @@ def upside_down(sparse: SparseModel, coarseness: float, *, factory: bool) -> lis
         return _misfit_px(model), SparseModel.of(model)
 
     misfit_px, sparse = adjusted(sparse)
-    centres_px, wrong = _own_centres_px(sparse, coarseness), list[int]()
+    wrong = set[int]()
+    # Once most are right, those that noise put in the wrong half stand out.
+    for _ in range(_TURN_ROUNDS):
+        trials = (
+            (half, *adjusted(sparse.half_turned(half))) for half in _suspects(sparse, coarseness, factory)
+        )
+        if not (better := next((trial for trial in trials if trial[1] < _BETTER_TURNS * misfit_px), None)):
+            break
+        half, misfit_px, sparse = better
+        wrong ^= set(half)
+    return sorted(wrong)
+
+
+def _suspects(sparse: SparseModel, coarseness: float, factory: bool) -> Iterator[list[int]]:
+    """Yield the sets of images that may be half a turn from the others of their lens."""
+    centres_px = _own_centres_px(sparse, coarseness)
     for camera_id in sparse.lenses:
         own = np.array([i for i, (lens_id, _) in sparse.images.items() if lens_id == camera_id])
         apart = _smaller_cluster(np.array([centres_px[i] for i in own]))
         # The maker's calibration says which half is the right way up. Otherwise either will do.
-        halves = [own[apart].tolist(), *([own[~apart].tolist()] if factory else [])]
-        for half in filter(None, halves):
-            trial_px, trial = adjusted(sparse.half_turned(half))
-            if trial_px < _BETTER_TURNS * misfit_px:
-                misfit_px, sparse, wrong = trial_px, trial, wrong + half
-                break
-    return wrong
+        yield from filter(None, [own[apart].tolist(), own[~apart].tolist() if factory else []])
 
 
 def _misfit_px(model: pycolmap.Reconstruction) -> float:

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _MAX_BEND = 0.03  # of the points' spread. A block is never this far out of shape, so the points are rough
 _MAX_SCALE_ERROR = 0.25
+_BENT_PX, _BENT_M = 3, 0.05  # a block that was out of shape comes this close to good points
 
 
 def controlled(alignment: Alignment, control: Control, block: Block | None, crs: CRS | None) -> Alignment:
@@ -131,7 +132,7 @@ def _bent(
     if len(misses_m) < len(targets):
         return None
     left_m = replace(fit, misses_m=np.array(misses_m)).misfit_m
-    return placed if left_m <= max(fit.tolerance_m, fit.misfit_m / 4) else None
+    return placed if left_m <= max(_BENT_PX * placed.typical_pixel, _BENT_M, fit.misfit_m / 4) else None
 
 
 def _accuracy(

@@ -90,8 +90,8 @@ class ControlFitter:
             rest_m = others.misfit_m
             if count >= _ENOUGH_FOR_MEDIAN:  # another blunder must not hide this one
                 rest_m = min(rest_m, 1.5 * float(np.median(others.distances_m)))
-            elif not others.is_precise:  # a few rough points may agree by chance
-                rest_m *= 3
+            if rest_m > others.tolerance_m:  # rough points stray further, and a few may agree by chance
+                rest_m *= 2 if count >= _ENOUGH_FOR_MEDIAN else 3
             rest_m *= np.sqrt(count / (count - 3))
             if off_m > max(4 * rest_m, 0.8 * others.tolerance_m, _PRECISE_M):
                 found.append((rest_m / off_m, index, off_m))
