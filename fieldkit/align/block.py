@@ -1,10 +1,13 @@
 """A block of photos that pycolmap has solved: adjusting it, and reading it out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import pycolmap
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from fieldkit.align.alignment import Accuracy, Alignment
 from fieldkit.align.calibration import adjustment_options, all_images, bundle_adjust
@@ -17,6 +20,7 @@ from fieldkit.read.photos import Photo
 SEED = 0
 _MIN_TIE_POINTS = 20
 _VARIED_RANGE = 0.1  # of the distance to the subject
+_FIRM_PHOTO, _FIRM_PAIR = 150, 30  # tie points that are seen three times or more
 _PIN_WEIGHT = 10  # a surveyed target counts as this many tie points
 
 
@@ -59,7 +63,8 @@ class Block:
 
     def adjust(self) -> None:
         """Bundle adjustment on the photos alone."""
-        bundle_adjust(self.model, self._options())
+        with _without(self.model, _unchecked_points(self.model)):
+            bundle_adjust(self.model, self._options())
         self._tidy()
 
     def adjust_to_positions(self, indices: Array, xyz_local: Array, sigma_m: Array) -> None:
@@ -120,6 +125,46 @@ class Block:
     def _tidy(self) -> None:
         pycolmap.ObservationManager(self.model).filter_all_points3D(2 * self.coarseness, 1.5)
         self.model.update_point_3d_errors()
+
+
+@contextmanager
+def _without(model: pycolmap.Reconstruction, point_ids: Sequence[int]) -> Iterator[None]:
+    """Take these two-view points out of the model, and afterwards intersect them anew."""
+    tracks = []
+    for point_id in point_ids:
+        tracks.append([(seen.image_id, seen.point2D_idx) for seen in model.point3D(point_id).track.elements])
+        model.delete_point3D(point_id)
+    yield
+    images = {image_id: model.image(image_id) for image_id in model.reg_image_ids()}
+    poses = {image_id: image.cam_from_world().matrix() for image_id, image in images.items()}
+    rays = {
+        i: image.camera.cam_from_img(np.reshape([p.xy for p in image.points2D], (-1, 2)))
+        for i, image in images.items()
+    }
+    for track in tracks:
+        (i, first), (j, second) = track
+        if (
+            xyz := pycolmap.triangulate_point(poses[i], poses[j], rays[i][first], rays[j][second])
+        ) is not None:
+            model.add_point3D(xyz, pycolmap.Track([pycolmap.TrackElement(*seen) for seen in track]))
+
+
+def _unchecked_points(model: pycolmap.Reconstruction) -> list[int]:
+    """Return the points that only two photos see, where better points hold those photos together.
+
+    A window that is matched to its neighbour fits two views well enough to pass, and bends the block.
+    """
+    images = [model.image(image_id) for image_id in model.reg_image_ids()]
+    seen = [(n, p.point3D_id) for n, image in enumerate(images) for p in image.get_observation_points2D()]
+    rows, point_ids = np.array(seen, np.int32).reshape(-1, 2).T
+    sees = csr_array((np.ones(len(rows)), (rows, point_ids)), (len(images), point_ids.max(initial=0) + 1))
+    views = np.bincount(point_ids, minlength=sees.shape[1])
+    shared = (sees[:, views > 2] @ sees[:, views > 2].T).toarray()
+    count, group = connected_components(shared >= _FIRM_PAIR, directed=False)
+    group = np.where(shared.diagonal() >= _FIRM_PHOTO, group, count + np.arange(len(images)))
+    twice = np.flatnonzero(views[point_ids] == 2)
+    first, second = twice[np.argsort(point_ids[twice], kind="stable")].reshape(-1, 2).T
+    return point_ids[first][group[rows[first]] == group[rows[second]]].tolist()
 
 
 def _are_well_spread(pins: Sequence[Pin]) -> bool:

@@ -86,7 +86,7 @@ def upside_down(sparse: SparseModel, coarseness: float, *, factory: bool) -> lis
 
     misfit_px, sparse = adjusted(sparse)
     wrong = set[int]()
-    # Once most are right, those that noise put in the wrong half stand out.
+    # Each round rights the photos of one lens.
     for _ in range(_TURN_ROUNDS):
         trials = (
             (half, *adjusted(sparse.half_turned(half))) for half in _suspects(sparse, coarseness, factory)
@@ -105,7 +105,7 @@ def _suspects(sparse: SparseModel, coarseness: float, factory: bool) -> Iterator
         own = np.array([i for i, (lens_id, _) in sparse.images.items() if lens_id == camera_id])
         apart = _smaller_cluster(np.array([centres_px[i] for i in own]))
         # The maker's calibration says which half is the right way up. Otherwise either will do.
-        yield from filter(None, [own[apart].tolist(), own[~apart].tolist() if factory else []])
+        yield from filter(None, (own[half].tolist() for half in (apart, ~apart & factory)))
 
 
 def _misfit_px(model: pycolmap.Reconstruction) -> float:

@@ -95,7 +95,7 @@ def _map_testing_focals(
         if not (focals_px := better_focals(models[0], coarseness, factory=factory)):
             return models, False
         ratios = [focals_px.get(lens.camera_id, 0) / lens.mean_focal_length() or 1 for lens in lenses]
-        if len(models) == 1 and np.abs(np.log(ratios)).max() < _WRONG_FOCAL:
+        if np.abs(np.log(ratios)).max() < _WRONG_FOCAL:
             return models, True
         for lens, ratio in zip(lenses, ratios, strict=True):
             lens.params[lens.focal_length_idxs()] *= ratio

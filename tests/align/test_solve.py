@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from align.made_block import LENS, cameras, photographed, wall
 
+from fieldkit.align.block import Block
 from fieldkit.align.sensor import first_lenses, to_sensor, to_stored
 from fieldkit.align.similarity import rough_fit
 from fieldkit.align.solve import solve_blocks
+from fieldkit.align.sparse import SparseModel
 
 
 def solved(true, focal_px, turns=None):
@@ -36,6 +38,24 @@ def test_a_wrong_focal_tag_gives_way_to_the_photos(share):
 
 def test_photos_from_one_direction_cannot_tell_the_focal_length_and_keep_the_tags():
     assert solved(cameras(6, swing_deg=0), 1480).cameras[0].lens.fx == 1480
+
+
+def test_false_matches_that_only_two_photos_see_do_not_bend_the_block():
+    true, points = cameras(6, swing_deg=20), wall()
+    views = [(point, index, true[index]) for point in range(len(points)) for index in range(6)]
+    # As with the next window along, the last photo shows each of these where a neighbouring place would.
+    beside = replace(true[5], centre=true[5].centre + np.array([0, 0.03, 0]))
+    views += [(len(points) + n, *view) for n in range(2000) for view in ((0, true[0]), (5, beside))]
+    xyz = np.vstack([points, wall(2000)])
+    pixels = np.array([np.ravel(camera.project(xyz[point][None])) for point, _, camera in views]) + 0.5
+    lenses = {1: ("RADIAL", 1600, 1200, np.array([1500, 787.5, 610.5, -0.05, 0.01]))}
+    images = {i: (1, np.c_[c.rotation, -c.rotation @ c.centre]) for i, c in enumerate(true, 1)}
+    point, index = np.array([view[:2] for view in views]).T
+    model = SparseModel(lenses, images, xyz, point, index + 1, pixels).reconstruction()
+    block = Block(model, [photographed(camera, points, 1500)[0] for camera in true], 1, [0] * 6, False)
+    block.adjust()
+    assert centre_error_m(block.alignment(), true) < 0.001
+    assert len(block.alignment().points_local) > 1500  # those that fit are still tie points
 
 
 def test_photos_turned_in_their_pixels_share_the_lens_and_its_centre():
