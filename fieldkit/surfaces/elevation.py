@@ -61,7 +61,7 @@ def elevation_relief(
     # Twigs, nets and water have no depth on which the photos agree.
     obstacles = layer.foliage | solid(cv2.blur(alike, (int(patch) | 1,) * 2) < _MISMATCH, patch)
     if site.frame.scaled:
-        obstacles |= _scaffolding(w, measured & extent, grid.pixel)
+        obstacles |= find_scaffolding(w, measured & extent, grid.pixel)
     return Relief(grid, w, w, measured, extent, own, steps(w, grid) | grow(~extent, 2), obstacles)
 
 
@@ -117,7 +117,7 @@ def _recedes(layer: Layer, patch: float) -> Array:
     return solid((slope > _ROOF_SLOPE) & (layer.w < 0), patch / 2)
 
 
-def _scaffolding(w: Array, measured: Array, cell_m: float) -> Array:
+def find_scaffolding(w: Array, measured: Array, cell_m: float) -> Array:
     """Return large frameworks of poles and boards, with the wall behind them. A downpipe stands closer."""
     side = np.ones((int(_POLE_M / cell_m) + 4 | 1,) * 2)
     thin = (cv2.morphologyEx(w, cv2.MORPH_TOPHAT, side) > _POLE_OFF_M) & measured

@@ -5,6 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 from survey.results import centres, figure, record, rows, sheets
 
+from fieldkit.review import read_results
+
 
 @pytest.fixture(scope="module")
 def flight(data):
@@ -73,6 +75,20 @@ def test_the_front_is_upright_unmirrored_and_true_to_scale(noisy, to_truth, mark
     on_sheet, in_photo = np.array(on_sheet), np.array(in_photo, float)
     assert np.corrcoef(on_sheet[:, 0], in_photo[:, 0])[0, 1] > 0.9
     assert np.corrcoef(on_sheet[:, 1], in_photo[:, 1])[0, 1] < -0.9
+
+
+def test_the_front_comes_first_and_is_searched_with_its_carving_in_neutral_light(noisy):
+    entry, sheet = record(noisy)["surfaces"][0], front(noisy)
+    assert (entry["id"], entry["title"]) == (sheet.row["id"], "South-west elevation")
+    assert (
+        figure("share searched", entry["inspected_m2"] / (entry["inspected_m2"] + entry["unseen_m2"])) > 0.95
+    )
+    assert entry["inspected_m2"] > 240
+    assert figure("patches", len(read_results(noisy).surfaces[entry["id"]].unseen)) <= 15
+    assert figure("disagreement, px", entry["disagreement_px"]) < 6
+    red, _, blue, alpha = sheet.read("ortho")[0]
+    assert abs(np.log(blue[alpha > 0].mean() / red[alpha > 0].mean())) < 0.08
+    assert any("return" in one["description"] for one in record(noisy)["subject"]["unplaced"])
 
 
 def test_the_sound_front_raises_few_alarms(noisy):

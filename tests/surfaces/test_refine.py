@@ -1,0 +1,77 @@
+"""Relief and its self-check, on a rendered wall with a pilaster whose every depth is known."""
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from fieldkit.align.points import Cloud, surfels_of
+from fieldkit.core.camera import Camera, Lens
+from fieldkit.core.raster import Grid
+from fieldkit.core.shapes import Plane
+from fieldkit.core.surface import Surface
+from fieldkit.ortho.disagreement import disagreement_px
+from fieldkit.surfaces.elevation import find_scaffolding
+from fieldkit.surfaces.refine import refine_relief
+from fieldkit.surfaces.shadows import Shadows
+from fieldkit.surfaces.sight import DiscOccluder, Sight
+
+PIXEL, PROUD, HALF_WIDTH = 0.01, 0.3, 0.4
+SHEET = Plane.facing(np.array([0.0, -1, 0]), np.zeros(3))
+WALL = Surface("wall-01", "wall", SHEET, np.zeros(2), Grid(-1.8, 1.2, PIXEL, (240, 360)))
+GRID = WALL.grid.coarser(3)
+U = GRID.centres()[..., 0]
+TRUE = np.float32(PROUD * (np.abs(U) < HALF_WIDTH))
+EVERYWHERE = np.ones(GRID.shape, bool)
+
+
+@pytest.fixture(scope="module")
+def sight(tmp_path_factory):
+    folder, lens, cameras = tmp_path_factory.mktemp("photos"), Lens(900, 500, 600, 600, 449.5, 249.5), []
+    noise = cv2.GaussianBlur(
+        np.random.default_rng(0).normal(size=(800, 1600)).astype(np.float32), (0, 0), 1.5
+    )
+    x, y, _ = np.moveaxis(
+        lens.rays(np.dstack(np.meshgrid(range(900), range(500)))).reshape(500, 900, 3), 2, 0
+    )
+    for east in (-1.8, -0.6, 0.6, 1.8):
+        depth = np.where(np.abs(east + x * (6 - PROUD)) < HALF_WIDTH, 6 - PROUD, 6)
+        at = np.float32([(east + x * depth + 8) / PIXEL, (y * depth + 4) / PIXEL])
+        grey = (120 + 130 * cv2.remap(noise, *at, cv2.INTER_LINEAR)).clip(0, 255).astype(np.uint8)
+        Image.fromarray(grey).convert("RGB").save(path := folder / f"{east}.png")
+        cameras.append(Camera(path.name, path, lens, SHEET.axes * [[1], [-1], [-1]], np.array([east, -6, 0])))
+    cloud = Cloud(WALL.to_local(GRID.centres(), TRUE, np.float32).reshape(-1, 3), None)
+    return Sight(cameras, DiscOccluder(surfels_of(cloud, 10 * PIXEL)))
+
+
+def test_a_blurred_and_wavy_guess_becomes_flat_faces_and_a_sharp_step(sight):
+    guess = np.float32(cv2.GaussianBlur(TRUE, (0, 0), 4) + 0.06 * np.sin(5 * GRID.centres().sum(-1)))
+    w, likeness = refine_relief(WALL, GRID, guess, EVERYWHERE, EVERYWHERE, sight, 1)
+    off_the_step = np.abs(np.abs(U) - HALF_WIDTH) > 2 * GRID.pixel
+    assert np.quantile(np.abs(w - TRUE)[off_the_step], 0.98) < 0.6 * PIXEL
+    assert np.mean((w > 0.2 * PROUD) & (w < 0.8 * PROUD)) < 0.005
+    assert np.median(likeness) > 0.7
+
+
+def test_disagreement_is_the_shift_that_a_wrong_depth_causes(sight):
+    flat = np.abs(U) > 2 * HALF_WIDTH
+    assert disagreement_px(WALL, GRID, TRUE, flat, sight) <= 0.3
+    # The two best photos stand 1.2 m apart and 6 m off.
+    assert disagreement_px(WALL, GRID, TRUE - 0.2, flat, sight) == pytest.approx(0.2 * 0.2 / PIXEL, abs=0.5)
+    assert disagreement_px(WALL, GRID, TRUE, ~EVERYWHERE, sight) is None
+
+
+def test_a_pilaster_hides_a_strip_as_wide_as_its_depth_from_half_a_right_angle():
+    towards = np.broadcast_to(np.array([1, -1, 0]) / 2**0.5, (*GRID.shape, 3))
+    hidden = Shadows(WALL, GRID, TRUE).in_view(GRID.centres(), towards) == 0
+    assert (U[hidden].min(), U[hidden].max()) == pytest.approx((-HALF_WIDTH - PROUD, -HALF_WIDTH), abs=0.08)
+
+
+def test_poles_and_boards_are_scaffolding_and_a_column_a_downpipe_and_a_cornice_are_not():
+    w = np.zeros((300, 600), np.float32)  # of 2 cm cells
+    w[:, 20:25] = w[:, 120:125] = w[:, 220:225] = w[100:108, 20:225] = w[200:208, 20:225] = 1
+    scaffold = w > 0
+    w[:, 300:325], w[:, 450:456], w[10:18, 350:] = 1, 0.2, 0.5
+    hidden = find_scaffolding(w, np.ones(w.shape, bool), 0.02)
+    assert hidden[scaffold].mean() > 0.97
+    assert not hidden[:, 250:].any()
