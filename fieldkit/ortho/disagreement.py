@@ -25,7 +25,7 @@ _APART = math.cos(math.radians(6))  # two views that are closer agree on any rel
 _MIN_CONTRAST = 0.04  # of the brightness. Plain plaster shows no shift
 _MIN_IN_VIEW = 0.8  # of a window
 _MIN_LIKENESS = 0.5
-_AS_GOOD = 0.03  # along a straight edge every shift fits, and the least is taken
+_AS_GOOD = 0.5  # of the best fit's misfit. Along a straight edge every shift fits, and the least is taken
 
 
 def disagreement_px(surface: Surface, grid: Grid, w: Array, where: Array, sight: Sight) -> float | None:
@@ -101,5 +101,5 @@ def _shift_px(first: Array, second: Array) -> float | None:
     if likeness.max() < _MIN_LIKENESS:
         return REACH_PX
     fine = cv2.resize(likeness, None, fx=5, fy=5, interpolation=cv2.INTER_CUBIC)
-    offsets = (np.argwhere(fine >= fine.max() - _AS_GOOD * (1.1 - likeness.max())) - 2) / 5 - REACH_PX
+    offsets = (np.argwhere(fine >= fine.max() - _AS_GOOD * (1.01 - likeness.max())) - 2) / 5 - REACH_PX
     return min(float(np.hypot(*offsets.T).min()), REACH_PX)

@@ -57,3 +57,14 @@ def stack_crops(crops: list[tuple[Array, Array]], factor: int) -> tuple[Array, A
     shift = 0.5 / factor - 0.5
     shrink = np.array([[1 / factor, 0, shift], [0, 1 / factor, shift], [0, 0, 1]])
     return pictures, np.array([shrink @ matrix for _, matrix in crops], np.float32)
+
+
+def draw_from(crops: list[tuple[Array, Array]], chosen: Array, xyz_local: Array) -> Array:
+    """Return the log brightness of each place in the crop that is ``chosen`` for it."""
+    drawn = np.zeros(chosen.shape, np.float32)
+    for index in np.unique(chosen[chosen >= 0]):
+        picture, matrix = crops[index]
+        column, row, depth = cv2.split(cv2.transform(xyz_local, matrix))
+        seen = cv2.remap(picture, column / depth, row / depth, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        np.copyto(drawn, seen, where=(chosen == index) & np.isfinite(seen))
+    return drawn

@@ -13,9 +13,9 @@ from fieldkit.core.surface import Surface
 from fieldkit.core.tasks import run_tasks
 from fieldkit.core.tiles import Box, tiles
 from fieldkit.read.photos import decode_photo
-from fieldkit.surfaces.photo_crops import crop_photo, stack_crops
+from fieldkit.surfaces.photo_crops import crop_photo, draw_from, stack_crops
 from fieldkit.surfaces.sight import Sight
-from fieldkit.surfaces.smoothing import smooth, straighten
+from fieldkit.surfaces.smoothing import follow_edges, smooth, straighten
 from fieldkit.surfaces.sweep import BLOCK, SAMPLES, best_labels, likenesses
 
 _SMALL_PHOTO_PX = 3000
@@ -28,7 +28,7 @@ _STEP = 0.75  # between labels, in cells
 _MAX_LABELS = 48
 _MIN_COSINE = np.cos(np.radians(70))
 _SLOPE_COST, _STEP_COST = 0.15, 1.5  # of one label between neighbours, and of any larger step
-_TRUST = 0.06  # the cost of leaving the cloud
+_TRUST, _TRUST_OF_GAPS = 0.06, 0.01  # the cost of leaving the cloud, and what is interpolated in it
 
 
 @dataclass(frozen=True)
@@ -107,40 +107,35 @@ def _refine_tile(
     crops = [crop_photo(sight.cameras[index], grey(index), corners, grid.pixel / SAMPLES) for index in photos]
     w = guess.w
     for level in _LEVELS:
-        cells, step = grid.coarser(level.factor), _STEP * grid.pixel * level.factor
-        rated = _blocks(scores[photos], 2 * level.factor, np.mean)
-        leans = _blocks(towards[photos], 2 * level.factor, np.mean)
-        views, baselines = _choose_views(rated, np.moveaxis(leans, 1, -1))
+        leans = np.moveaxis(_blocks(towards[photos], 2 * level.factor, np.mean), 1, -1)
+        views, baselines = _choose_views(_blocks(scores[photos], 2 * level.factor, np.mean), leans)
         views[~_blocks(guess.wanted, BLOCK * level.factor, np.any)] = -1
+        step, every = _STEP * grid.pixel * level.factor, np.s_[:: level.factor, :: level.factor]
         labels, counts = _labels(w / step, level)
         counts[views[..., 1] < 0] = 0
-        pitch = cells.pixel / SAMPLES
-        samples = Grid(
-            cells.left - cells.pixel,
-            cells.top + cells.pixel,
-            pitch,
-            (SAMPLES * (cells.shape[0] + 2), SAMPLES * (cells.shape[1] + 2)),
-        )
-        xy_layer = samples.centres()
-        base = surface.to_local(xy_layer, np.zeros(samples.shape), np.float32)
-        outward = np.ascontiguousarray(surface.shape.outward(xy_layer - surface.offset), np.float32)
-        likeness = likenesses(
-            base, outward, *stack_crops(crops, level.factor), views, baselines, labels, counts, step
-        )
-        every = np.s_[:: level.factor, :: level.factor]
-        trust = _TRUST * np.where(guess.measured[every], 1, 0.15).astype(np.float32)
-        found = best_labels(
-            likeness, labels, counts, guess.w[every] / np.float32(step), trust, _SLOPE_COST, _STEP_COST
-        )
-        w = (
-            (cv2.medianBlur(found[..., 0], 3) * np.float32(step))
-            .repeat(level.factor, 0)
-            .repeat(level.factor, 1)
-        )
-    swept = (counts > 0).repeat(BLOCK, 0).repeat(BLOCK, 1)
-    return smooth(straighten(w, step), found[..., 1], step), np.where(
-        swept, found[..., 2], np.float32(np.nan)
+        samples, pictures = _samples(surface, grid.coarser(level.factor)), stack_crops(crops, level.factor)
+        likeness = likenesses(*samples, *pictures, views, baselines, labels, counts, step)
+        prior = guess.w[every] / np.float32(step)
+        trust = np.where(guess.measured[every], _TRUST, _TRUST_OF_GAPS).astype(np.float32)
+        found = best_labels(likeness, labels, counts, prior, trust, _SLOPE_COST, _STEP_COST)
+        w = _spread(cv2.medianBlur(found[..., 0], 3) * np.float32(step), level.factor)
+    w = smooth(straighten(w, step), found[..., 1], step)
+    picture = draw_from(crops, _spread(views[..., 0], BLOCK), surface.to_local(grid.centres(), w, np.float32))
+    return follow_edges(w, picture, step), np.where(_spread(counts, BLOCK), found[..., 2], np.float32(np.nan))
+
+
+def _samples(surface: Surface, cells: Grid) -> tuple[Array, Array]:
+    """Return the places at which photos are compared, at relief 0, and the way that they move with relief."""
+    rows, columns = (SAMPLES * (n + 2) for n in cells.shape)
+    grid = Grid(cells.left - cells.pixel, cells.top + cells.pixel, cells.pixel / SAMPLES, (rows, columns))
+    outward = surface.shape.outward((xy_layer := grid.centres()) - surface.offset)
+    return surface.to_local(xy_layer, np.zeros(grid.shape), np.float32), np.ascontiguousarray(
+        outward, np.float32
     )
+
+
+def _spread(values: Array, side: int) -> Array:
+    return values.repeat(side, 0).repeat(side, 1)
 
 
 def _blocks(values: Array, side: int, reduce: Callable[..., Array]) -> Array:

@@ -7,7 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from fieldkit.core.arrays import Array
 
-_RUN = 13  # cells along the edge of a step
+_RUN = 13  # cells along an edge
+_MIN_CONTRAST = 0.025  # of log brightness, from one cell to the next
+_REACH = 4  # steps from the line
 
 
 def straighten(w: Array, step: float) -> Array:
@@ -28,6 +30,50 @@ def smooth(w: Array, sureness: Array, step: float) -> Array:
     near, weight = _pooled(w, sureness + np.float32(1e-3), 1, 1.5 * step)
     wide = _pooled(_pooled(near, weight, 2, 1.2 * step)[0], weight, 5, step)[0]
     return (weight * near + 0.5 * wide) / (weight + 0.5)
+
+
+def follow_edges(w: Array, picture: Array, step: float) -> Array:
+    """Return the relief made straight along each level or plumb edge of the picture.
+
+    Such an edge is straight in depth too, and a photo from below or from the side bends it if it is not.
+    """
+    for _ in range(2):
+        across, along = (cv2.Sobel(picture, -1, dx, dy, scale=1 / 8) for dx, dy in ((0, 1), (1, 0)))
+        strength = np.abs(cv2.blur(across, (7, 1)))
+        edges = (strength > _MIN_CONTRAST) & (strength > 1.5 * cv2.blur(np.abs(along), (7, 1)))
+        edges = cv2.morphologyEx(
+            cv2.dilate(edges.view(np.uint8), np.ones((3, 1))), cv2.MORPH_CLOSE, np.ones((1, 5))
+        )
+        w, picture = (np.ascontiguousarray(one.T) for one in (_fit_lines(w, edges, _REACH * step), picture))
+    return w
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _fit_lines(w: Array, edges: Array, reach: float) -> Array:
+    """Return the relief with a line in place of each long run of edge cells that lie near one."""
+    fitted = w.copy()
+    for r in range(w.shape[0]):
+        start = 0
+        for end in range(w.shape[1] + 1):
+            if end < w.shape[1] and edges[r, end]:
+                continue
+            first, count, start = start, end - start, end + 1
+            if count < _RUN:
+                continue
+            level, slope, near = w[r, first + count // 2] * 1.0, 0.0, 0.0
+            for turn in range(8):  # least squares, with less and less weight for what strays
+                n = sx = sxx = sy = sxy = near = 0.0
+                for i in range(count):
+                    off = abs(w[r, first + i] - level - slope * (i - count / 2))
+                    weight, x = 1 / (off + 0.1 * reach) if turn else 1.0, i - count / 2
+                    n, sx, sxx, near = n + weight, sx + weight * x, sxx + weight * x * x, near + (off < reach)
+                    sy, sxy = sy + weight * w[r, first + i], sxy + weight * x * w[r, first + i]
+                slope = (n * sxy - sx * sy) / (n * sxx - sx * sx)
+                level = (sy - slope * sx) / n
+            for i in range(count if near > 0.7 * count else 0):
+                if abs(w[r, first + i] - level - slope * (i - count / 2)) < reach:
+                    fitted[r, first + i] = level + slope * (i - count / 2)
+    return fitted
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
