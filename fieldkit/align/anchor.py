@@ -1,6 +1,5 @@
 """Putting one solved block on the map by its photos' positions or, with none, standing it upright."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from fieldkit.align.place import CONSUMER_SIGMA_M, Placement, place
 from fieldkit.align.similarity import Similarity
 from fieldkit.align.upright import UpHint, level, up_hint, with_edges
 from fieldkit.core.errors import InputError
-
-log = logging.getLogger(__name__)
 
 UNSCALED_DEPTH = 10.0  # units from camera to subject, in a survey with no scale
 PLUMB_DEG = 0.15  # positions that fix the vertical this well need no help from the pictures
@@ -61,11 +58,6 @@ def anchored(block: Block, fixes: Fixes, source: Path, workers: int | None) -> A
 def levelled(alignment: Alignment, hint: UpHint, workers: int | None) -> Alignment:
     """Upright about its own middle, and of a standard size if it has no scale."""
     sharpened = with_edges(hint, alignment.cameras, hint.up, _MIN_SEARCH_DEG, workers)
-    if not sharpened.measured:
-        log.warning(
-            "No position, gimbal angle or upright edge says which way is up. It is judged from the ground, "
-            "the walls, the sky and how the camera was held, and may be a few degrees out."
-        )
     rotation = level(sharpened.up, alignment.cameras)
     scale = 1.0 if alignment.frame.scaled else UNSCALED_DEPTH / alignment.typical_depth
     return alignment.moved(

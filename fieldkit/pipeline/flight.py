@@ -86,8 +86,9 @@ def _scaled(alignment: Alignment, flight: Flight, job: Job) -> Alignment:
         return rescaled(alignment, metres_per_unit)
     if not alignment.frame.scaled:
         log.warning(
-            "This survey has no position and no scale, so nothing is given in metres. Add a geo.txt; or "
-            "measure a known distance on one of its orthophotos, and run again with --scale MEASURED=METRES."
+            "This survey has no position and no scale, so nothing is given in metres, and which way is up is "
+            "judged from the pictures. Add a geo.txt; or measure a known distance on one of its "
+            "orthophotos, and run again with --scale MEASURED=METRES."
         )
     return alignment
 
