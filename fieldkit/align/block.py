@@ -138,7 +138,7 @@ def _without(model: pycolmap.Reconstruction, point_ids: Sequence[int]) -> Iterat
     images = {image_id: model.image(image_id) for image_id in model.reg_image_ids()}
     poses = {image_id: image.cam_from_world().matrix() for image_id, image in images.items()}
     rays = {
-        i: image.camera.cam_from_img(np.reshape([p.xy for p in image.points2D], (-1, 2)))
+        i: model.camera(image.camera_id).cam_from_img(np.reshape([p.xy for p in image.points2D], (-1, 2)))
         for i, image in images.items()
     }
     for track in tracks:
