@@ -29,7 +29,7 @@ NOTE = "விரிசல் 寺"
 
 def fieldkit(*arguments, status=0):
     """Returns what it printed. Like a user's script, it leaves the pipe in the system's own encoding."""
-    command = [sys.executable, "-m", "fieldkit", *map(str, arguments)]
+    command = [sys.executable, "-P", "-m", "fieldkit", *map(str, arguments)]  # -P ignores a checkout here.
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     assert done.returncode == status, f"{arguments[0]}: status {done.returncode}\n{done.stdout}{done.stderr}"
     return done.stdout + done.stderr * bool(status)
