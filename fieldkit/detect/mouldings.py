@@ -5,6 +5,7 @@ import rasterio.features
 import shapely
 from scipy import ndimage
 
+from fieldkit.core.arrays import Array
 from fieldkit.core.classes import LOSSES, Label
 from fieldkit.core.findings import Finding, Witnesses
 from fieldkit.core.masks import grow
@@ -13,6 +14,8 @@ from fieldkit.detect.picture import box_round
 _ASIDE_PX = 15
 _GROOVE_PX = 6  # to each side: a wide crack is itself a hollow
 _STATIONS = 12
+_RULED_PX, _STRAIGHT_PX = 100, 1.2
+_LEVEL = 0.26  # the sine of 15 degrees
 _MIN_PX, _MIN_M = 2.0, 0.014  # a ledge is higher than both. One side of a crack seldom stands out so far
 
 
@@ -45,8 +48,17 @@ def _unevenness_px(line: shapely.LineString, shape: tuple[int, int], witnesses: 
         cuts = ndimage.map_coordinates(witnesses.relief_px(box), [row, column], order=1, mode="nearest")
         sections.append(cuts - np.linspace(cuts[:, 0], cuts[:, -1], len(offsets), axis=1))
     across, along = np.moveaxis(np.array(sections), 1, 0)
-    ledge = np.ptp(ndimage.grey_closing(np.median(across, axis=0), 2 * _GROOVE_PX + 1))
-    return float(max(ledge, np.median(np.ptp(along, axis=1)) / 3))
+    ledge = np.ptp(ndimage.grey_closing(np.pad(np.median(across, axis=0), _ASIDE_PX), 2 * _GROOVE_PX + 1))
+    return float(max(_ledge_weight(here) * ledge, np.median(np.ptp(along, axis=1)) / 3))
+
+
+def _ledge_weight(points: Array) -> float:
+    """A ruled or level line needs little relief to explain it, but a crack with a lip wanders."""
+    centred = points - points.mean(0)
+    along, across = np.linalg.svd(centred, full_matrices=False)[2]
+    if np.ptp(centred @ along) > _RULED_PX and np.quantile(np.abs(centred @ across), 0.8) < _STRAIGHT_PX:
+        return 2
+    return 1 if abs(along[1]) < _LEVEL else 1 / 3
 
 
 def _proud_px(finding: Finding, shape: tuple[int, int], witnesses: Witnesses) -> float:
@@ -58,4 +70,4 @@ def _proud_px(finding: Finding, shape: tuple[int, int], witnesses: Witnesses) ->
     )
     if not inside.any() or not (ring := grow(inside, _ASIDE_PX) & ~inside).any():
         return 0
-    return float(np.median(relief[inside]) - np.quantile(relief[ring], 0.3))
+    return float(np.median(relief[inside]) - np.quantile(relief[ring], 0.75))

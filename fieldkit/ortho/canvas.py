@@ -28,7 +28,6 @@ from fieldkit.surfaces.sight import Sight
 _TILE_PX = 1024
 _DISK_BYTES_A_PIXEL = 5  # the staged file and the finished one. The tiles may be on the disk already
 _SLIVER_CELLS = 1.5
-_FRINGE_CELLS = 2
 _GATHER_CELLS = 3  # uninspected patches within twice this of each other are one
 _PROBES = 16  # a side, by which the photos of a box are ranked
 
@@ -48,7 +47,10 @@ class Canvas:
         """On the relief's grid: the cells that were seen well enough to judge."""
         relief, choice = self.relief, self.choice
         # The cloud overstates what a step hides, so a mere sliver beside one is searched if it is drawn.
-        poor = solid(~choice.well_seen, _SLIVER_CELLS) | (choice.photo == NONE)
+        steps = resample(
+            grow(relief.edge, _GATHER_CELLS * choice.grid.pixel / relief.grid.pixel), relief.grid, choice.grid
+        )
+        poor = solid(~choice.well_seen, _SLIVER_CELLS) | (choice.photo == NONE) | ~(choice.well_seen | steps)
         poor = (
             resample(cv2.GaussianBlur(poor.astype(np.float32), (0, 0), 0.7), choice.grid, relief.grid) > 0.4
         )
@@ -57,8 +59,12 @@ class Canvas:
 
     @property
     def fringe(self) -> Array:
-        """On the relief's grid: the cells along the outline, which may lie beyond the fabric."""
-        return grow(~self.relief.extent, _FRINGE_CELLS * self.choice.grid.pixel / self.relief.grid.pixel)
+        """On the relief's grid: the cells along the outline that may lie beyond the fabric.
+
+        The cloud spreads an edge outwards by about one cell of the choice of views.
+        """
+        outside, cell = ~self.relief.extent, self.choice.grid.pixel / self.relief.grid.pixel
+        return grow(outside, 1.5 * cell) | (grow(outside, 3 * cell) & ~self.relief.measured)
 
     @cached_property
     def _outline(self) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -15,9 +16,12 @@ from fieldkit.ortho.views import rate
 from fieldkit.surfaces.shadows import Shadows
 from fieldkit.surfaces.sight import Sight
 
+Groups: TypeAlias = dict[tuple[int, int], list[int]]  # places, by the two photos that see them best
+
 REACH_PX = 12  # photos that differ by more are counted as differing by this
 _HALF_PX = 12  # of a window's side
 _WINDOWS = 300
+_SPARE = 8  # places to choose from for each window, since a large flight cannot decode every photo
 _MIN_WINDOWS = 20
 _MAX_DECODED_PX = 300e6  # for one surface
 _MAX_A_PAIR = 600  # windows, which OpenCV draws as one picture
@@ -43,15 +47,13 @@ def shifts_px(
     """
     cells, rng = np.flatnonzero(where), np.random.default_rng(0)
     fitting = len(cells) * (grid.pixel / surface.grid.pixel / _HALF_PX / 2) ** 2
-    rowcol = np.unravel_index(rng.choice(cells, min(windows, int(fitting / 2))), where.shape)
+    windows = min(windows, int(fitting / 2))
+    rowcol = np.unravel_index(rng.choice(cells, _SPARE * windows), where.shape)
     xy_layer = grid.to_xy(np.column_stack(rowcol[::-1]))
     side = np.arange(-_HALF_PX - REACH_PX, _HALF_PX + REACH_PX) * surface.grid.pixel
-    window, shifts, decoded = np.dstack(np.meshgrid(side, -side)), list[float | None](), set[int]()
-    for pair, members in _pairs(Shadows(surface, grid, w), xy_layer, w[rowcol], sight).items():
-        lenses = [sight.cameras[index].lens for index in decoded.union(pair)]
-        if sum(lens.width * lens.height for lens in lenses) > _MAX_DECODED_PX:
-            continue
-        decoded.update(pair)
+    window, shifts = np.dstack(np.meshgrid(side, -side)), list[float | None]()
+    groups = _affordable(_pairs(Shadows(surface, grid, w), xy_layer, w[rowcol], sight), sight, windows)
+    for pair, members in groups.items():
         places = (xy_layer[members[:_MAX_A_PAIR], None, None] + window).reshape(-1, len(side), 2)
         relief = cv2.remap(
             w, grid.to_colrow(places).astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
@@ -62,7 +64,18 @@ def shifts_px(
     return np.array([shift for shift in shifts if shift is not None])
 
 
-def _pairs(shadows: Shadows, xy_layer: Array, w: Array, sight: Sight) -> dict[tuple[int, int], list[int]]:
+def _affordable(groups: Groups, sight: Sight, windows: int) -> Groups:
+    """Return so many of the places, from as many pairs as there is time to decode."""
+    kept: Groups = {}
+    for pair, members in groups.items():
+        lenses = [sight.cameras[index].lens for index in set(pair).union(*kept)]
+        if sum(lens.width * lens.height for lens in lenses) <= _MAX_DECODED_PX or not kept:
+            kept[pair] = members
+    first = set(sorted(place for members in kept.values() for place in members)[:windows])
+    return {pair: chosen for pair, members in kept.items() if (chosen := [m for m in members if m in first])}
+
+
+def _pairs(shadows: Shadows, xy_layer: Array, w: Array, sight: Sight) -> Groups:
     """Group the places by their best photo and the best from another station."""
     surface = shadows.surface
     side = round(2 * _HALF_PX * surface.grid.pixel / shadows.grid.pixel) | 1
@@ -70,7 +83,8 @@ def _pairs(shadows: Shadows, xy_layer: Array, w: Array, sight: Sight) -> dict[tu
     outward = surface.shape.outward(xy_layer - surface.offset)
     scores, towards = [], []
     for index, camera in enumerate(sight.cameras):
-        if (camera.lens.margin_px(*camera.project(xyz_local)) > 0).any():
+        in_front = np.einsum("ij,ij->i", camera.centre - xyz_local, outward) > 0
+        if (camera.lens.margin_px(*camera.project(xyz_local[in_front])) > 0).any():
             seen = sight.look(index, xyz_local)
             score, good, _ = rate(seen, outward, surface, 1)
             good &= shadows.in_view(xy_layer, seen.towards, side) > _MIN_IN_VIEW

@@ -97,13 +97,11 @@ def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurveyedSurfa
 
 
 def _subject(site: Site, found: list[Found], names: list[str], job: Job) -> SubjectCoverage:
-    share, unplaced = remembered(find_unplaced, site, found, names)
+    share, unplaced = remembered(find_unplaced, site, found, names, Scope(job.scope.area, job.scope.exclude))
     if share < _ENOUGH_DRAWN and job.options.profile.surfaces.elevations and not site.dsm:
         log.warning(
             "Only %.0f%% of the subject lies on a surface, and the rest is not inspected: it is seen too "
             "obliquely, or has no large face. Photograph it square on, or draw its walls for --walls.",
             100 * share,
         )
-    return SubjectCoverage(
-        share, [UnplacedFabric(*one) for one in unplaced if job.scope.includes(one[0], site.frame)]
-    )
+    return SubjectCoverage(share, [UnplacedFabric(*one) for one in unplaced])

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.masks import grow
+from fieldkit.surfaces.scope import Scope
 from fieldkit.surfaces.sheet import Found
 from fieldkit.surfaces.site import Site
 
@@ -15,14 +17,14 @@ _MOST_LISTED = 30
 
 
 def find_unplaced(
-    site: Site, found: Sequence[Found], titles: Sequence[str]
+    site: Site, found: Sequence[Found], titles: Sequence[str], scope: Scope
 ) -> tuple[float, list[tuple[Array, float, str]]]:
     """Return the share of the subject that is drawn, in pixels; and the centre, area and name of what is not.
 
     Plants are no fabric, and neither is the ground where there is no plan of it.
     """
     fabric, radius = site.fabric, site.surfels.radius
-    wanted = site.fronts.subject & ~site.leaves
+    wanted = site.fronts.subject & ~site.leaves & scope.includes(fabric.xyz_local, site.frame)
     if all(surface.kind != "plan" for surface, _ in found):
         wanted &= ~site.floor
     drawn, distances = np.zeros_like(wanted), []
@@ -30,14 +32,19 @@ def find_unplaced(
         uvw, cosine = fabric.against(surface.shape)
         cells, on_grid = relief.grid.cells(uvw[:, :2] + surface.offset)
         off = np.full(len(uvw), np.inf, np.float32)
+        counted = (
+            relief.extent
+            if surface.kind == "plan"
+            else grow(relief.own, 2 * fabric.spacing / relief.grid.pixel)
+        )
         off[on_grid] = np.where(
-            relief.extent.ravel()[cells], np.abs(uvw[on_grid, 2] - relief.w.ravel()[cells]), np.inf
+            counted.ravel()[cells], np.abs(uvw[on_grid, 2] - relief.w.ravel()[cells]), np.inf
         )
         drawn |= (off < _OFF_SPACINGS * np.maximum(radius, fabric.spacing)) & (
             (cosine > _EDGE_ON) | ~fabric.smooth
         )
         distances.append(off if surface.kind != "plan" else off + 1e6)
-    missed = wanted & ~drawn & ~site.plants
+    missed = wanted & ~drawn
     share = 1 - site.pixels @ missed / max(site.pixels @ (missed | (wanted & drawn)), 1e-9)
     bodies = site.bodies(missed)
     pixels, unplaced = np.bincount(bodies, site.pixels * missed), []

@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
-from fieldkit.core.shapes import Plane, Prism, Round
+from fieldkit.core.shapes import Prism, Round
 from fieldkit.core.surface import Kind
 from fieldkit.surfaces.fabric import MARGIN_SPACINGS, Face
 from fieldkit.surfaces.flat import drawn_wall, flat_faces, flat_facets, rough_wall
@@ -26,6 +26,7 @@ _MIN_SEEN_WELL, _SQUARE_DEG = 0.3, 60
 _RETURN = (
     0.1  # a face within a wall's relief, with less than this share of its pixels, is a part of that wall
 )
+_NICHE = 0.25
 _MIN_ROUGH = 0.15  # of the subject: a body that has no flat face gets elevations if it is this much
 _ALIKE = 0.8  # faces whose importance is in this ratio go round the building in order
 
@@ -51,8 +52,6 @@ def find_faces(site: Site, settings: SurfaceSettings, scope: Scope) -> tuple[lis
     drawn, useless = list(found), np.zeros_like(free)
     if not settings.elevations or site.dsm:  # a surface model has no walls
         return in_order(drawn, site), useless
-    if not site.frame.scaled:  # its units are no metres, so only its pixels can say what is too small
-        settings = settings.model_copy(update={"min_area_m2": 0, "min_side_m": 0})
     built = replace(fabric, smooth=fabric.smooth & ~site.plants)
     claim(round_faces("tower", built, free, settings))
     claim(round_faces("vault", built, free, settings))
@@ -132,13 +131,18 @@ def _on_any(faces: list[Face], site: Site) -> Array:
 
 
 def _is_return(face: Face, wall: Face, site: Site, settings: SurfaceSettings) -> bool:
-    """Return whether it is the side of a porch, a buttress or a reveal of a much larger wall."""
-    if not (wall.kind == face.kind == "wall" and isinstance(wall.shape, Plane)):
+    """Return whether it is the side of a porch or a buttress, a reveal or a niche, of a much larger wall."""
+    is_niche = isinstance(face.shape, Round) and not face.shape.convex
+    if wall.kind != "wall" or not (face.kind == "wall" or is_niche):
         return False
-    if importance(face, site) >= _RETURN * importance(wall, site):
+    if importance(face, site) >= (_NICHE if is_niche else _RETURN) * importance(wall, site):
         return False
-    uvw = wall.shape.to_uvw(site.surfels.xyz_local[face.members])
-    return bool(within(uvw, bounds(wall, site, settings)).mean() > 0.5)
+    (uvw, cosine), box = site.fabric.against(wall.shape, face.members), bounds(wall, site, settings)
+    # The gable of a long building lies at the wall's end too, but runs far back.
+    ends = box[:, 0] + np.array([3, -3]) * MARGIN_SPACINGS * site.surfels.spacing
+    shallow = np.quantile(np.abs(uvw[:, 2]), 0.8) < settings.step_m
+    is_inset = shallow or ends[0] < np.median(uvw[:, 0]) < ends[1]
+    return bool(is_inset and np.median(cosine) > -0.5 and within(uvw, box).mean() > 0.5)
 
 
 def _largest_rough_body(site: Site, free: Array) -> Array:

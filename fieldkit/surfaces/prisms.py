@@ -13,6 +13,7 @@ from fieldkit.surfaces.fabric import Fabric, Face, with_steps
 _TURNS_DEG = (20, 76)  # from a pentagon on. The sides of a square tower are elevations
 _MAX_WIDTH_RATIO = 2.5
 _SLENDER = 3  # two facets are a tower if they are this many times as high as wide; else it takes three
+_MIN_SUPPORT = 0.2  # of a predicted facet, over that of its twin
 _STEP_M = 0.4
 
 
@@ -61,11 +62,35 @@ def prism_faces(walls: list[Face], fabric: Fabric, free: Array) -> Iterator[Face
             row.append(after[0])
         while before := [f for f in unused if f not in row and f.leads_to(row[0], fabric.spacing)]:
             row.insert(0, before[0])
+        if len(row) > 1 and not row[-1].leads_to(row[0], fabric.spacing):
+            row = _continued(row, fabric, free & fabric.loose)
         slender = all(np.ptp(facet.heights) > _SLENDER * facet.width for facet in row)
         if len(row) >= (2 if slender else 3):
             prism, core = _prism(row, fabric.spacing), np.concatenate([facet.members for facet in row])
             step = max(_STEP_M, 3 * fabric.spacing)
             yield Face("tower", prism, with_steps(prism, core[free[core]], fabric, free, step, 0))
+
+
+def _continued(row: list[_Facet], fabric: Fabric, loose: Array) -> list[_Facet]:
+    """Add, at each end, the facet that symmetry predicts, if enough of these surfels lie on it.
+
+    A narrow facet of plain plaster gives too few to be found by itself.
+    """
+    added: list[list[_Facet]] = []
+    for end, inner in ((row[0], row[1]), (row[-1], row[-2])):
+        middle, far = end.left + end.width / 2 * end.right, inner.left + inner.width * inner.right
+        left, right = (xy - 2 * ((xy - middle) @ end.right) * end.right for xy in (far, inner.left))
+        way, offset = (right - left) / inner.width, fabric.xyz_local[:, :2] - left
+        outward, height = np.array([way[1], -way[0]]), fabric.xyz_local[:, 2]
+        on = loose & (np.abs(offset @ way - inner.width / 2) < inner.width / 2)
+        on &= (np.abs(offset @ outward) < 2 * fabric.tolerance) & (fabric.normal[:, :2] @ outward > 0.8)
+        on &= (height > inner.heights[0]) & (height < inner.heights[1])
+        facet = _Facet(np.flatnonzero(on), left, way, inner.width, inner.heights)
+        added.append([facet] if on.sum() > _MIN_SUPPORT * len(inner.members) else [])
+    before, after = added
+    if before and after and before[0].right @ after[0].right > 0.99:  # both close the same ring
+        before = []
+    return [*before, *row, *after]
 
 
 def _prism(row: list[_Facet], spacing: float) -> Prism:

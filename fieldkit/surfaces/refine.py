@@ -152,7 +152,9 @@ def _rate_views(surface: Surface, grid: Grid, guess: _Guess, sight: Sight) -> tu
     scores = np.zeros((len(sight.cameras), *xy_layer.shape[:2]), np.float32)
     towards = np.zeros((len(scores), 3, *scores.shape[1:]), np.float32)
     for index, camera in enumerate(sight.cameras):
-        if (camera.lens.margin_px(*camera.project(xyz_local[::3, ::3])) > 0).any():
+        few = xyz_local[::3, ::3]
+        in_front = np.einsum("...i,...i", camera.centre - few, axes[::3, ::3, 2]) > 0
+        if in_front.any() and (camera.lens.margin_px(*camera.project(few[in_front])) > 0).any():
             seen = sight.look(index, xyz_local)
             towards[index] = np.einsum("...ij,...j->i...", axes, seen.towards)
             cosine, coarseness = towards[index, 2], np.maximum(seen.pixel / surface.grid.pixel, 1)

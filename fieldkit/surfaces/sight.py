@@ -17,7 +17,7 @@ from fieldkit.core.tasks import run_tasks
 
 _BUFFER_PX = 480
 _MAX_DISC_PX = 24
-_BUFFERS_KEPT = 200
+_BUFFERS_KEPT = 500  # of 0.6 MB each
 _BACKGROUND = 1.6  # begins at this many times the distance to what a photo is of
 _THROUGH_SHARE = 0.25  # of the photos that look; against the sky, the others have no depth to tell by
 
@@ -91,7 +91,7 @@ class Sight:
         """
         faced = np.zeros(len(xyz_local), bool)
         for index, camera in enumerate(self.cameras):
-            left = np.flatnonzero(~faced)
+            left = np.flatnonzero(~faced & (np.einsum("ij,ij->i", camera.centre - xyz_local, outward) > 0))
             if len(left := left[camera.lens.margin_px(*camera.project(xyz_local[left])) > 0]):
                 seen = self.look(index, xyz_local[left])
                 cosine = np.einsum("ij,ij->i", seen.towards, outward[left])

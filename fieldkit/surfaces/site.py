@@ -71,7 +71,7 @@ class Site:
         if self.cloud.rgb is None or not self.photographed:
             return self.plant_points
         red, green, blue = (np.bincount(self.surfels.of_point, channel) for channel in self.cloud.rgb.T)
-        return self.plant_points & ((green > 0.97 * red) & (green > 1.05 * blue))[self.surfels.of_point]
+        return self.plant_points & ((green > 0.97 * red) & (green > 1.25 * blue))[self.surfels.of_point]
 
     @cached_property
     def leaves(self) -> Array:

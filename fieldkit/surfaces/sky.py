@@ -20,6 +20,7 @@ _MIN_PIXELS = 40
 _MAX_MEASURED = 0.12
 _FAR = 3  # times a photo's usual depth
 _SPREAD_PX = 4
+_MIN_FREE_RIM = 0.15
 _FRINGE_PX = 20
 _SAME_SKY = 22  # grey levels
 
@@ -52,7 +53,7 @@ def find_sky(sight: Sight, workers: int | None) -> Sky:
 def _mask(sight: Sight, index: int) -> Array:
     """The sky is even, bright, never warm and without depth, and no fabric stands above it.
 
-    What shows through an arch is sky if it has the colour of the rest.
+    What shows through an arch is sky if it has the colour of the rest, and meets the distance.
     """
     camera = sight.cameras[index]
     rays = pixel_rays(camera.lens.reduced(_SKY_PX)) @ camera.rotation.astype(np.float32)
@@ -88,7 +89,12 @@ def _mask(sight: Sight, index: int) -> Array:
     is_open &= colour[:, 2] > colour[is_open, 2].max() - 2 * _SAME_SKY
     shades = rgb[is_open[parts]][:: size[is_open].sum() // 200 + 1]
     alike[alike] = np.abs(colour[alike, None] - shades).max(2).min(1) < _SAME_SKY
-    alike |= is_open
+    # Whitewash is as bright and as blank, but has fabric all round it, where an arch shows the distance too.
+    rim = cv2.morphologyEx(parts.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
+    free, whole = (
+        np.bincount(parts[on], minlength=len(size)) for on in (rim & ~grow(measured, 3 * _SPREAD_PX), rim)
+    )
+    alike = is_open | (alike & (free > _MIN_FREE_RIM * whole))
     # Grass and twigs on the skyline cut the sky into pieces that are too small to judge.
     between = (
         (np.abs(rgb - np.median(shades, axis=0).astype(np.int16)).max(2) < _SAME_SKY) & above & ~measured

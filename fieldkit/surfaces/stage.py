@@ -4,10 +4,11 @@ import math
 from collections import Counter
 
 import numpy as np
+from scipy import ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
-from fieldkit.core.masks import fill_gaps
+from fieldkit.core.masks import close, fill_gaps
 from fieldkit.core.progress import step
 from fieldkit.core.raster import Grid, resample
 from fieldkit.core.shapes import Plane
@@ -35,6 +36,7 @@ def find_surfaces(
     site: Site, settings: SurfaceSettings, scope: Scope, workers: int | None = None
 ) -> list[Found]:
     """Return the surfaces in order of importance. The elevations lie in that order on their sheet."""
+    settings = settings if site.frame.scaled else settings.without_scale()
     with step("Finding surfaces"):
         faces, useless = find_faces(site, settings, scope)
         boxes = [bounds(face, site, settings) for face in faces]
@@ -104,7 +106,12 @@ def _plan(face: Face, site: Site, owner: Array, settings: SurfaceSettings) -> Fo
     )
     grid = _grid(corners, site.fronts.pixel[face.members], settings, "plan")
     surface = Surface("plan", "plan", face.shape, origin[:2], grid)
-    shown = site.sound_points & (subject | np.isinf(site.fronts.pixel))[site.surfels.of_point]
+    # A courtyard may lie too far below the roofs to be the subject, but it has its own height.
+    coarse = grid.coarser(math.ceil(site.bridge / 8 / grid.pixel))
+    cells, shown = coarse.cells(site.surfels.xyz_local[:, :2] + origin[:2])
+    occupied = np.bincount(cells, subject[shown], math.prod(coarse.shape)).reshape(coarse.shape) > 0
+    shown[shown.copy()] = ndimage.binary_fill_holes(close(occupied, 8)).ravel()[cells]
+    shown = shown[site.surfels.of_point] & site.sound_points
     relief = plan_relief(
         *_marks(surface, site, shown, owner == _PLAN, owner >= 0, site.plant_points), site.bridge
     )

@@ -94,6 +94,12 @@ def test_the_sides_of_a_porch_are_listed_and_its_front_is_searched(tmp_path):
     assert [one["area_m2"] for one in unplaced] == pytest.approx([6, 6], rel=0.45)
 
 
+def test_the_gables_of_a_long_barn_are_elevations(tmp_path):
+    barn = [(-30, 0), (40, 0), (40, 6), (-30, 6)]
+    found = elevations(cloud(tmp_path / "barn.laz", barn))
+    assert sorted(round(sheet.row["bearing_deg"]) % 360 for sheet in found.values()) == [0, 90, 180, 270]
+
+
 def test_what_is_excluded_on_the_plan_leaves_the_pictures_and_the_cloud(tmp_path):
     garden = drawing(tmp_path / "neighbour.geojson", shapely.box(11, -1, 17, 6))
     assert len(elevations(cloud(tmp_path / "street.laz", HOUSE, NEIGHBOUR), exclude=garden)) == 4
