@@ -64,7 +64,8 @@ def draw_from(crops: list[tuple[Array, Array]], chosen: Array, xyz_local: Array)
     drawn = np.zeros(chosen.shape, np.float32)
     for index in np.unique(chosen[chosen >= 0]):
         picture, matrix = crops[index]
-        column, row, depth = cv2.split(cv2.transform(xyz_local, matrix))
+        projected: Array = cv2.transform(xyz_local, matrix)
+        column, row, depth = np.moveaxis(projected, 2, 0)
         seen = cv2.remap(picture, column / depth, row / depth, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         np.copyto(drawn, seen, where=(chosen == index) & np.isfinite(seen))
     return drawn

@@ -40,9 +40,9 @@ def follow_edges(w: Array, picture: Array, step: float) -> Array:
     for _ in range(2):
         across, along = (cv2.Sobel(picture, -1, dx, dy, scale=1 / 8) for dx, dy in ((0, 1), (1, 0)))
         strength = np.abs(cv2.blur(across, (7, 1)))
-        edges = (strength > _MIN_CONTRAST) & (strength > 1.5 * cv2.blur(np.abs(along), (7, 1)))
+        level = (strength > _MIN_CONTRAST) & (strength > 1.5 * cv2.blur(np.abs(along), (7, 1)))
         edges = cv2.morphologyEx(
-            cv2.dilate(edges.view(np.uint8), np.ones((3, 1))), cv2.MORPH_CLOSE, np.ones((1, 5))
+            cv2.dilate(level.view(np.uint8), np.ones((3, 1))), cv2.MORPH_CLOSE, np.ones((1, 5))
         )
         w, picture = (np.ascontiguousarray(one.T) for one in (_fit_lines(w, edges, _REACH * step), picture))
     return w
