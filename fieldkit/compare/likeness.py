@@ -14,6 +14,7 @@ import shapely
 from shapely import Geometry
 
 from fieldkit.compare.links import Link
+from fieldkit.compare.smear import is_smeared
 from fieldkit.core.arrays import Array
 from fieldkit.core.masks import grow
 from fieldkit.core.tiles import Box
@@ -25,6 +26,7 @@ from fieldkit.report.pictures import reduced
 
 _MOST_PX = 2e6
 _SURROUND_PX = 4
+_CLEAR_PX, _AROUND_PX = 8, 48  # the fabric between these distances from a defect shows whether there is blur
 _LEAST_CORRELATION = 0.5
 _LEAST_CONTRAST = 0.4  # of the contrast that it has in its own picture
 _MAX_ILLEGIBLE_SHARE = 0.3
@@ -40,16 +42,22 @@ class Likeness(Enum):
 
 def look_there(link: Link, pieces: Sequence[Geometry], width: float, pictures: Orthophotos) -> list[Likeness]:
     """For each stretch of a line ``width`` across, or each patch: is the same thing in the other picture?"""
-    margin = link.tolerance + width + 24 * link.pixel
+    margin = link.tolerance + width + _AROUND_PX * link.pixel
     grid = reduced(shapely.box(*shapely.total_bounds(pieces)).buffer(margin).bounds, link.pixel, _MOST_PX)
     ours, theirs = link.textures(grid, pictures)
     search_px, shown = math.ceil(link.tolerance / grid.pixel), []
-    for piece in pieces:
-        shape = piece if piece.area else piece.buffer(max(width, 2 * grid.pixel) / 2, cap_style="flat")
+    half_width = max(width, 2 * grid.pixel) / 2
+    shapes = [piece if piece.area else piece.buffer(half_width, cap_style="flat") for piece in pieces]
+    clear = ~grow(~rasterio.features.geometry_mask(shapes, grid.shape, grid.transform), _CLEAR_PX)
+    for piece, shape in zip(pieces, shapes, strict=True):
         (left, bottom), (right, top) = grid.to_colrow(np.reshape(shape.bounds, (2, 2))).astype(int).tolist()
         box = Box(top, left, bottom + 1, right + 1).grown(_SURROUND_PX + 1, grid.shape)
         inside = ~rasterio.features.geometry_mask([shape], box.shape, grid.part(box).transform)
-        shown.append(_alike(ours[box.slices], theirs[box.grown(search_px, grid.shape).slices], inside, piece))
+        look = _alike(ours[box.slices], theirs[box.grown(search_px, grid.shape).slices], inside, piece)
+        around = box.grown(_AROUND_PX - _SURROUND_PX, grid.shape).slices
+        if look == Likeness.ABSENT and is_smeared(ours[around], theirs[around], clear[around], search_px):
+            look = Likeness.ILLEGIBLE
+        shown.append(look)
     if Likeness.ABSENT not in shown or not (ortho := link.there.raster("ortho")):
         return shown
     # A survey's coverage leaves out small illegible patches, and those of older releases have none.

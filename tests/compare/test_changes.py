@@ -183,6 +183,20 @@ def test_a_defect_under_illegible_pixels_is_neither_repaired_nor_new(tmp_path, s
         assert verdicts(compare_surveys(*pair)) == [("covered", "not_seen_both_times"), ("filled", change)]
 
 
+@pytest.mark.parametrize("streak", [np.ones((1, 31)), np.eye(17)], ids=["level", "slanting"])
+def test_a_crack_under_a_noisy_smear_is_not_repaired_but_one_under_fresh_plaster_is(tmp_path, streak):
+    defects = [upright("smeared", 0.6), upright("filled", 2), upright("plastered", 3)]
+    rgb = painted(defects[:1]).astype(np.float32)
+    rgb[:, :300] = cv2.filter2D(rgb, -1, streak / streak.sum())[:, :300]
+    rgb[:280, 670:850] = 180
+    rgb = cv2.convertScaleAbs(rgb + np.random.default_rng(0).normal(0, 4, (600, 1000, 1)))
+    clear = survey(tmp_path, [wall(tmp_path / "a", painted(defects))], defects)
+    spoilt = survey(tmp_path, [wall(tmp_path / "b", rgb)], [])
+    for pair, change in (((clear, spoilt), "repaired"), ((spoilt, clear), "new")):
+        expected = {"smeared": "not_seen_both_times", "filled": change, "plastered": change}
+        assert dict(verdicts(compare_surveys(*pair))) == expected
+
+
 def test_a_crack_that_no_picture_shows_is_not_said_to_show_still(tmp_path):
     drawn = [upright("gauged", 1, width_mm=1), upright("ungauged", 2, width_mm=None)]
     earlier, later = (
