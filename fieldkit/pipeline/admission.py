@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from fieldkit.deliver.database import transaction
 from fieldkit.deliver.ownership import with_digests
 from fieldkit.deliver.publish import Draft, is_survey_data, listed_files
 from fieldkit.deliver.schema import GEOPACKAGE, RUN_FILE, read_info
-from fieldkit.pipeline.job import Options
+from fieldkit.pipeline.job import Job, Options
 from fieldkit.qgis.projects import ELEVATIONS, SITE
+from fieldkit.read.cloud import CLOUD_SUFFIXES
 from fieldkit.read.flight import Flight
+from fieldkit.read.images import SUFFIXES
 from fieldkit.restore.previews import preview_names
 from fieldkit.review.edits import read_review
 from fieldkit.review.folder import described
@@ -26,6 +29,8 @@ log = logging.getLogger(__name__)
 _DOCUMENTS = ("report.pdf", "report.html", "defects.xlsx", "plan.dxf", "elevations.dxf")
 _TOP_LEVEL = (RUN_FILE, SITE, ELEVATIONS, "cloud.laz", "dtm.tif", "dsm.tif", *_DOCUMENTS)
 _FAR_M = 1000  # Photos this far from all of the last flight's show another site.
+_LEAST_KEPT = 0.5  # of the extent of a survey, by one that takes its place unasked
+_INPUTS = ("one picture", "a point cloud", "a flight")  # from the one that gives least
 
 
 def prepare(draft: Draft, inputs: Iterable[Path]) -> History:
@@ -79,6 +84,62 @@ def require_near(flight: Flight, imagery: Collection[str], history: History, dra
         raise another_site(flight.folder, draft.out)
 
 
+def require_as_rich(source: Path, is_flight: bool, history: History, draft: Draft) -> None:
+    """Refuse at once a picture in the place of a cloud or a flight, and a cloud in the place of a flight."""
+    now, before = _input_rank(source, is_flight), _input_rank(Path(history.source), bool(history.photos))
+    if history.source and now < before and not draft.overwrite:
+        raise _lesser(draft.out, f"it was made from {_INPUTS[before]}, and {source} is only {_INPUTS[now]}")
+
+
+def require_as_large(before: dict[str, Any], now: dict[str, Any], job: Job, draft: Draft) -> None:
+    """Refuse a run that would lose most of the stored survey, given the records of both.
+
+    A run may be asked for less. One that has all of the last run's imagery loses nothing for good.
+    """
+    scope, old_settings = job.scope, before["settings"].get("surfaces", {})
+    is_asked = any(
+        old_settings.get(key, value) != value for key, value in now["settings"]["surfaces"].items()
+    )
+    if draft.overwrite or is_asked or scope.area or scope.exclude or scope.drop:
+        return
+    old, new = set(job.history.imagery), set(job.imagery)
+    if not old:  # Format 1 recorded no digests.
+        old, new = ({photo["name"] for photo in record["photos"]} for record in (before, now))
+    if old and old <= new:
+        return
+    # A plan may be far larger than the walls, and is the lesser part of a survey that has any.
+    has_walls = any(surface["kind"] != "plan" for surface in before["surfaces"])
+    scaled = before["units"] == now["units"] == "metres"
+    had, has = (
+        sum(_extent(one, scaled) for one in record["surfaces"] if one["kind"] != "plan" or not has_walls)
+        for record in (before, now)
+    )
+    if has < _LEAST_KEPT * had:
+        source = job.journal.inputs["source"]
+        raise _lesser(draft.out, f"{source} gives only {has / had:.0%} as much surface")
+
+
+def _input_rank(source: Path, has_photos: bool) -> int:
+    """Return its index in ``_INPUTS``."""
+    if has_photos and source.suffix.lower() not in CLOUD_SUFFIXES:
+        return 2
+    return int(source.suffix.lower() not in SUFFIXES)
+
+
+def _extent(surface: dict[str, Any], scaled: bool) -> float:
+    """Return its area in square metres, or else in pixels."""
+    if scaled:
+        return float(surface["inspected_m2"] + surface["unseen_m2"])
+    return float(surface["frame"]["rows"] * surface["frame"]["columns"])
+
+
+def _lesser(out: Path, why: str) -> InputError:
+    return InputError(
+        f"Most of the survey in {out} would be lost: {why}. Choose another -o, or give --overwrite to "
+        "replace that survey. Nothing was changed."
+    )
+
+
 def another_site(source: Path | str, out: Path) -> InputError:
     return InputError(
         f"{out} holds the survey of another site: nothing in it matches {source}. Choose another -o, or "
@@ -101,5 +162,6 @@ def _recall(out: Path) -> tuple[History, dict[str, str | None]]:
         imagery=info.get("imagery", ()),
         flown=record.get("flown"),
         until="deliver" if "report.pdf" in record["files"] else record["settings"]["until"],
+        source=record["inputs"]["source"],
     )
     return history, record["files"]

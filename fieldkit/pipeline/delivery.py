@@ -24,7 +24,7 @@ from fieldkit.deliver.results import Defect, Results
 from fieldkit.deliver.schema import FORMAT_VERSION, GEOPACKAGE, RUN_FILE, read_info, write_info
 from fieldkit.deliver.storing import photo_entry
 from fieldkit.deliver.survey import Survey
-from fieldkit.pipeline.admission import another_site
+from fieldkit.pipeline.admission import another_site, require_as_large
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.profile import Profile
 from fieldkit.pipeline.record import continued, identified, now_utc, restated, with_portable_paths
@@ -109,6 +109,7 @@ def _succeed(
             or follower.recognises_site
             or stands_in_place(history, now)
         ):
+            require_as_large(before.record, record, job, draft)
             # A surface that this run lacks keeps its id and its place, in case it comes back.
             places += [place.moved(guess) for place in history.places if place.id not in now.surfaces]
             return now, merge_run(database, follower, findings), places

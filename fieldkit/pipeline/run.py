@@ -13,7 +13,7 @@ from fieldkit.deliver.publish import Draft, drafting
 from fieldkit.deliver.results import Results
 from fieldkit.deliver.storing import store_surface
 from fieldkit.detect import Detector
-from fieldkit.pipeline.admission import fitting_stage, prepare, require_near
+from fieldkit.pipeline.admission import fitting_stage, prepare, require_as_rich, require_near
 from fieldkit.pipeline.cloud import survey_cloud
 from fieldkit.pipeline.delivery import deliver
 from fieldkit.pipeline.job import Job, Journal, Options
@@ -54,6 +54,7 @@ def inspect(source: Path, out: Path, options: Options | None = None) -> Inspecti
                     _imagery(request, journal),
                 )
                 options = fitting_stage(options, history, out)
+                require_as_rich(source, bool(request.flight), history, draft)
                 if request.flight:
                     require_near(request.flight, imagery, history, draft)
                 job = Job(options, crs, request.scope, detector, journal, draft.folder, history, imagery)

@@ -76,6 +76,7 @@ class History:
     imagery: Sequence[str] = ()  # the digests of the last run's photos, picture or cloud
     flown: str | None = None
     until: Stage | None = None
+    source: str = ""  # the last run's input, as its record names it
 
     def motion(self, frame: SiteFrame, centres_site: Mapping[str, Array]) -> Similarity:
         if not (self.frame and self.places):

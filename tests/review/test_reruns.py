@@ -98,6 +98,24 @@ def test_another_picture_is_refused_but_another_copy_of_the_same_is_not(tmp_path
     assert "mine" in Editor(out).sql("SELECT cells FROM fieldkit_set_aside")[0][0]
 
 
+def test_a_picture_is_kept_out_of_a_fuller_survey_before_it_is_searched(out, tmp_path, monkeypatch):
+    monkeypatch.delattr("fieldkit.pipeline.run.survey_picture")
+    Image.open(out / "surfaces/wall-01/ortho.tif").crop((0, 0, 300, 200)).save(crop := tmp_path / "crop.png")
+    before = contents(out)
+    with pytest.raises(InputError, match=r"would be lost: .*crop\.png is only one picture"):
+        pipeline.inspect(crop, out, pipeline.Options(gsd_mm=10))
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("asked", [{"overwrite": True}, {"drop": ("plan",)}])
+def test_a_flight_of_a_small_part_replaces_the_whole_only_on_request(out, asked):
+    before, part = contents(out), Run(photos="IMG", walls=(("south", 0, 3),), found=(CRACK,))
+    with pytest.raises(InputError, match=r"would be lost: .* only 33% as much surface"):
+        part.into(out)
+    assert contents(out) == before
+    assert "wall-02" not in part.into(out, **asked).surfaces
+
+
 def test_another_building_and_the_demo_are_kept_out_of_a_finished_folder(out):
     before = contents(out)
     for command in (Run(seed=1, photos="IMG", shift=(40, 0, 0)).into, run_demo):
