@@ -69,14 +69,16 @@ def _findings(inspection: "Inspection") -> Iterator[tuple[str, str]]:
     searched = [surface for surface in surfaces if inspected_share([surface])]
     if subject := inspection.record.get("subject"):
         yield "Coverage:", wording.subject_coverage(subject)
-    statuses = Counter(defect.status for defect in inspection.defects)
+    adrift = sum(not defect.counted and defect.status != "rejected" for defect in inspection.defects)
+    statuses = Counter(d.status for d in inspection.defects if d.counted or d.status == "rejected")
     counts = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
+    aside = f"; {adrift} not counted, for lying on no surface" * bool(adrift)
     if not searched:
-        yield "Defects:", "not searched for" + f"; {counts}" * bool(counts)
+        yield "Defects:", "not searched for" + f"; {counts}" * bool(counts) + aside
         return
     counts = counts or f"0 found on the {wording.percent(inspected_share(surfaces))} that was searched"
     left_out = [surface.id for surface in surfaces if surface not in searched]
-    yield "Defects:", counts + f"; not searched: {wording.listed(left_out)}" * bool(left_out)
+    yield "Defects:", counts + aside + f"; not searched: {wording.listed(left_out)}" * bool(left_out)
     reviewed = sum(surface.reviewed for surface in searched)
     remedy = "; the rest are not assessed until you tick 'reviewed' in QGIS" * (reviewed < len(searched))
     yield "Reviewed:", f"{reviewed} of {wording.counted(len(searched), 'searched surface')}{remedy}"

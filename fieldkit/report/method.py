@@ -1,5 +1,6 @@
 """What was not inspected, how the rest was, and how far to trust it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -155,14 +156,25 @@ def _gaps(stored: StoredSurface, scaled: bool) -> str:
 def _unplaced(results: Results) -> list[Block]:
     if not (unplaced := (results.record.get("subject") or {}).get("unplaced")):
         return []
-    rows: list[list[str | Tag]] = [
-        [shortened(one["description"], 160), figure(one["area_m2"], 1), *(f"{n:.1f}" for n in one["centre"])]
-        for one in unplaced[:_MOST_NOTES]
-    ]
-    words = "The photos show this fabric, but no drawing does. It was not inspected."
-    if len(rows) < len(unplaced):
-        words += f" These are the {len(rows)} largest parts of {len(unplaced):,}; run.json lists all."
-    table = Table(["Part", "Area, m²", "Middle: x", "y", "z"], "wrrrr", rows)
+    rows: list[list[str | Tag]]
+    if results.frame.scaled:
+        rows = [
+            [
+                shortened(one["description"], 160),
+                figure(one["area_m2"], 1),
+                *(f"{n:.1f}" for n in one["centre"]),
+            ]
+            for one in unplaced
+        ]
+        table = Table(["Part", "Area, m²", "Middle: x", "y", "z"], "wrrrr", rows)
+    else:
+        alike = Counter(shortened(one["description"], 160) for one in unplaced)
+        rows = [[description, str(count)] for description, count in alike.items()]
+        table = Table(["Part", "Number"], "wr", rows)
+    words = (
+        "The photos show this fabric, but no drawing does. It was not inspected. Only the largest parts are "
+        "listed, here and in run.json."
+    )
     return [Text("Fabric that lies on no surface", "heading"), Text(words), table]
 
 

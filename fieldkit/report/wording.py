@@ -72,9 +72,15 @@ def subject_coverage(subject: Mapping[str, Any]) -> str:
     words = f"Of the subject that the photos show, {percent(subject['share_on_surfaces'])} lies on a surface."
     if not (unplaced := subject["unplaced"]):
         return words
-    named = [shortened(fabric["description"], 80) for fabric in unplaced[:3]]
-    more = [f"and {len(unplaced) - 3} more"] * (len(unplaced) > 3)
-    return f"{words} On none, and so not inspected: {'; '.join([*named, *more])}."
+    kinds: dict[str, list[float]] = {}
+    for fabric in unplaced:
+        kinds.setdefault(fabric["description"].partition(",")[0], []).append(fabric["area_m2"] or 0)
+    named = [
+        f"{shortened(kind, 80)} ({counted(len(areas), 'part')}"
+        + (f", about {figure(sum(areas), 0)} m²)" if any(areas) else ")")
+        for kind, areas in kinds.items()
+    ]
+    return f"{words} The largest parts on none, and so not inspected: {'; '.join(named)}."
 
 
 def severity_tag(defect: Defect) -> Tag:

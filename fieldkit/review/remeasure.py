@@ -102,9 +102,11 @@ def _flags(entry: Entry, defect: Defect, folder: Results) -> Iterator[str]:
     elif entry.reviewed:
         if entry.outline and not entry.outline.is_valid and not defect.is_line:
             yield "its outline crosses itself"
-        if covered_share(geometry, shapely.box(*folder.surfaces[defect.surface].grid.bounds)) < _MIN_INSIDE:
-            yield f"it runs past the edge of {defect.surface}"
         on = folder.surfaces[defect.surface]
+        if covered_share(geometry, shapely.box(*on.grid.bounds)) < _MIN_INSIDE:
+            yield f"it runs past the edge of {on.id}"
+        elif defect.origin != "detected" and (on.cover_at(points_on(geometry)) == Cover.OUTSIDE).mean() > 0.5:
+            yield f"it lies mostly where {on.id} has no picture"
         if defect.origin == "drawn" and _lies_on_others(geometry, on):
             yield f"it lies on a part of {on.id} that is another surface's"
         is_read = defect.origin == "drawn" and "width_mm" not in defect.by_hand

@@ -6,13 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from report.test_documents import rows_of, text_of
-from review.made_site import ORIGIN, Editor, Run, report
+from review.made_site import ORIGIN, Editor, Run, box, line, report
 
 from fieldkit import pipeline
 from fieldkit.cli.summary import print_summary
 from fieldkit.deliver.survey import SubjectCoverage, UnplacedFabric
+from fieldkit.report.method import _unplaced
 from fieldkit.report.register import Register
+from fieldkit.report.wording import subject_coverage
 from fieldkit.review import read_results
 
 EAST_FIRST = (("east", 0, 3), ("south", 0, 6))
@@ -36,11 +39,48 @@ def test_a_run_reports_its_titles_its_order_and_what_got_no_surface(tmp_path, ca
     assert (unplaced["centre"], unplaced["area_m2"]) == (list(ORIGIN + soffit.centre_local), 4.5)
     printed, text = " ".join(capsys.readouterr().out.split()), text_of(out)
     for told in (printed, text):
-        assert "80% lies on a surface. On none, and so not inspected: soffit, beside Porch." in told
+        assert "80% lies on a surface. The largest parts on none" in told
+        assert "not inspected: soffit (1 part, about 4.5 m²)." in told
     assert "Porch" in printed and "0 found on the 9" in printed and "none" not in printed.split("Defects:")[1]
     assert "Porch (wall-01) 1.2 12" in text and "soffit, beside Porch 4.5 400001.0 1400002.0 103.0" in text
     assert "searched for: crack; peeling and spalling;" in text and "about 10 to 20 mm wide" in text
     assert {row["Suggested\nclass"] for row in rows_of(out, "Surfaces")} == {"Not assessed"}
+
+
+def test_fabric_on_no_surface_is_summed_by_kind(gis):
+    names = ["soffit, beside Porch", "wall", "soffit, beside Porch", "soffit, beside Apse"]
+    scaled, unscaled = (
+        {
+            "share_on_surfaces": 0.8,
+            "unplaced": [{"description": name, "area_m2": area, "centre": [0, 0, 0]} for name in names],
+        }
+        for area in (12, None)
+    )
+    assert subject_coverage(scaled).endswith(": soffit (3 parts, about 36 m²); wall (1 part, about 12 m²).")
+    assert subject_coverage(unscaled).endswith(": soffit (3 parts); wall (1 part).")
+    frame = replace(gis.first.frame, crs=None, scaled=False)
+    table = _unplaced(replace(gis.first, frame=frame, record={"subject": unscaled}))[-1]
+    assert table.rows == [["soffit, beside Porch", "2"], ["wall", "1"], ["soffit, beside Apse", "1"]]
+
+
+def test_the_summary_counts_what_the_report_counts(out, gis, capsys):
+    gis.change(gis.id("south", (1, 1)), status="accepted")
+    gis.draw("elevation_cracks", line((500, 0), (501, 0)), status="accepted")
+    print_summary(report(out))
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "1 accepted, 4 proposed; 1 not counted, for lying on no surface" in printed
+
+
+def test_a_defect_drawn_on_the_transparent_part_of_an_orthophoto_is_flagged(tmp_path):
+    rgba = np.random.default_rng(0).integers(100, 200, (200, 400, 4), np.uint8)
+    rgba[..., 3] = 255
+    rgba[:120, 200:, 3] = 0
+    Image.fromarray(rgba).save(picture := tmp_path / "gable.png")
+    pipeline.inspect(picture, out := tmp_path / "out", pipeline.Options(gsd_mm=10, until="ortho"))
+    for note, left in (("sky", 1.9), ("wall", 0.9)):
+        Editor(out).draw("elevation_areas", box(left, 1.2, left + 0.9, 1.8), note=note, **{"class": "stain"})
+    flags = {defect.note: defect.flag for defect in report(out).defects}
+    assert flags == {"sky": "it lies mostly where wall-01 has no picture", "wall": None}
 
 
 def test_the_summary_does_not_count_defects_where_nothing_was_searched(gis, capsys):
