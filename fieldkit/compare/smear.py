@@ -42,7 +42,8 @@ def _levelled(texture: Array, around: Array) -> Array:
 @cache
 def _kernels() -> list[Array]:
     """Return those of a lens out of focus, and of a camera that moved in a straight line."""
-    kernels = [(bell := cv2.getGaussianKernel(6 * sigma + 1, sigma)) @ bell.T for sigma in _SIGMAS_PX]
+    bells = (cv2.getGaussianKernel(6 * sigma + 1, sigma) for sigma in _SIGMAS_PX)
+    kernels: list[Array] = [bell @ bell.T for bell in bells]
     for length in _LENGTHS_PX:
         streak, middle = np.zeros((length, length), np.float32), length // 2
         streak[middle] = 1
