@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from fieldkit.align.alignment import Accuracy, Alignment
 from fieldkit.align.block import Block
@@ -60,9 +61,28 @@ def levelled(alignment: Alignment, hint: UpHint, workers: int | None) -> Alignme
     sharpened = with_edges(hint, alignment.cameras, hint.up, _MIN_SEARCH_DEG, workers)
     rotation = level(sharpened.up, alignment.cameras)
     scale = 1.0 if alignment.frame.scaled else UNSCALED_DEPTH / alignment.typical_depth
-    return alignment.moved(
+    moved = alignment.moved(
         Similarity(scale, rotation, -scale * rotation @ np.median(alignment.points_local, axis=0))
     )
+    return moved if alignment.frame.scaled else _rounded(moved)
+
+
+def _rounded(alignment: Alignment) -> Alignment:
+    """Round to a fiftieth of a pixel, so that the units which a model came in leave no trace.
+
+    Later stages make many close decisions, which even the last digits can tip.
+    """
+    cameras = [
+        replace(
+            camera,
+            rotation=Rotation.from_rotvec(
+                Rotation.from_matrix(camera.rotation).as_rotvec().round(5)
+            ).as_matrix(),
+            centre=camera.centre.round(4),
+        )
+        for camera in alignment.cameras
+    ]
+    return replace(alignment, cameras=cameras, points_local=alignment.points_local.round(4))
 
 
 def _fitted(alignment: Alignment, hint: UpHint, fixes: Fixes, solved: list[int]) -> Placement | None:

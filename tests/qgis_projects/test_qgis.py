@@ -87,6 +87,7 @@ def test_edits_made_in_qgis_survive_report_and_new_control(qgis, demo, moved, tm
     patch = max((d for d in on_walls if not d.is_line), key=lambda d: d.area_m2)
     roles = dict(zip(("accept", "reject", "delete"), cracks, strict=False)) | {"split": patch}
     x, y = shapely.box(*first.surfaces["wall-01"].grid.bounds).centroid.coords[0]
+    x += 0.6  # onto the plaster to the right of the tiles
     plan = {role: defect.defect_id for role, defect in roles.items()}
     plan |= {"note": NOTE, "draw": f"MultiLineString(({x} {y}, {x + 0.3} {y + 0.4}))"}
     open_in_qgis = qgis("edit", moved, json.dumps(plan))

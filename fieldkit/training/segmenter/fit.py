@@ -4,6 +4,8 @@ import copy
 import math
 import pickle
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -70,6 +72,17 @@ class Run:
             ) from error
 
 
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """The odds of the unlikeliest classes are that small, and slow. The caller's sums are left exact."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_flushing_denormals()
 def fit(run: Run, scenes: Scenes, options: Options, checkpoint: Path) -> None:
     """Train until ``options.steps`` are done or ``options.minutes`` are over."""
     device, fresh, first = next(run.network.parameters()).device, options.fresh_scenes, run.steps_done
@@ -83,7 +96,6 @@ def fit(run: Run, scenes: Scenes, options: Options, checkpoint: Path) -> None:
         module.train(not (run.settled_statistics and isinstance(module, nn.BatchNorm2d)))
         if isinstance(module, nn.Conv2d) and module.groups > 1 and not on_gpu:
             _keep_full_precision(module)
-    torch.set_flush_denormal(True)  # the odds of the unlikeliest classes are that small, and slow
     torch.manual_seed(options.seed + first)
 
     started = saved = time.monotonic()
