@@ -2,7 +2,8 @@
 
 python benchmarks/sites.py SHEETS OUT [OUT ...] [--draw-only]
 
-The photos must still be where they were. It reads the folders of any release, so two can be compared.
+It reads the folders of any release, so two can be compared. Photos that a folder cannot find are taken from
+the flight of that folder's name in FIELDKIT_DATA.
 
 Disagreement is the shift between the two best photos of a spot. Bending is how far an edge that is straight
 in a photo strays from a line once that photo is drawn on the relief. Both are in orthophoto pixels, over all
@@ -10,6 +11,7 @@ that the surface owns, searched or not.
 """
 
 import json
+import os
 import sys
 from functools import cache
 from pathlib import Path
@@ -48,7 +50,8 @@ def read_sight(out: Path, record: dict) -> tuple[Sight, Array]:
     cameras = [
         Camera(
             photo["name"],
-            photo_file(photo, Locations(out, record)),
+            photo_file(photo, Locations(out, record))
+            or Path(os.environ["FIELDKIT_DATA"], "flights", out.name, photo["name"]),
             Lens(**photo["lens"]),
             np.array(photo["rotation"]),
             photo["centre"] - origin,

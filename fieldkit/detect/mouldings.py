@@ -14,7 +14,7 @@ from fieldkit.detect.picture import box_round
 _ASIDE_PX = 15
 _GROOVE_PX = 6  # to each side: a wide crack is itself a hollow
 _STATIONS = 12
-_RULED_PX, _STRAIGHT_PX = 100, 1.2
+_RULED_PX, _STRAIGHT_PX = 50, 1.5
 _LEVEL = 0.26  # the sine of 15 degrees
 _MIN_PX, _MIN_M = 2.0, 0.014  # a ledge is higher than both. One side of a crack seldom stands out so far
 
@@ -54,7 +54,7 @@ def _unevenness_px(line: shapely.LineString, shape: tuple[int, int], witnesses: 
 
 def _ledge_weight(points: Array) -> float:
     """A ruled or level line needs little relief to explain it, but a crack with a lip wanders."""
-    centred = points - points.mean(0)
+    centred = points[1:-1] - points[1:-1].mean(0)  # The ends of a line often hook onto something else.
     along, across = np.linalg.svd(centred, full_matrices=False)[2]
     if np.ptp(centred @ along) > _RULED_PX and np.quantile(np.abs(centred @ across), 0.8) < _STRAIGHT_PX:
         return 2

@@ -10,7 +10,7 @@ ROW, COLUMN = np.indices((200, 300))
 LEVEL_LINE = Finding(
     Label.CRACK, shapely.MultiLineString([[(x, 100 + 2.5 * np.sin(x)) for x in range(40, 261, 20)]]), 0.9
 )
-RULED = Finding(Label.CRACK, shapely.MultiLineString([[(150, 20), (150, 180)]]), 0.9)
+RULED = Finding(Label.CRACK, shapely.MultiLineString([[(150, 20), (150, 175), (158, 180)]]), 0.9)
 SLANTING = Finding(
     Label.CRACK, shapely.MultiLineString([[(x, x + 3 * np.sin(x)) for x in range(20, 181, 20)]]), 0.9
 )
