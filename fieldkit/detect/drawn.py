@@ -43,7 +43,9 @@ def drawn_width(geometry_px: shapely.MultiLineString, greys: Greys) -> Width | N
 
 def _profile(guide: Array, greys: Greys) -> Profile | None:
     """From the narrowest search that spans the crack: a wider one may stray into a joint beside it."""
-    found = _valleys(guide, _SEARCH_RADII_PX, greys)
+    # A wide search can reach a dark band that lies beside the line, such as a border of tiles.
+    near = _valleys(guide, _SEARCH_RADII_PX, greys)
+    found = [valley for valley in near if valley.radius_px < _GAPING_RADIUS_PX or valley.holds(guide)]
     enough = max(_NEARLY_AS_CLEAR * max((valley.contrast for valley in found), default=0), _CLEAR_CONTRAST)
     valley = next((valley for valley in found if valley.contrast >= enough), None)
     if not valley or valley.radius_px >= _GAPING_RADIUS_PX:
