@@ -10,7 +10,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.masks import close, grow, solid
 from fieldkit.core.raster import Grid, resample
 from fieldkit.core.surface import Surface
-from fieldkit.surfaces.gridding import MAX_CELLS, Layer, steps
+from fieldkit.surfaces.gridding import Layer, relief_grid, steps
 from fieldkit.surfaces.outline import trace_outline
 from fieldkit.surfaces.refine import cell_px, refine_relief
 from fieldkit.surfaces.relief import Relief
@@ -32,8 +32,7 @@ def elevation_relief(
 ) -> Relief:
     """Return the relief. ``layer`` is what the cloud says, and ``sky`` is None where there are no photos."""
     if sky:
-        least = math.ceil(math.sqrt(math.prod(surface.grid.shape) / MAX_CELLS))
-        layer = layer.on(surface.grid.coarser(max(cell_px(site.sight), least)))
+        layer = layer.on(relief_grid(surface.grid, cell_px(site.sight)))
     grid, w, likeness = layer.grid, layer.w, np.full(layer.grid.shape, np.nan, np.float32)
     patch = _PATCH_SPACINGS * site.surfels.spacing / grid.pixel
     if sky:

@@ -23,10 +23,8 @@ from fieldkit.surfaces.site import Site
 _PROBES = 400
 _MIN_OF_A_PHOTO = 0.015  # a surface must have this share of one photo's pixels, seen well
 _MIN_SEEN_WELL, _SQUARE_DEG = 0.3, 60
-_RETURN = (
-    0.1  # a face within a wall's relief, with less than this share of its pixels, is a part of that wall
-)
-_NICHE = 0.25
+# A face within a wall's relief, with less than this share of its pixels, is a part of that wall.
+_RETURN, _NICHE = 0.1, 0.25
 _MIN_ROUGH = 0.15  # of the subject: a body that has no flat face gets elevations if it is this much
 _ALIKE = 0.8  # faces whose importance is in this ratio go round the building in order
 

@@ -1,5 +1,6 @@
 """From the points that a surface shows to its relief."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -11,7 +12,7 @@ from fieldkit.core.masks import close, fill_gaps, grow, specks, touching
 from fieldkit.core.raster import Grid, resample
 from fieldkit.surfaces.relief import Relief
 
-MAX_CELLS = 9_000_000
+_MAX_CELLS = 9_000_000
 _CANOPY_CELLS = 14
 _CANOPY_SLOPE = 0.4
 _PLAN_GAP_CELLS = 10
@@ -47,6 +48,11 @@ class Layer:
     def on(self, grid: Grid) -> "Layer":
         rasters = (self.w, self.measured, self.covered, self.own, self.others, self.foliage)
         return Layer(grid, *(resample(values, self.grid, grid) for values in rasters))
+
+
+def relief_grid(pixels: Grid, cell_px: int) -> Grid:
+    """Return a grid with cells of this many pixels, or larger ones if so many would not fit in memory."""
+    return pixels.coarser(max(cell_px, math.ceil(math.sqrt(math.prod(pixels.shape) / _MAX_CELLS))))
 
 
 def plan_relief(grid: Grid, marks: Marks, noise: float, bridge: float) -> Relief:

@@ -16,7 +16,7 @@ from fieldkit.core.surface import Surface
 from fieldkit.surfaces.elevation import elevation_relief
 from fieldkit.surfaces.fabric import Fabric, Face
 from fieldkit.surfaces.faces import bounds, find_faces, importance, is_worth_drawing, within
-from fieldkit.surfaces.gridding import MAX_CELLS, Marks, elevation_layer, plan_relief
+from fieldkit.surfaces.gridding import Marks, elevation_layer, plan_relief, relief_grid
 from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.scope import Scope
 from fieldkit.surfaces.settings import SurfaceSettings
@@ -71,9 +71,8 @@ def find_surfaces(
         np.flatnonzero((owner == _PLAN) & site.fronts.subject),
     )
     if len(plan.members) >= 100 and (not found or is_worth_drawing(plan, site)):
-        found.insert(
-            sum(weight > importance(plan, site) for weight in weights), _plan(plan, site, owner, settings)
-        )
+        own_weight = importance(plan, site)
+        found.insert(sum(weight > own_weight for weight in weights), _plan(plan, site, owner, settings))
     return found
 
 
@@ -141,9 +140,8 @@ def _marks(
 ) -> tuple[Grid, Marks, float]:
     """Return a grid, the points to put on it, and their noise. ``own`` and ``others`` pick surfels."""
     surfels, pixel = site.surfels, surface.grid.pixel
-    # Cells large enough to hold a point each, and few enough to fit in memory.
-    least = math.ceil(math.sqrt(math.prod(surface.grid.shape) / MAX_CELLS))
-    grid = surface.grid.coarser(max(2, round(site.point_spacing / pixel), least))
+    # The cells are large enough to hold a point each.
+    grid = relief_grid(surface.grid, max(2, round(site.point_spacing / pixel)))
     noise = max(float(np.median(surfels.roughness * surfels.radius)), 0.5 * pixel)
     uvw, surfel = surface.shape.to_uvw(site.cloud.xyz_local[shown]), surfels.of_point[shown]
     return (
