@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
-from fieldkit.export.settings import ReportSettings
+from fieldkit.export.settings import report_settings
 from fieldkit.export.wording import plural, shorten, surface_title
 from fieldkit.measure.condition import Condition, as_unreviewed, suggest_condition
 from fieldkit.survey.defect import Defect
@@ -20,7 +20,7 @@ _URGENCY = {"high": 0, "medium": 1, "low": 3}  # an ungraded defect may be worse
 class Register:
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
-        self.settings = survey.record.settings.load("report", ReportSettings)
+        self.settings = report_settings(survey)
         self.sought = survey.searched_classes
         self.scaled = survey.frame.scaled
         self.searched = inspected_share(survey.surfaces.values()) > 0

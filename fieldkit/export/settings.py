@@ -7,14 +7,14 @@ from PIL import Image
 from pydantic import Field, ValidationInfo, field_validator
 
 from fieldkit.measure.condition import ConditionSettings
+from fieldkit.survey.authored import AuthoredText, Line
+from fieldkit.survey.survey import Survey
 
 
-class ReportSettings(ConditionSettings):
+class ReportSettings(ConditionSettings, AuthoredText):
     """This is the table ``[report]`` of a profile."""
 
-    title: str = Field(default="Condition survey", min_length=1, max_length=160)
-    client: str = Field(default="", max_length=160)
-    surveyor: str = Field(default="", max_length=160)
+    title: Line = Field(default="Condition survey", min_length=1)
     logo: Path | None = None
     drawing_paper: Literal["A4", "A3"] = "A4"
     cards: int = Field(default=20, ge=0, le=500)
@@ -37,3 +37,13 @@ class ReportSettings(ConditionSettings):
         except (OSError, Image.DecompressionBombError) as error:
             raise ValueError(f"{path} is missing, or is not a PNG or JPEG picture") from error
         return path
+
+
+def profile_settings(survey: Survey) -> ReportSettings:
+    """Return the ``[report]`` table of the profile that the folder was last given."""
+    return survey.record.settings.load("report", ReportSettings)
+
+
+def report_settings(survey: Survey) -> ReportSettings:
+    """Return the settings that the report uses. Text in the GeoPackage takes the place of the profile's."""
+    return profile_settings(survey).model_copy(update=survey.authored)

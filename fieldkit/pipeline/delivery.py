@@ -11,6 +11,7 @@ from fieldkit.review.history import SurfaceFootprint
 from fieldkit.review.identity import is_new_imagery, overlaps_on_map, shares_input
 from fieldkit.review.merge import Findings, first_review, merge_run, replace_lost_rasters
 from fieldkit.review.transfer import ReviewTransfer
+from fieldkit.store.authored import set_authored_aside
 from fieldkit.store.derived import SET_ASIDE, set_aside
 from fieldkit.store.entries import Review
 from fieldkit.store.geopackage import Database, is_open_elsewhere, open_geopackage
@@ -82,3 +83,5 @@ def _set_review_aside(database: Database, before: Survey) -> None:
         set_aside(database, entry.row_layer, [entry.row])
     if reviewed:
         warn(f"The {len(reviewed)} reviewed defects of the other site are kept in {SET_ASIDE}.")
+    if set_authored_aside(database):
+        warn(f"The text of the other site's report is kept in {SET_ASIDE}.")

@@ -14,6 +14,7 @@ from fieldkit.measure.defects import measure_defects
 from fieldkit.pipeline.record import make_paths_portable, stamp_survey
 from fieldkit.pipeline.restoration import PreviewRequest, hold_previews, update_previews
 from fieldkit.restore.previews import preview_names
+from fieldkit.store.authored import ensure_authored, read_authored
 from fieldkit.store.crops import write_crops
 from fieldkit.store.derived import write_derived
 from fieldkit.store.entries import Review
@@ -52,6 +53,8 @@ def write_outputs(
     """
     started, before = time.monotonic(), manifest.record.previews
     review = review if in_use else review.without_withdrawn()
+    ensure_authored(database)
+    survey = replace(survey, authored=read_authored(database))
     survey = apply_marks(stamp_survey(survey), review.marks)
     survey, surfaces = replace(survey, defects=_write_defects(database, survey, review)), survey.surfaces
     if layers_only:

@@ -67,7 +67,7 @@ def inherit_settings(survey: Survey, before: RunRecord) -> Survey:
 
     def is_custom(record: RunRecord, keys: Sequence[str]) -> bool:
         tables = record.settings.tables
-        return all(any(tables.get(key, one[key]) != one[key] for key in keys) for one in shipped)
+        return all(any(one[key] | tables.get(key, {}) != one[key] for key in keys) for one in shipped)
 
     groups = [keys for keys in _LATE if is_custom(before, keys) and not is_custom(survey.record, keys)]
     if kept := {key: before.settings.tables[key] for keys in groups for key in keys}:

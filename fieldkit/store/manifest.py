@@ -1,6 +1,7 @@
 """The table ``fieldkit_info`` holds what fieldkit keeps in the GeoPackage for itself, as JSON by key."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from pydantic import Field
 from pyproj.exceptions import CRSError
 
 from fieldkit.core.errors import InputError
+from fieldkit.store.authored import read_authored
 from fieldkit.store.entries import SurfaceMark
 from fieldkit.store.geopackage import Database
 from fieldkit.store.migrations import upgrade_photo
@@ -36,7 +38,8 @@ def read_survey(database: Database, out: Path) -> tuple[Survey, Manifest]:
     try:
         values["photos"] = [upgrade_photo(photo, out) for photo in values["photos"]]
         manifest = Manifest.model_validate(values)
-        return Survey.from_record(out, manifest.record, manifest.photos), manifest
+        survey = Survey.from_record(out, manifest.record, manifest.photos)
+        return replace(survey, authored=read_authored(database)), manifest
     except (ArithmeticError, AttributeError, CRSError, LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"{database.path}: its record of the run is damaged. Restore a copy, or choose another -o."

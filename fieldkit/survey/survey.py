@@ -1,7 +1,7 @@
 """A survey is what one output folder holds. Reports, comparisons and training all read it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -32,6 +32,7 @@ class Survey:
     record: RunRecord
     photos: Sequence[SurveyPhoto] = ()
     destination: Path | None = None  # the output folder, while ``folder`` is still its draft
+    authored: Mapping[str, str] = field(default_factory=dict)  # the report's text in the GeoPackage
 
     @classmethod
     def from_record(

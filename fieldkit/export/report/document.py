@@ -3,9 +3,11 @@
 Every string is plain text, and neither template ever reads one as markup.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+from fieldkit.export.report.sheet import DrawingSheet
 
 Facts: TypeAlias = list[tuple[str, str]]  # names and values
 
@@ -46,6 +48,9 @@ class ReportTable:
     head: list[str]
     columns: str  # a letter for each: "l" aligned left, "r" right, "w" left and taking the spare width
     rows: Sequence[Sequence[str | Tag]]
+    caption: str = ""  # The writers number it.
+    totals: Collection[int] = ()  # the indices of the rows that are set in bold
+    numbers: Sequence[int | None] = ()  # for each row, the defect whose card it opens on a screen
 
     def under(self, heading: str, *paragraphs: str) -> "list[ReportBlock]":
         """Return the table under a heading and an explanation, or nothing if it has no rows."""
@@ -68,50 +73,6 @@ class Card:
     note: str = ""
     number: int | None = None  # of its mark on the drawings
     slider: bool = False  # on a screen, its two pictures lie one over the other
-
-
-@dataclass(frozen=True)
-class LegendItem:
-    text: str
-    colour: str
-    symbol: Literal["line", "dashes", "area", "hatch"]
-
-
-@dataclass(frozen=True)
-class Callout:
-    """Positions are in millimetres from the picture's top left corner."""
-
-    text: str
-    at_mm: tuple[float, float]
-    anchor_mm: tuple[float, float]
-    width_mm: float
-    number: int | None  # of its mark; None for the name of a surface
-
-
-@dataclass(frozen=True)
-class Paper:
-    page_mm: tuple[float, float]
-    picture_mm: tuple[float, float]
-    scale: str
-    bar: tuple[float, str] | None  # millimetres of paper, and the length that they stand for
-    x_ticks: list[tuple[float, str]]  # millimetres from the picture's left edge, and the coordinate there
-    y_ticks: list[tuple[float, str]]  # from its top edge
-
-
-@dataclass(frozen=True)
-class DrawingSheet:
-    title: str
-    subtitle: str
-    caution: str
-    paper: Paper
-    jpeg: bytes
-    size_px: tuple[int, int]
-    metres_per_px: float | None
-    overlay: str  # SVG in the picture's pixels, made of numbers and colours only
-    callouts: list[Callout]
-    legend: list[LegendItem]
-    north: bool
-    key_plan: str | None  # SVG
 
 
 ReportBlock: TypeAlias = Text | Bullets | Headlines | Particulars | ReportTable | Card | DrawingSheet

@@ -12,10 +12,10 @@ from shapely import Geometry
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid, resample
 from fieldkit.export.register import inspected_share
-from fieldkit.export.report.document import DrawingSheet, LegendItem
 from fieldkit.export.report.overlay import OUTLINE_COLOUR, UNSEEN_COLOUR, DefectMark, Overlay, key_plan
 from fieldkit.export.report.paper import fit_paper
 from fieldkit.export.report.pictures import encode_jpeg, on_white
+from fieldkit.export.report.sheet import DrawingSheet, LegendItem
 from fieldkit.export.wording import figure, percent, plural, surface_title, why_unsearched
 from fieldkit.survey.orthophotos import overview_grid, read_rgba
 from fieldkit.survey.surface import Cover, SurveySurface

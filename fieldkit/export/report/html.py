@@ -5,7 +5,8 @@ from pathlib import Path
 
 import jinja2
 
-from fieldkit.export.report.document import Document, DrawingSheet
+from fieldkit.export.report.document import Document
+from fieldkit.export.report.sheet import DrawingSheet
 
 
 def write_html(document: Document, path: Path) -> None:

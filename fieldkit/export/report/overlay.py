@@ -10,7 +10,7 @@ from shapely import Geometry
 
 from fieldkit.core.raster import Grid
 from fieldkit.export.outlines import label_anchor, lines_and_rings
-from fieldkit.export.report.document import Callout
+from fieldkit.export.report.sheet import Callout
 
 UNSEEN_COLOUR = "#3d4650"
 OUTLINE_COLOUR = "#1f4e6b"

@@ -3,10 +3,10 @@
 import math
 
 from fieldkit.core.raster import Grid
-from fieldkit.export.report.document import Paper
+from fieldkit.export.report.sheet import Paper
 
 _PAGES_MM = {"A4": (297.0, 210.0), "A3": (420.0, 297.0)}
-_MARGINS_MM = (44, 68)  # across and down: what report.typ sets round the picture
+_MARGINS_MM = (44, 68)  # across and down: what drawing.typ sets round the picture
 _SCALE_STEPS = (15, 20, 25, 30, 40, 50, 75, 100, 125)
 _SCALES = [1, 2, 5, 10, *(n * 10**power for power in range(5) for n in _SCALE_STEPS)]
 _BAR_MM = 42

@@ -25,7 +25,9 @@ def write_pdf(document: Document, path: Path) -> None:
 
         text = json.dumps(document, default=to_json, ensure_ascii=False)
         (scratch / "document.json").write_text(text, encoding="utf-8", errors="replace")
-        (scratch / "report.typ").write_bytes(files(__package__).joinpath("report.typ").read_bytes())
+        for template in files(__package__).iterdir():
+            if template.name.endswith(".typ"):
+                (scratch / template.name).write_bytes(template.read_bytes())
         compiler = typst.Compiler(scratch / "report.typ")
         try:
             # The archival standard is also the only way to learn that a letter has no font.
