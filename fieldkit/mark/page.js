@@ -20,7 +20,7 @@ let target = targets[0];
 let passed = new Set(); // photos already offered for this target
 let isOnlyInTab = false;
 
-const viewer = new Viewer(byId("view"), {
+const viewer = new PhotoViewer(byId("view"), {
   onClick: mark,
   onMove: drawOverlay,
   onError: () => warn(`${viewer.photo.name} has moved, changed or is damaged. Run fieldkit mark again.`),
@@ -106,7 +106,7 @@ function drawOverlay() {
   const { photo } = viewer;
   const show = (id, pixel) => {
     byId(id).style.display = pixel ? "" : "none";
-    if (pixel) byId(id).setAttribute("transform", `translate(${viewer.toScreen(pixel)})`);
+    if (pixel) byId(id).setAttribute("transform", `translate(${viewer.storedToScreen(pixel)})`);
   };
   const marked = target.marks.get(photo);
   show("cross", marked);
@@ -116,7 +116,7 @@ function drawOverlay() {
     const [{ from, along, camera }] = raysOf(target);
     for (let distance = camera.depth / 5; distance < 5 * camera.depth; distance *= 1.02) {
       const seen = project(photo.camera, add(from, times(along, distance)));
-      if (seen) line.push(viewer.toScreen(seen.pixel));
+      if (seen) line.push(viewer.storedToScreen(seen.pixel));
     }
   }
   byId("line").setAttribute("points", line.join(" "));

@@ -24,6 +24,7 @@ from fieldkit.read.flight import Companion, Flight, read_flight
 from fieldkit.read.photos import Photo, UnusablePhotoError, decode_photo
 from fieldkit.read.systems import height_unit_m
 from fieldkit.read.tags import exif_values, number
+from fieldkit.viewer import read_viewer_script
 
 _QUICK = AlignSettings(image_px=1200, features=3000, neighbours=6)  # a prediction need only be near
 
@@ -76,10 +77,11 @@ def write_page(
         "photos": photos,
         "targets": targets,
     }
+    # With no "<" in it, no name can end the script element that holds the data.
+    parts = {"data": json.dumps(data).replace("<", "\\u003c"), "viewer": read_viewer_script()}
 
     def part(found: re.Match[str]) -> str:
-        # With no "<" in it, no name can end the script element that holds the data.
-        return json.dumps(data).replace("<", "\\u003c") if found[1] == "data" else _read_resource(found[1])
+        return parts.get(found[1]) or _read_resource(found[1])
 
     page = re.sub(r"/\*\[([\w.]+)\]\*/", part, _read_resource("page.html"))
     (draft or output).write_text(page, encoding="utf-8")

@@ -114,7 +114,7 @@ def test_two_lists_with_the_same_names_keep_their_own_marks(site, browser, tmp_p
 
 def spot(page, index):
     """Where on the screen a target's colour shows, so that the test clicks what a person would see."""
-    page.wait_for_function("() => viewer.isReady")
+    page.wait_for_selector("#view[aria-busy=false]")
     shot = page.screenshot(style="#view svg { visibility: hidden }")
     screen = cv2.imdecode(np.frombuffer(shot, np.uint8), cv2.IMREAD_COLOR_RGB).astype(int)
     rows, columns = np.nonzero(np.abs(screen - (255, 0, 80 * index)).max(2) < 35)
