@@ -23,7 +23,7 @@ def print_summary(survey: "Survey") -> None:
     for surface in record.surfaces:
         defects = [defect for defect in survey.defects if defect.surface == surface.id and defect.counted]
         cracks = [defect.length_m or 0 for defect in defects if defect.is_crack]
-        areas = [defect.area_m2 or 0 for defect in defects if not defect.is_line]
+        areas = [defect.area_m2 or 0 for defect in defects if defect.shape == "area"]
         pixel_m = surface.pixel_size_m
         sizes = (
             [f"{1000 * pixel_m:.1f}", f"{surface.inspected_m2:.1f}", f"{surface.unseen_m2:.1f}"]

@@ -8,7 +8,10 @@ import shapely
 from fieldkit.comparison.changes import Change, Comparison, mean_width
 from fieldkit.comparison.report import TAGS
 from fieldkit.export.qgis.styles import write_category_style
+from fieldkit.store.entries import as_multipart
 from fieldkit.store.geopackage import Columns, Table, open_geopackage
+from fieldkit.store.schema import EDITABLE
+from fieldkit.survey.defect import layer_name
 
 _CHANGE_COLUMNS: Columns = {
     "no": "MEDIUMINT", "change": "TEXT", "reason": "TEXT", "class": "TEXT", "status": "TEXT",
@@ -20,7 +23,6 @@ _CHANGE_COLUMNS: Columns = {
 }  # fmt: skip
 _LINK_COLUMNS = {"surface": "TEXT", "earlier_surface": "TEXT", "tiles": "MEDIUMINT", "error_mm": "REAL"}
 _LEGEND = {kind.value: (tag.text, tag.colour) for kind, tag in TAGS.items()}
-_GEOMETRY_TYPES = {"cracks": "MULTILINESTRING", "areas": "MULTIPOLYGON"}
 
 
 def write_layers(comparison: Comparison, path: Path) -> None:
@@ -33,21 +35,15 @@ def write_layers(comparison: Comparison, path: Path) -> None:
             return database.ensure(name, _CHANGE_COLUMNS, geometry_type, crs_wkt)
 
         points = layer("changes", "POINT Z", frame.wkt)
-        outlines = {
-            f"{sheet}_{kind}": layer(f"{sheet}_{kind}", geometry_type, crs_wkt)
-            for sheet, crs_wkt in (("plan", frame.wkt), ("elevation", frame.sheet_wkt))
-            for kind, geometry_type in _GEOMETRY_TYPES.items()
-        }
+        outlines = {one.name: layer(one.name, one.geometry_type, one.crs_wkt(frame)) for one in EDITABLE}
         for number, change in enumerate(comparison.changes, 1):
             cells, point = {"no": number} | _cells(change), change.defect.point_site
             if not change.later:
                 point = shapely.transform(point, to_later.apply, include_z=True)
             points.insert(cells, point)
             if change.surface:
-                is_line, parts = change.defect.is_line, shapely.get_parts(change.geometry_layer)
-                name = f"{comparison.later.surfaces[change.surface].sheet}_{'cracks' if is_line else 'areas'}"
-                collect = shapely.multilinestrings if is_line else shapely.multipolygons
-                outlines[name].insert(cells, collect(parts))
+                sheet, shape = comparison.later.surfaces[change.surface].sheet, change.defect.shape
+                outlines[layer_name(sheet, shape)].insert(cells, as_multipart(change.geometry_layer, shape))
         for table in (points, *outlines.values()):
             table.finish()
         link_table = database.ensure("registration", _LINK_COLUMNS)

@@ -68,7 +68,7 @@ def _reviewed_blocks(on: SurveySurface, review: Review, labelled: frozenset[int]
     entries = [entry for entry in review.entries if entry.defect.surface == on.id]
     decided = [entry.defect.geometry_layer for entry in entries if entry.defect.status != "proposed"]
     anchors = [one.anchor for one in review.dismissed if one.anchor.surface == on.id]
-    decided += [make_measurable(anchor.flat_on(on), anchor.is_line) for anchor in anchors]
+    decided += [make_measurable(anchor.flat_on(on)) for anchor in anchors]
     strokes = [stroke for entry in entries for stroke in _strokes(entry, on, labelled)]
     strokes.sort(key=lambda stroke: stroke[0])
     decisions, shapes = shapely.STRtree(decided), shapely.STRtree([stroke[1] for stroke in strokes])
@@ -91,7 +91,8 @@ def _strokes(entry: Entry, on: SurveySurface, labelled: frozenset[int]) -> list[
     shape = defect.geometry_layer.buffer(pixel * width_px / 2) if defect.is_line else defect.geometry_layer
     if defect.status == "rejected":
         return []
-    if defect.status == "proposed" or defect.class_name == UNCLASSIFIED or entry.doubted:
+    is_undecided = defect.status == "proposed" or defect.class_name == UNCLASSIFIED or entry.doubted
+    if is_undecided or defect.shape == "point":
         return [(0, shape.buffer(pixel * _UNDECIDED_PX), IGNORE)]
     # A class of the profile's own is none of the model's.
     label = _LABELS[defect.class_name] if _LABELS.get(defect.class_name) in labelled else Label.BACKGROUND

@@ -45,6 +45,8 @@ def build_bills(register: Register) -> list[Bill]:
 
 
 def _extent(defect: Defect) -> tuple[float | None, str | None]:
+    if defect.shape == "point":
+        return 1, "each"
     size, unit = (defect.length_m, "m") if defect.is_line else (defect.area_m2, "m2")
     return size, None if size is None else unit
 

@@ -37,8 +37,8 @@ class Register:
         self._numbers = {id(defect): number for number, defect in enumerate(self.defects, 1)}
 
     def number(self, defect: Defect) -> int:
-        """Return the defect's number. Numbers run surface by surface, from left to right."""
-        return self._numbers[id(defect)]
+        """Return the defect's number, or its place in the schedule if it has never been stored."""
+        return defect.number or self._numbers[id(defect)]
 
     def class_title(self, defect: Defect) -> str:
         return shorten(self.survey.catalogue.describe(defect.class_name).title, 40)

@@ -54,6 +54,7 @@ def suggest_condition(
     settings: ConditionSettings,
 ) -> Condition:
     """Return the worst class that the damaged share, the density of cracks or the widest crack reaches."""
+    defects = [defect for defect in defects if defect.work != "repaired"]
     accepted = [defect for defect in defects if defect.status == "accepted"]
     confirmed, possible = (_classify(some, inspected_m2, unseen_m2, settings) for some in (accepted, defects))
     return confirmed if confirmed.label == possible.label else replace(possible, confirmed=False)

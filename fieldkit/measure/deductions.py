@@ -34,7 +34,8 @@ class Deduction:
             for name, decimals in _DECIMALS.items()
             if (value := getattr(defect, name)) is not None and name not in defect.by_hand
         }
-        return derive_quantity(replace(defect, **sizes), count=float(self.share >= 0.5))
+        count = self.share if defect.shape == "point" else float(self.share >= 0.5)
+        return derive_quantity(replace(defect, **sizes), count)
 
 
 def find_deductions(entries: Sequence[Entry], survey: Survey) -> dict[int, Deduction]:
@@ -71,8 +72,8 @@ def _precedence(defect: Defect) -> tuple[bool, float, str]:
 
 
 def _may_repeat(entry: Entry, other: Entry) -> bool:
-    """The proposals of one run never repeat each other."""
-    kinds = {(one.defect.layer, one.defect.class_name) for one in (entry, other)}
+    """The proposals of one run never repeat each other, nor does damage repeat what has been repaired."""
+    kinds = {(one.defect.layer, one.defect.class_name, one.defect.outstanding) for one in (entry, other)}
     return len(kinds) == 1 and (entry.reviewed or other.reviewed)
 
 

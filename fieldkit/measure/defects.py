@@ -82,7 +82,12 @@ def _measure_and_grade(entry: Entry, survey: Survey) -> Defect:
         )
     if defect.surface:
         defect = measure_sizes(defect, survey.surfaces[defect.surface], entry.width, scaled)
-    elif geometry and scaled and not (entry.stranded and (defect.length_m or defect.area_m2)):
+    elif (
+        geometry
+        and geometry.length
+        and scaled
+        and not (entry.stranded and (defect.length_m or defect.area_m2))
+    ):
         flat = (
             {"length_m": round(geometry.length, 3)}
             if defect.is_line
@@ -100,11 +105,11 @@ def _flags(entry: Entry, defect: Defect, survey: Survey) -> Iterator[str]:
     if entry.stranded:
         yield STRANDED
     elif not geometry:
-        yield f"it has no {'line' if defect.is_line else 'polygon'} that can be measured"
+        yield f"it has no {'polygon' if defect.shape == 'area' else defect.shape} that can be measured"
     elif not defect.surface:
         yield "it lies on no surface"
     elif entry.reviewed:
-        if entry.outline and not entry.outline.is_valid and not defect.is_line:
+        if entry.outline and not entry.outline.is_valid and defect.shape == "area":
             yield "its outline crosses itself"
         on = survey.surfaces[defect.surface]
         if covered_share(geometry, shapely.box(*on.grid.bounds)) < _MIN_INSIDE:
@@ -132,7 +137,7 @@ def _flags(entry: Entry, defect: Defect, survey: Survey) -> Iterator[str]:
         yield "it has no class"
     elif defect.class_name not in catalogue.classes:
         yield "its class is not in the profile"
-    elif (catalogue.classes[defect.class_name].shape == "line") != defect.is_line:
+    elif catalogue.classes[defect.class_name].shape != defect.shape:
         yield f"its class is drawn as {catalogue.classes[defect.class_name].shape}s"
     if defect.repair and not defect.unit:
         yield "its repair is not in the profile"

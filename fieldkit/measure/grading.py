@@ -4,6 +4,8 @@ import bisect
 from dataclasses import replace
 from typing import Any
 
+import shapely
+
 from fieldkit.measure.sizes import WIDTHS
 from fieldkit.store.schema import SEVERITIES
 from fieldkit.survey.catalogue import Catalogue
@@ -39,13 +41,15 @@ def grade_defect(defect: Defect, catalogue: Catalogue) -> Defect:
         severity = _grade(defect.area_m2, limits.area_m2)
     code = defect.repair if "repair" in defect.by_hand else catalogue.describe(defect.class_name).repair
     unit = catalogue.repairs[code].unit if code in catalogue.repairs else None
+    unit = "each" if defect.shape == "point" and not code else unit
     severity = defect.severity if "severity" in defect.by_hand else severity
     return derive_quantity(replace(defect, width_band=band, severity=severity, repair=code, unit=unit))
 
 
 def derive_quantity(defect: Defect, count: float = 1.0) -> Defect:
     """Return the defect with the quantity of its repair, unless a person has typed one."""
-    amounts = {"m": defect.length_m, "m2": defect.area_m2, "m3": defect.volume_m3, "each": count}
+    count *= shapely.get_num_geometries(defect.geometry_layer) if defect.shape == "point" else 1
+    amounts = {"m": defect.length_m, "m2": defect.area_m2, "m3": defect.volume_m3, "each": float(count)}
     quantity = defect.quantity if "quantity" in defect.by_hand else amounts.get(defect.unit or "")
     return replace(defect, quantity=quantity)
 

@@ -22,7 +22,7 @@ def measure_ornament(defects: Sequence[Defect], survey: Survey) -> list[Defect]:
             continue
         if not (richness := on.raster("richness")):
             raise on.missing("richness")
-        damage = [_extent(defect) for defect in here.values() if defect.counted]
+        damage = [_extent(defect) for defect in here.values() if defect.counted and defect.shape != "point"]
         grid, rich = estimate_original_ornament(damage, richness, on.grid, settings)
         for index, defect in here.items():
             cells, _ = grid.cells(sample_points(defect.geometry_layer))

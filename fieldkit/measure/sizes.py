@@ -32,12 +32,15 @@ def measure_sizes(defect: Defect, on: SurveySurface, width: Width | None, scaled
     """Return the defect with its place in 3D and its sizes. ``width`` is in the orthophoto's pixels."""
     geometry = defect.geometry_layer
     assert geometry is not None
+    sizes: dict[str, Any] = dict.fromkeys(_MEASURED)
+    if defect.shape == "point":
+        points = on.lift(geometry)
+        return replace(defect, surface=on.id, outline_site=points, point_site=points.geoms[0], **sizes)
     lines = geometry if defect.is_line else geometry.boundary
     if on.relief:
         lines = lines.segmentize(max(8 * on.relief[0].pixel, lines.length / 10_000))
     lines = shapely.multilinestrings(shapely.get_parts(lines))
     point = geometry.interpolate(0.5, normalized=True) if defect.is_line else geometry.representative_point()
-    sizes: dict[str, Any] = dict.fromkeys(_MEASURED)
     if scaled:
         width = width if defect.is_crack else None
         sizes |= _line_sizes(lines, on, width) if defect.is_line else _area_sizes(defect, geometry, on)
@@ -46,6 +49,8 @@ def measure_sizes(defect: Defect, on: SurveySurface, width: Width | None, scaled
 
 def sample_points(geometry: Geometry, count: int = _STATIONS) -> Array:
     """Return at least one point, and up to about ``count``, spread along a line or over an area."""
+    if not geometry.length:
+        return shapely.get_coordinates(geometry)
     if not geometry.area:
         places = (np.arange(count) + 0.5) / count
         return shapely.get_coordinates(shapely.line_interpolate_point(geometry, places, normalized=True))

@@ -134,8 +134,10 @@ def _class_fault(name: str, survey: Survey) -> str | None:
             f"Areas of '{name}' are left out, since the profile has no such class. Correct the name, or add "
             "the class with 'fieldkit report --profile'."
         )
-    if survey.catalogue.classes[name].shape == "line":
-        return f"Areas of '{name}' are left out, since that class is drawn as lines. Only areas are learned."
+    if (shape := survey.catalogue.classes[name].shape) != "area":
+        return (
+            f"Areas of '{name}' are left out, since that class is drawn as {shape}s. Only areas are learned."
+        )
     return None
 
 

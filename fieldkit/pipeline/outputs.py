@@ -14,6 +14,7 @@ from fieldkit.measure.defects import measure_defects
 from fieldkit.pipeline.record import make_paths_portable, stamp_survey
 from fieldkit.pipeline.restoration import PreviewRequest, hold_previews, update_previews
 from fieldkit.restore.previews import preview_names
+from fieldkit.review.numbering import number_defects
 from fieldkit.store.authored import ensure_authored, read_authored
 from fieldkit.store.crops import write_crops
 from fieldkit.store.derived import write_derived
@@ -52,7 +53,7 @@ def write_outputs(
     A rebuild of the ``layers_only`` leaves the documents and the previews, and records that they are stale.
     """
     started, before = time.monotonic(), manifest.record.previews
-    review = review if in_use else review.without_withdrawn()
+    review = number_defects(review if in_use else review.without_withdrawn(), survey)
     ensure_authored(database)
     survey = replace(survey, authored=read_authored(database))
     survey = apply_marks(stamp_survey(survey), review.marks)
@@ -83,7 +84,9 @@ def write_outputs(
     text = json.dumps(record.to_json(), indent=2, allow_nan=False)
     (draft.folder / RUN_FILE).write_text(f"{text}\n", encoding="utf-8")
     manifest = manifest.replace(record=record, photos=survey.photos, marks=dict(review.marks))
-    write_manifest(database, manifest.replace(digests=digests, draft=draft.name))
+    write_manifest(
+        database, manifest.replace(last_number=review.last_number, digests=digests, draft=draft.name)
+    )
     return replace(survey, surfaces=surfaces, record=record), kept | theirs
 
 

@@ -62,7 +62,7 @@ def apply_profile(survey: Survey, profile: Profile) -> Survey:
 
 
 def inherit_settings(survey: Survey, before: RunRecord) -> Survey:
-    """Return a new survey with its folder's id, and the folder's late settings where it brings none."""
+    """Return a new survey with its folder's id, added classes and, where it brings none, late settings."""
     shipped = [_late_tables(load_profile(name)) for name in shipped_profiles()]
 
     def is_custom(record: RunRecord, keys: Sequence[str]) -> bool:
@@ -75,7 +75,8 @@ def inherit_settings(survey: Survey, before: RunRecord) -> Survey:
             f"The folder keeps its own settings of: {', '.join(kept)}. 'fieldkit report --profile' changes "
             "them."
         )
-    return _with_tables(replace(survey, record=survey.record.replace(id=before.id)), kept)
+    record = survey.record.replace(id=before.id, added_classes=before.added_classes)
+    return _with_tables(replace(survey, record=record), kept)
 
 
 def stamp_survey(survey: Survey) -> Survey:

@@ -133,7 +133,7 @@ def hold_previews(survey: Survey, earlier: Files) -> tuple[Survey, list[str]]:
 
 
 def _defects_on(name: str, survey: Survey) -> list[Defect]:
-    return [defect for defect in survey.defects if defect.counted and defect.surface == name]
+    return [one for one in survey.defects if one.counted and one.surface == name and one.shape != "point"]
 
 
 def _is_retouched(name: str, out: Path, earlier: Files) -> bool:

@@ -13,6 +13,8 @@ from shapely import Geometry
 from fieldkit.core.classes import Label
 from fieldkit.core.crs import portable_wkt
 from fieldkit.core.errors import InputError
+from fieldkit.review.numbering import number_defects
+from fieldkit.store.cells import describe_choices, read_choice, read_key, read_text
 from fieldkit.store.entries import (
     Anchor,
     DismissedOutline,
@@ -27,22 +29,24 @@ from fieldkit.store.entries import (
 )
 from fieldkit.store.geopackage import Database, Row
 from fieldkit.store.ledger import LedgerRow, read_ledger
+from fieldkit.store.manifest import read_values
 from fieldkit.store.marks import read_marks
 from fieldkit.store.ownership import CROP_NAME, is_changed
 from fieldkit.store.schema import (
+    CHOICES,
     CLEARABLE,
     DOUBTED,
     EDITABLE,
     JUDGED,
+    JUDGEMENTS,
     OUTDATED,
-    SEVERITIES,
     STATUSES,
     STRANDED,
     TYPED,
     WITHDRAWN,
     Layer,
 )
-from fieldkit.survey.defect import DEFECT_COLUMNS, UNCLASSIFIED, Defect
+from fieldkit.survey.defect import DEFECT_COLUMNS, UNCLASSIFIED, Defect, layer_shape
 from fieldkit.survey.surface import SurveySurface
 from fieldkit.survey.survey import Survey
 
@@ -53,7 +57,7 @@ _SAME_PLACE = 1e-7  # in layer units
 
 
 def read_review(database: Database, survey: Survey) -> Review:
-    """Return every row, on its surface and with an id of its own, but not yet measured again."""
+    """Return every row, on its surface and with an id and a number of its own, but not yet measured again."""
     written, dismissed = read_ledger(database)
     # A row that was pasted or renumbered still names its original's crop.
     by_crop = {
@@ -64,7 +68,7 @@ def read_review(database: Database, survey: Survey) -> Review:
     descendants: dict[str | None, list[Entry]] = defaultdict(list)
     for layer in EDITABLE:
         for row in _read_rows(database, layer, survey):
-            name = _text(row.cells["defect_id"])
+            name = read_text(row.cells["defect_id"])
             crop, was = row.cells.get("crop"), written.get(name or "")
             source = name if was and was.cells["crop"] == crop else by_crop.get(crop, name)
             descendants[source].append(_read_entry(layer.name, row, written.get(source or ""), survey))
@@ -87,19 +91,28 @@ def read_review(database: Database, survey: Survey) -> Review:
         ):
             dismissed.append(DismissedOutline(name, was.cells["class"], why, anchor))
     entries.sort(key=lambda entry: (entry.row_layer, entry.row and entry.row.fid))
-    return Review(entries, dismissed, overwritten, read_marks(database, survey))
+    marks, last_number = read_marks(database, survey), read_values(database)["last_number"]
+    return number_defects(Review(entries, dismissed, overwritten, marks, last_number), survey)
 
 
 def _assign_ids(pairs: list[tuple[Entry, LedgerRow | None]], reserved: set[str]) -> list[Entry]:
     taken, given, entries = reserved | {entry.defect.defect_id for entry, _ in pairs}, set(), []
+    unclaimed = {was.cells["defect_id"]: was.cells.get("number") for _, was in pairs if was}
+    named = {
+        was.cells["defect_id"] for e, was in pairs if was and was.cells["defect_id"] == e.defect.defect_id
+    }
     for entry, was in pairs:
         defect, name = entry.defect, entry.defect.defect_id
         if not name or name in given:
             name = unused_id(name or make_defect_id(defect.class_name, entry.outline), taken)
             taken.add(name)
         given.add(name)
-        renamed = was and name != was.cells["defect_id"] and defect.origin == "detected"
-        defect = replace(defect, defect_id=name, origin="edited" if renamed else defect.origin)
+        source = was.cells["defect_id"] if was else None
+        origin = "edited" if was and name != source and defect.origin == "detected" else defect.origin
+        # The number goes with the id, or to the likest row if a person has changed the id.
+        is_heir = defect.defect_id == source or source not in named
+        number = unclaimed.pop(source, None) if is_heir else None
+        defect = replace(defect, defect_id=name, number=number, origin=origin)
         entries.append(replace(entry, defect=defect))
     return entries
 
@@ -140,30 +153,36 @@ def _read_rows(database: Database, layer: Layer, survey: Survey) -> list[Row]:
 
 
 def _read_entry(layer: str, row: Row, was: LedgerRow | None, survey: Survey) -> Entry:
-    cells, is_line, surfaces = row.cells, layer.endswith("_cracks"), survey.surfaces.values()
+    cells, shape, surfaces = row.cells, layer_shape(layer) or "area", survey.surfaces.values()
     before = was.cells if was else {}
-    outline = as_multipart(row.geometry, is_line)
-    geometry = make_measurable(outline, is_line)
-    class_name = _key(cells["class"]) or before.get("class") or (Label.CRACK.key if is_line else UNCLASSIFIED)
-    status = _key(cells["status"]) or before.get("status") or "accepted"
+    outline = as_multipart(row.geometry, shape)
+    geometry = make_measurable(outline)
+    usual_class = Label.CRACK.key if shape == "line" else UNCLASSIFIED
+    class_name = read_key(cells["class"]) or before.get("class") or usual_class
+    status = read_key(cells["status"]) or before.get("status") or "accepted"
     typed, faults = _read_overrides(cells, was)
-    crop = _text(cells.get("crop")) or ""
+    crop = read_text(cells.get("crop")) or ""
     if CROP_NAME.fullmatch(crop):  # One of ours is a person's only once they have retouched it.
         typed.pop("crop", None)
         typed |= {"crop": crop} if is_changed(survey.folder, crop, {}) else {}
     if status not in STATUSES:
-        status, faults = "proposed", (*faults, f"status must be one of: {', '.join(STATUSES)}")
+        status, faults = "proposed", (*faults, describe_choices("status"))
+    judgements: dict[str, Any] = {name: read_text(cells.get(name)) for name in JUDGEMENTS}
+    for name in (name for name in JUDGEMENTS if name in CHOICES and judgements[name]):
+        judgements[name] = read_choice(name, judgements[name])
+        faults += (describe_choices(name),) * (judgements[name] is None)
     defect = Defect(
-        defect_id=_text(cells["defect_id"]) or "",
+        defect_id=read_text(cells["defect_id"]) or "",
         class_name=class_name,
         layer=layer,
         surface=None,
         geometry_layer=geometry,
         status=status,  # type: ignore[arg-type]
         origin="drawn",
-        note=_text(cells.get("note")),
+        note=read_text(cells.get("note")),
         by_hand=tuple(typed),
         own={name: cell for name, cell in cells.items() if name not in DEFECT_COLUMNS},
+        **judgements,
     )
     entry = Entry(defect, outline, row, layer, needs_width=True, faults=faults)
     if was:
@@ -191,7 +210,7 @@ def _apply_ledger(entry: Entry, was: LedgerRow, surfaces: Iterable[SurveySurface
         kept |= {name: before[name] for name in ("confidence", "views", "photo", "crop")}
     # Clearing a flag says that the defect is right where it is.
     adopted = bool(was.stranded) and STRANDED not in flag
-    if not _text(entry.row.cells.get("crop")) or "crop" in _by_hand(before):
+    if not read_text(entry.row.cells.get("crop")) or "crop" in _by_hand(before):
         kept["crop"] = None
     width_holds = same_shape and same_class and not adopted
     return replace(
@@ -227,13 +246,13 @@ def _read_overrides(cells: dict[str, Any], was: LedgerRow | None) -> tuple[dict[
         cell = cells.get(name)
         if was and name in CLEARABLE and _is_cleared(name, cells, before):
             typed[name] = None
-        if _text(cell) is None or (name not in by_hand and _equal(cell, before.get(name))):
+        if read_text(cell) is None or (name not in by_hand and _equal(cell, before.get(name))):
             continue
         if name in ("repair", "crop", "photo"):
-            typed[name] = _text(cell)
+            typed[name] = read_text(cell)
         elif name == "severity":
-            typed[name] = _key(cell) if _key(cell) in SEVERITIES else None
-            faults += [f"severity must be one of: {', '.join(SEVERITIES)}"] * (typed[name] is None)
+            typed[name] = read_choice(name, cell)
+            faults += [describe_choices(name)] * (typed[name] is None)
         else:
             is_width = name.endswith("width_mm")
             is_size = isinstance(cell, int | float) and 0 <= cell < math.inf and (cell or not is_width)
@@ -244,7 +263,7 @@ def _read_overrides(cells: dict[str, Any], was: LedgerRow | None) -> tuple[dict[
 
 def _is_cleared(name: str, cells: dict[str, Any], before: dict[str, Any]) -> bool:
     """Return whether a person emptied a measurement. Emptying a typed value asks for the measured one."""
-    if name not in cells or _text(cells[name]) is not None:
+    if name not in cells or read_text(cells[name]) is not None:
         return False
     if name in _by_hand(before):
         was_empty = before[name] is None and f"{name} must be" not in str(before["flag"])
@@ -263,7 +282,7 @@ def _is_typed_over(entry: Entry, was: LedgerRow | None) -> bool:
     if not was and cells.get("origin"):
         return False  # pasted from elsewhere, with its measurements
     before = was.cells if was else {"surface": entry.defect.surface}
-    return any(_text(cells.get(name)) and not _equal(cells[name], before.get(name)) for name in _COMPUTED)
+    return any(read_text(cells.get(name)) and not _equal(cells[name], before.get(name)) for name in _COMPUTED)
 
 
 def _is_unchanged(entry: Entry, was: LedgerRow | None) -> bool:
@@ -285,15 +304,6 @@ def _dismissal_reason(rows: list[Entry], was: LedgerRow) -> str | None:
 def _anchor(was: LedgerRow, survey: Survey) -> Anchor | None:
     on = was.outline and surface_under(was.outline, was.layer, survey.surfaces.values())
     return Anchor.on(on, was.outline) if on and was.outline else None
-
-
-def _text(cell: Any) -> str | None:
-    return None if cell is None else str(cell).strip() or None
-
-
-def _key(cell: Any) -> str | None:
-    """Return a typed name as a key, so that ``Brick damage`` is ``brick_damage``."""
-    return "_".join((_text(cell) or "").casefold().replace("-", " ").split()) or None
 
 
 def _equal(cell: Any, other: Any) -> bool:

@@ -32,7 +32,7 @@ def example_areas(review: Review, survey: Survey) -> list[ExampleArea]:
     areas = [
         entry.defect
         for entry in review.entries
-        if entry.defect.surface and not (entry.defect.is_line or entry.doubted)
+        if entry.defect.surface and entry.defect.shape == "area" and not entry.doubted
     ]
     positives = [
         ExampleArea(str(one.surface), one.geometry_layer, one.class_name, True)
@@ -41,8 +41,8 @@ def example_areas(review: Review, survey: Survey) -> list[ExampleArea]:
     ]
     refused = [(one.surface, one.geometry_layer, one.class_name) for one in areas if one.status == "rejected"]
     for one in review.dismissed:
-        if (on := survey.surfaces.get(one.anchor.surface or "")) and not one.anchor.is_line:
-            refused.append((on.id, make_measurable(one.anchor.flat_on(on), False), one.class_name))
+        if (on := survey.surfaces.get(one.anchor.surface or "")) and one.anchor.shape == "area":
+            refused.append((on.id, make_measurable(one.anchor.flat_on(on)), one.class_name))
     # A proposal that was reshaped, or refused as a duplicate, is still right where a person says so.
     confirmed = defaultdict(list)
     for example in positives:
@@ -57,6 +57,6 @@ def example_areas(review: Review, survey: Survey) -> list[ExampleArea]:
 
 
 def counted_outlines(review: Review, surface: str) -> list[Geometry]:
-    """Return the lines and areas that stand on a surface, whether or not a person has judged them."""
+    """Return the lines, areas and points that stand on a surface, whether or not a person has judged them."""
     defects = (entry.defect for entry in review.entries if not entry.withdrawn)
     return [defect.geometry_layer for defect in defects if defect.surface == surface and defect.counted]

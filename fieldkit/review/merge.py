@@ -113,7 +113,7 @@ def _transfer_marks(marks: Marks, transfer: ReviewTransfer) -> Marks:
         else:
             continue
         warn(f"{name} is no longer marked as reviewed, because {cause}. Review it again.")
-        standing[name] = SurfaceMark(marks[name].title)
+        standing[name] = replace(marks[name], reviewed=False)
     return standing
 
 

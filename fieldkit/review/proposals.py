@@ -19,8 +19,9 @@ from fieldkit.store.entries import (
     covered_share,
     make_defect_id,
     make_measurable,
+    shape_of,
 )
-from fieldkit.survey.defect import Defect
+from fieldkit.survey.defect import Defect, DefectShape, layer_name
 from fieldkit.survey.surface import SurveySurface
 from fieldkit.survey.survey import Survey
 
@@ -43,7 +44,7 @@ class _Candidate:
     """This is a finding whose class goes by its name, since a profile's own classes have no label."""
 
     class_name: str
-    is_line: bool
+    shape: DefectShape
     geometry_px: Geometry
     confidence: float
     width: Width | None = None
@@ -56,7 +57,9 @@ def propose_defects(
 ) -> Iterator[Entry]:
     """Yield proposals, whose ids may not yet be unique. Those ``standing`` beside a decision stay."""
     candidates = (
-        _Candidate(f.label.key, f.label.is_line, f.geometry_px, f.confidence, f.width, f.views, f.photo)
+        _Candidate(
+            f.label.key, shape_of(f.geometry_px), f.geometry_px, f.confidence, f.width, f.views, f.photo
+        )
         for f in findings
         if survey.catalogue.has_shipped_shape(f.label)
     )
@@ -67,7 +70,7 @@ def propose_areas(
     outlines: Sequence[AreaOutline], class_name: str, on: SurveySurface, survey: Survey, decided: Review
 ) -> Iterator[Entry]:
     """Yield proposals of any area class of the profile, whose ids may not yet be unique."""
-    candidates = (_Candidate(class_name, False, one.outline, one.confidence) for one in outlines)
+    candidates = (_Candidate(class_name, "area", one.outline, one.confidence) for one in outlines)
     return _propose(candidates, on, survey, decided, ())
 
 
@@ -82,10 +85,8 @@ def _propose(
     tree = shapely.STRtree([decision.geometry for decision in decisions])
     reach = same_damage_reach(on, survey)
     for finding in candidates:
-        is_line, class_name = finding.is_line, finding.class_name
-        whole = make_measurable(
-            as_multipart(shapely.transform(finding.geometry_px, on.grid.to_xy), is_line), is_line
-        )
+        shape, class_name = finding.shape, finding.class_name
+        whole = make_measurable(as_multipart(shapely.transform(finding.geometry_px, on.grid.to_xy), shape))
         if not whole:
             continue
         is_new = _stable_id(class_name, whole, on) not in standing
@@ -105,14 +106,14 @@ def _propose(
         defect = Defect(
             defect_id=_stable_id(class_name, geometry, on),
             class_name=class_name,
-            layer=f"{on.sheet}_{'cracks' if is_line else 'areas'}",
+            layer=layer_name(on.sheet, shape),
             surface=on.id,
             geometry_layer=geometry,
             confidence=round(float(finding.confidence), 3),
             views=int(finding.views),
             photo=finding.photo,
         )
-        if on.hollows and not is_line and measure_sizes(defect, on, None, scaled=True).volume_m3:
+        if on.hollows and shape == "area" and measure_sizes(defect, on, None, scaled=True).volume_m3:
             # The cloud confirms it independently, which halves the doubt.
             defect = replace(defect, confidence=round((1 + float(finding.confidence)) / 2, 3))
         yield Entry(defect, geometry, width=finding.width, needs_width=geometry is not whole, moved=True)
@@ -143,7 +144,7 @@ def _decisions_on(decided: Review, on: SurveySurface, survey: Survey) -> Iterato
             anchors.append((Anchor.on(survey.surfaces[defect.surface], defect.geometry_layer), class_name))
     for anchor, class_name in anchors:
         shown = anchor.surface == on.id or shown_share(anchor, on, survey.frame.scaled)
-        if shown and (geometry := make_measurable(anchor.flat_on(on), anchor.is_line)):
+        if shown and (geometry := make_measurable(anchor.flat_on(on))):
             yield _Decision(geometry, class_name)
 
 
@@ -171,4 +172,4 @@ def _subtract_decided(
         return finding, False
     rest = shapely.get_parts(finding - cover)
     solid = shapely.length(rest) > reach if is_line else ~shapely.is_empty(shapely.buffer(rest, -reach / 2))
-    return as_multipart(shapely.geometrycollections(rest[solid]), is_line) if solid.any() else None, is_lesser
+    return as_multipart(shapely.geometrycollections(rest[solid]), shape_of(finding)), is_lesser

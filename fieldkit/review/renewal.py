@@ -64,7 +64,7 @@ def renew_proposals(
 def _is_superseded(entry: Entry, survey: Survey, searches: Mapping[str, AreaSearch]) -> bool:
     """A search says nothing of what is too small for it, or of a lost brick that the relief shows."""
     defect, search = entry.defect, searches.get(entry.defect.surface or "")
-    if entry.reviewed or defect.is_line or not (search and defect.class_name in search.findings):
+    if entry.reviewed or defect.shape != "area" or not (search and defect.class_name in search.findings):
         return False
     assert defect.geometry_layer is not None
     on = survey.surfaces[str(defect.surface)]

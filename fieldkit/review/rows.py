@@ -1,7 +1,7 @@
 """This module keeps the rows of untouched proposals from run to run.
 
 QGIS holds unsaved edits by row number, and reports success if the row has gone. So a proposal that is found
-again takes over its old row, and one that is not keeps its row for as long as the file is open elsewhere.
+again takes over its old row and number, and one that is not keeps its row while the file is open elsewhere.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def reuse_rows(
     entries = []
     for entry in proposed:
         same = old.pop((entry.defect.defect_id, entry.defect.layer), None)
-        entries.append(replace(entry, row=same.row if same else None, row_layer=entry.defect.layer))
+        entries.append(_inherit(entry, same) if same else replace(entry, row_layer=entry.defect.layer))
     tree, heirless = shapely.STRtree([entry.defect.geometry_layer for entry in entries]), []
     for entry in (transfer.move_entry(one, same_layer=True) if transfer else one for one in old.values()):
         defect, shares = entry.defect, {}
@@ -38,7 +38,7 @@ def reuse_rows(
             near = (int(index) for index in tree.query(defect.geometry_layer, "dwithin", reach))
             shares = {i: _overlap(defect, entries[i].defect, reach) for i in near if not entries[i].row}
         if shares and shares[heir := max(shares, key=lambda index: shares[index])] >= _SAME:
-            entries[heir] = replace(entries[heir], row=entry.row)
+            entries[heir] = _inherit(entries[heir], entry)
         else:
             heirless.append(replace(entry, withdrawn=True))
     return entries, heirless
@@ -52,6 +52,11 @@ def assign_free_ids(entries: Sequence[Entry], review: Review) -> list[Entry]:
         taken.add(name := unused_id(entry.defect.defect_id, taken))
         renamed.append(replace(entry, defect=replace(entry.defect, defect_id=name)))
     return renamed
+
+
+def _inherit(new: Entry, old: Entry) -> Entry:
+    defect = replace(new.defect, number=old.defect.number)
+    return replace(new, defect=defect, row=old.row, row_layer=defect.layer)
 
 
 def _overlap(old: Defect, new: Defect, reach: float) -> float:

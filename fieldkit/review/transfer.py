@@ -16,6 +16,7 @@ from fieldkit.core.similarity import IDENTITY, Similarity
 from fieldkit.measure.sizes import sample_points
 from fieldkit.registration.reruns import has_same_pixels, is_identical, register_by_orthophotos
 from fieldkit.store.entries import Anchor, DismissedOutline, Entry, make_measurable
+from fieldkit.survey.defect import layer_name
 from fieldkit.survey.orthophotos import Orthophotos, grid_around, high_pass
 from fieldkit.survey.surface import SurveySurface
 from fieldkit.survey.survey import Survey
@@ -65,7 +66,7 @@ class ReviewTransfer:
             defect = replace(defect, surface=None, geometry_layer=entry.defect.geometry_layer)
             entry = replace(entry, outdated=entry.outdated or (self.is_later and defect.status != "rejected"))
             return replace(entry, defect=defect, stranded=stranded, width=_scaled(entry.width, old_pixel))
-        new, layer = landing.surface, f"{landing.surface.sheet}_{'cracks' if defect.is_line else 'areas'}"
+        new, layer = landing.surface, layer_name(landing.surface.sheet, defect.shape)
         entry = replace(
             entry, defect=replace(defect.without_crop(), surface=new.id, layer=layer), stranded=None
         )
@@ -192,7 +193,7 @@ def shown_share(anchor: Anchor, surface: SurveySurface, scaled: bool) -> float:
         return 0
     on_plan_again = surface.sheet == "plan" and anchor.outward[2] > 0.99  # an orthophoto alone has no heights
     near = on_plan_again | (np.abs(off) < depth_tolerance(surface.grid, scaled))
-    if not near.any() or not (flat := make_measurable(anchor.flat_on(surface), anchor.is_line)):
+    if not near.any() or not (flat := make_measurable(anchor.flat_on(surface))):
         return 0
     xy_layer = sample_points(flat, 16)
     worth = np.zeros(len(xy_layer))
@@ -206,7 +207,7 @@ def depth_tolerance(grid: Grid, scaled: bool) -> float:
 
 
 def _with_outline(entry: Entry, outline: Geometry) -> Entry:
-    defect = replace(entry.defect, geometry_layer=make_measurable(outline, entry.defect.is_line))
+    defect = replace(entry.defect, geometry_layer=make_measurable(outline))
     return replace(entry, defect=defect, outline=outline, moved=True)
 
 

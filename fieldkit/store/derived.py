@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ from shapely import Geometry
 
 from fieldkit.core.messages import warn
 from fieldkit.store.geopackage import Columns, Database, Row, Table
-from fieldkit.store.schema import DERIVED, EDITABLE, MARKED, SURFACE_LAYERS
+from fieldkit.store.schema import DERIVED, EDITABLE, MARKED, SURFACE_LAYERS, Layer
 from fieldkit.survey.defect import DEFECT_COLUMNS
 from fieldkit.survey.surface import Cover, SurveySurface
 from fieldkit.survey.survey import Survey
@@ -24,10 +25,9 @@ SET_ASIDE = "fieldkit_set_aside"
 
 
 def write_derived(database: Database, survey: Survey, before: Digests) -> Digests:
-    own, digests = _own_columns(database), {}
-    features = _features(survey)
+    digests, features = {}, _features(survey)
     for layer in DERIVED:
-        columns = {**layer.columns, **own} if layer.columns is DEFECT_COLUMNS else layer.columns
+        columns = _written_columns(database, layer)
         table = layer.ensure(database, survey.frame)
         table.add_columns(columns)
         lost = _replace_rows(table, columns, features[layer.name], set(before.get(layer.name, ())))
@@ -36,11 +36,33 @@ def write_derived(database: Database, survey: Survey, before: Digests) -> Digest
             warn(
                 f"The layer {layer.name} is rebuilt on every run, and {len(lost)} of its rows had been "
                 f"edited. They are kept in the table {SET_ASIDE}. Edit defects in the layers whose names end "
-                "in _cracks and _areas."
+                "in _cracks, _areas and _points."
             )
         table.finish()
         digests[layer.name] = [_digest(row, _generated_columns(table, columns)) for row in table.rows()]
     return digests
+
+
+@contextmanager
+def keeping_digests(database: Database, before: Digests) -> Iterator[Digests]:
+    """Yield the digests that hold after columns are renamed, so that no row is taken for an edited one."""
+    tables, after = [layer for layer in DERIVED if database.table(layer.name)], dict(before)
+
+    def read(layer: Layer) -> tuple[Table, Columns]:
+        table = database.table(layer.name)
+        assert table
+        return table, _written_columns(database, layer)
+
+    edited = {}
+    for table, columns in map(read, tables):
+        generated, written = _generated_columns(table, columns), set(before.get(table.name, ()))
+        suspect = _edited_rows(table.rows(), generated, written).values()
+        # The digests of format 1 cover a surface's title too.
+        edited[table.name] = _edited_rows(suspect, [*generated, "title"], written)
+    yield after
+    for table, columns in map(read, tables):
+        untouched = (row for row in table.rows() if row.fid not in edited[table.name])
+        after[table.name] = [_digest(row, _generated_columns(table, columns)) for row in untouched]
 
 
 def set_aside(database: Database, layer: str, rows: Sequence[Row]) -> None:
@@ -59,8 +81,7 @@ def _replace_rows(
 ) -> list[Row]:
     """Rows that stay keep their other columns. Return those in which a person's work was replaced."""
     key, rows = next(iter(columns)), table.rows()
-    sealed = (_generated_columns(table, columns), columns)  # the digests of format 1 cover the title too
-    lost = {row.fid: row for row in rows if written.isdisjoint(_digest(row, some) for some in sealed)}
+    lost = _edited_rows(rows, _generated_columns(table, columns), written)
     by_key = {row.cells[key]: row for row in reversed(rows)}
     staying = set()
     for geometry, attributes in features:
@@ -80,6 +101,14 @@ def _replace_rows(
     return list(lost.values())
 
 
+def _edited_rows(rows: Iterable[Row], columns: Container[str], written: set[str]) -> dict[int, Row]:
+    return {row.fid: row for row in rows if _digest(row, columns) not in written}
+
+
+def _written_columns(database: Database, layer: Layer) -> Columns:
+    return {**layer.columns, **own_columns(database)} if layer.columns is DEFECT_COLUMNS else layer.columns
+
+
 def _generated_columns(table: Table, columns: Columns) -> list[str]:
     """Return the columns that a person has no reason to edit."""
     return [name for name in columns if not (table.name in SURFACE_LAYERS and name in MARKED)]
@@ -92,7 +121,7 @@ def _digest(row: Row, columns: Container[str]) -> str:
     return hashlib.sha256(content + (row.geometry.wkb if row.geometry else b"")).hexdigest()[:12]
 
 
-def _own_columns(database: Database) -> dict[str, str]:
+def own_columns(database: Database) -> dict[str, str]:
     """Return the columns that people added to the editable layers."""
     tables = filter(None, (database.table(layer.name) for layer in EDITABLE))
     return {
@@ -105,7 +134,7 @@ def _features(survey: Survey) -> dict[str, list[Feature]]:
     for defect in survey.defects:
         cells = defect.own | defect.cells()
         features["defects"].append((defect.point_site, cells))
-        features["defects_3d"].append((defect.outline_site, cells))
+        features["defects_3d"].append((None if defect.shape == "point" else defect.outline_site, cells))
     for one in survey.surfaces.values():
         cells = one.record.to_json()
         features["surfaces"].append((_footprint(one), cells | {"frame": json.dumps(cells["frame"])}))

@@ -14,8 +14,13 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.findings import Width
 from fieldkit.core.similarity import Similarity
 from fieldkit.store.geopackage import Row
-from fieldkit.survey.defect import Defect
+from fieldkit.store.schema import JUDGEMENTS
+from fieldkit.survey.defect import Defect, DefectShape
+from fieldkit.survey.record import Grade
 from fieldkit.survey.surface import SurveySurface
+
+_SHAPES: tuple[DefectShape, ...] = ("point", "line", "area")  # by their dimension
+_MULTIPART = {"point": shapely.MultiPoint, "line": shapely.MultiLineString, "area": shapely.MultiPolygon}
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,8 @@ class Anchor:
         return cls(shapely.from_wkb(stored["wkb"]), np.array(stored["outward"]), stored["surface"])
 
     @property
-    def is_line(self) -> bool:
-        return isinstance(self.geometry_site, shapely.MultiLineString)
+    def shape(self) -> DefectShape:
+        return shape_of(self.geometry_site)
 
     def to_json(self) -> dict[str, Any]:
         return {"wkb": self.geometry_site.wkb_hex, "outward": self.outward.tolist(), "surface": self.surface}
@@ -75,7 +80,8 @@ class Entry:
         """Return whether a person has judged, edited or drawn the defect."""
         defect = self.defect
         judged = defect.origin != "detected" or defect.status != "proposed" or defect.note or defect.by_hand
-        return bool(judged or self.faults or any(cell not in (None, "") for cell in defect.own.values()))
+        cells = (*(getattr(defect, name) for name in JUDGEMENTS), *defect.own.values())
+        return bool(judged or self.faults or any(cell not in (None, "") for cell in cells))
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,8 @@ class DismissedOutline:
 class SurfaceMark:
     title: str | None = None  # in place of fieldkit's
     reviewed: bool = False
+    grade: Grade | None = None
+    comment: str | None = None
 
 
 Marks: TypeAlias = Mapping[str, SurfaceMark]  # by surface id; a surface that a run lacks keeps its mark
@@ -103,6 +111,7 @@ class Review:
     dismissed: list[DismissedOutline] = field(default_factory=list)
     overwritten: list[Entry] = field(default_factory=list)  # someone typed in their measured columns
     marks: Marks = field(default_factory=dict)
+    last_number: int = 0  # the highest that any defect has ever had
 
     @property
     def begun(self) -> bool:
@@ -112,31 +121,40 @@ class Review:
         return replace(self, entries=[entry for entry in self.entries if not entry.withdrawn])
 
 
-def as_multipart(geometry: Geometry | None, is_line: bool) -> Geometry | None:
-    """Return the lines, or the polygons, of a geometry in 2D; or None if it has none."""
+def shape_of(geometry: Geometry) -> DefectShape:
+    return _SHAPES[shapely.get_dimensions(geometry)]
+
+
+def as_multipart(geometry: Geometry | None, shape: DefectShape) -> Geometry | None:
+    """Return the points, the lines or the polygons of a geometry in 2D; or None if it has none."""
     if geometry is None or not np.isfinite(geometry.bounds).all():
         return None
-    kind = shapely.MultiLineString if is_line else shapely.MultiPolygon
+    kind = _MULTIPART[shape]
     if not isinstance(geometry, kind):
         parts = shapely.get_parts(shapely.get_parts(geometry))
-        geometry = kind(list(parts[shapely.get_dimensions(parts) == (1 if is_line else 2)]))
-    return shapely.force_2d(geometry) if geometry.length else None
+        geometry = kind(list(parts[shapely.get_dimensions(parts) == _SHAPES.index(shape)]))
+    return shapely.force_2d(geometry) if (geometry if shape == "point" else geometry.length) else None
 
 
-def make_measurable(outline: Geometry | None, is_line: bool) -> Geometry | None:
+def make_measurable(outline: Geometry | None) -> Geometry | None:
     """Return the outline with any loops and overlaps of a polygon resolved."""
-    if outline is None or is_line or outline.is_valid:
+    if outline is None or shape_of(outline) != "area" or outline.is_valid:
         return outline
-    return as_multipart(shapely.make_valid(outline, method="structure"), is_line)
+    return as_multipart(shapely.make_valid(outline, method="structure"), "area")
 
 
 def area_or_length(geometry: Geometry) -> float:
+    """Return the size of a geometry in its own dimension. That of points is their number."""
+    if shapely.get_dimensions(geometry) == 0:
+        return float(shapely.get_num_coordinates(geometry))
     return float(geometry.area or geometry.length)
 
 
 def covered_share(geometry: Geometry, cover: Geometry) -> float:
-    """Return the covered share of a geometry's area, or of its length if it has no area."""
+    """Return the covered share of a geometry's area, or else of its length or of its points."""
     shared = geometry & cover
+    if shape_of(geometry) == "point":
+        return area_or_length(shared) / area_or_length(geometry)
     return float(shared.area / geometry.area if geometry.area else shared.length / geometry.length)
 
 

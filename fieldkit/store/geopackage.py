@@ -7,7 +7,7 @@ only replace whole layers. This touches single rows, and leaves alone whatever e
 import sqlite3
 import struct
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -90,6 +90,10 @@ class Table:
                 self._sql.execute(f"ALTER TABLE {self._quoted} ADD COLUMN {_quote(name)} {kind}")
                 self.columns[name] = kind
 
+    def rename_column(self, name: str, new_name: str) -> None:
+        self._sql.execute(f"ALTER TABLE {self._quoted} RENAME COLUMN {_quote(name)} TO {_quote(new_name)}")
+        self.columns = {new_name if have == name else have: kind for have, kind in self.columns.items()}
+
     def insert(self, cells: Mapping[str, Any], geometry: Geometry | None = None) -> None:
         values = self._with(cells, geometry) if self._geometry else cells
         names, marks = ", ".join(map(_quote, values)), ", ".join("?" * len(values))
@@ -138,8 +142,16 @@ class Table:
 
 
 class Database:
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._sql, self.path = connection, path
+    def __init__(self, connection: sqlite3.Connection, path: Path, stack: ExitStack, write: bool) -> None:
+        self._sql, self.path, self._stack, self._write = connection, path, stack, write
+        self.is_copy = False
+
+    def allow_changes(self) -> None:
+        """Go on with a copy in memory, if the file was opened only to be read."""
+        if not (self._write or self.is_copy):
+            copy = self._stack.enter_context(closing(_connect(":memory:")))
+            self._sql.backup(copy)
+            self._sql, self.is_copy = copy, True
 
     def table(self, name: str) -> Table | None:
         found = self._sql.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", (name,))
@@ -224,14 +236,10 @@ class Database:
 def open_geopackage(path: Path, *, write: bool) -> Iterator[Database]:
     """Open a transaction, whose changes are all made or none. While it writes, no other program can."""
     try:
-        with closing(sqlite3.connect(path, _WAIT_S, isolation_level=None)) as connection:
-            # The triggers of a spatial index call these, and anyone may have added one.
-            connection.create_function("ST_IsEmpty", 1, lambda blob: _bounds(blob)[0] is None)
-            for place, name in enumerate(("MinX", "MinY", "MaxX", "MaxY")):
-                connection.create_function(f"ST_{name}", 1, lambda blob, place=place: _bounds(blob)[place])
+        with closing(_connect(path)) as connection, ExitStack() as stack:
             connection.execute("PRAGMA secure_delete = ON")  # The file goes to the client.
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield Database(connection, path)
+            yield Database(connection, path, stack, write)
             connection.execute("COMMIT")
     except sqlite3.Error as error:
         name = getattr(error, "sqlite_errorname", "")
@@ -242,6 +250,15 @@ def open_geopackage(path: Path, *, write: bool) -> Iterator[Database]:
         else:
             remedy = f"cannot be {'updated' if write else 'read'} ({error})."
         raise InputError(f"{path} {remedy} Nothing was changed.") from error
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, _WAIT_S, isolation_level=None)
+    # The triggers of a spatial index call these, and anyone may have added one.
+    connection.create_function("ST_IsEmpty", 1, lambda blob: _bounds(blob)[0] is None)
+    for place, name in enumerate(("MinX", "MinY", "MaxX", "MaxY")):
+        connection.create_function(f"ST_{name}", 1, lambda blob, place=place: _bounds(blob)[place])
+    return connection
 
 
 def is_open_elsewhere(path: Path) -> bool:

@@ -10,9 +10,11 @@ from pyproj.exceptions import CRSError
 
 from fieldkit.core.errors import InputError
 from fieldkit.store.authored import read_authored
+from fieldkit.store.derived import keeping_digests
 from fieldkit.store.entries import SurfaceMark
 from fieldkit.store.geopackage import Database
 from fieldkit.store.migrations import upgrade_photo
+from fieldkit.store.new_columns import add_new_columns
 from fieldkit.store.schema import FORMAT_VERSION
 from fieldkit.survey.photo import SurveyPhoto
 from fieldkit.survey.record import Record, RunRecord
@@ -28,22 +30,33 @@ class Manifest(Record):
     imagery: list[str] = Field(default=[])  # digests of the photos, picture or cloud; none in format 1
     places: list[dict[str, Any]] = Field(default=[])  # footprints of the surfaces of all runs so far
     marks: dict[str, SurfaceMark] = Field(default={})
+    last_number: int | None = None  # the highest that any defect has had; None until the layers are upgraded
     digests: dict[str, list[str]] = Field(default={})  # of the derived layers' rows, as written
     draft: str | None = None  # the name of the draft that was committed with it
 
 
 def read_survey(database: Database, out: Path) -> tuple[Survey, Manifest]:
-    """Return the survey that the GeoPackage of a folder records, with no defects yet, and its manifest."""
+    """Return the survey that the GeoPackage of a folder records, with no defects yet, and its manifest.
+
+    Layers of format 1 are upgraded on the way: in the file if it is being written, and otherwise in memory.
+    """
     values = read_values(database)
     try:
         values["photos"] = [upgrade_photo(photo, out) for photo in values["photos"]]
         manifest = Manifest.model_validate(values)
         survey = Survey.from_record(out, manifest.record, manifest.photos)
-        return replace(survey, authored=read_authored(database)), manifest
+        survey = replace(survey, authored=read_authored(database))
     except (ArithmeticError, AttributeError, CRSError, LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"{database.path}: its record of the run is damaged. Restore a copy, or choose another -o."
         ) from error
+    if manifest.last_number is None:
+        database.allow_changes()
+        with keeping_digests(database, manifest.digests) as digests:
+            add_new_columns(database, survey.frame)
+        manifest = manifest.replace(last_number=0, digests=digests)
+        write_values(database, {"last_number": 0, "digests": digests})
+    return survey, manifest
 
 
 def read_values(database: Database) -> dict[str, Any]:
@@ -62,9 +75,14 @@ def read_values(database: Database) -> dict[str, Any]:
 
 
 def write_manifest(database: Database, manifest: Manifest) -> None:
+    write_values(database, manifest.replace(format_version=FORMAT_VERSION).to_json())
+
+
+def write_values(database: Database, values: dict[str, Any]) -> None:
+    """Write some keys of the manifest, and leave the others."""
     table = database.ensure(_TABLE, {"key": "TEXT", "value": "TEXT"})
     fids = {row.cells["key"]: row.fid for row in table.rows()}
-    for key, value in manifest.replace(format_version=FORMAT_VERSION).to_json().items():
+    for key, value in values.items():
         cells = {"key": key, "value": json.dumps(value, allow_nan=False)}
         if key in fids:
             table.update(fids[key], cells)

@@ -1,12 +1,15 @@
-"""A mark is what a person says of a whole surface: its title, and whether they have reviewed it."""
+"""A mark is what a person says of a whole surface: its title, grade, comment, and that it is reviewed."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
+from fieldkit.core.messages import warn
+from fieldkit.store.cells import describe_choices, read_choice, read_text
 from fieldkit.store.entries import Marks, SurfaceMark
 from fieldkit.store.geopackage import Database
 from fieldkit.store.manifest import read_values
 from fieldkit.store.schema import SURFACE_LAYERS
+from fieldkit.survey.surface import SurveySurface
 from fieldkit.survey.survey import Survey
 
 _YES = ("1", "1.0", "true", "t", "yes", "y")
@@ -19,27 +22,36 @@ def read_marks(database: Database, survey: Survey) -> dict[str, SurfaceMark]:
         for row in table.rows():
             if not (surface := survey.surfaces.get(row.cells.get("id", ""))):
                 continue
-            mark, title = marks.get(surface.id, SurfaceMark()), _one_line(row.cells.get("title"))
-            # The titles of format 1 were only labels, and the record does not hold them.
-            if "title" in row.cells and surface.record.title and title != surface.title:
-                mark = replace(mark, title=title)
-            reviewed = str(row.cells.get("reviewed")).strip().casefold() in _YES
-            if "reviewed" in row.cells and reviewed != surface.reviewed:
-                mark = replace(mark, reviewed=reviewed)
-            marks[surface.id] = mark
+            edits = {
+                name: value
+                for name, value in _read_cells(row.cells, surface).items()
+                if name in row.cells and value != getattr(surface, name)
+            }
+            marks[surface.id] = replace(marks.get(surface.id, SurfaceMark()), **edits)
     return {name: mark for name, mark in marks.items() if mark != SurfaceMark()}
 
 
 def apply_marks(survey: Survey, marks: Marks) -> Survey:
-    """Return the folder with each surface titled and marked as reviewed, in its record too."""
+    """Return the survey with each surface marked as the person marked it, in its record too."""
     surfaces = {}
     for name, surface in survey.surfaces.items():
         mark, default = marks.get(name, SurfaceMark()), surface.default_title
-        marked = {"title": mark.title or default, "default_title": default, "reviewed": mark.reviewed}
+        marked = asdict(mark) | {"title": mark.title or default, "default_title": default}
         surfaces[name] = replace(surface, record=surface.record.replace(**marked))
     record = survey.record.replace(surfaces=[surface.record for surface in surfaces.values()])
     return replace(survey, surfaces=surfaces, record=record)
 
 
-def _one_line(cell: Any) -> str | None:
-    return None if cell is None else " ".join(str(cell).split()) or None
+def _read_cells(cells: dict[str, Any], surface: SurveySurface) -> dict[str, Any]:
+    typed = read_text(cells.get("grade"))
+    grade = read_choice("grade", typed) or read_choice("grade", f"CC{typed}")
+    if typed and not grade:
+        warn(f"{surface.id}: '{typed}' is left out, since {describe_choices('grade')}.")
+    # The titles of format 1 were only labels, and the record does not hold them.
+    title = " ".join((read_text(cells.get("title")) or "").split()) if surface.record.title else surface.title
+    return {
+        "title": title or None,
+        "reviewed": str(cells.get("reviewed")).strip().casefold() in _YES,
+        "grade": grade or (surface.grade if typed else None),
+        "comment": read_text(cells.get("comment")),
+    }

@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints, ValidationInfo, field_validator, 
 
 from fieldkit.core.classes import DEFECT_CLASSES, Label
 from fieldkit.core.settings import Settings
+from fieldkit.survey.defect import DefectShape
 
 
 class SeveritySettings(Settings):
@@ -24,7 +25,7 @@ class SeveritySettings(Settings):
 
 class DefectClass(Settings):
     title: str
-    shape: Literal["line", "area"] = "area"
+    shape: DefectShape = "area"
     colour: str = Field(default="#5f6b7a", pattern="^#[0-9a-fA-F]{6}$")
     repair: str | None = None  # the code that its defects get, unless a person gives another
 
@@ -53,7 +54,7 @@ _SHIPPED: dict[str, dict[str, dict[str, str]]] = {
 # Release 0.2.0 shipped neither class, so profiles and folders may hold a user's own under these names.
 _ADDED_CLASSES = (Label.GROWTH.key, Label.OPEN_JOINT.key)
 _ADDED_REPAIRS = ("R8G", "R9J")
-_UNITS = {"line": ("m", "each"), "area": ("m2", "m3", "each")}
+_UNITS = {"line": ("m", "each"), "area": ("m2", "m3", "each"), "point": ("each",)}
 
 ClassName = Annotated[str, StringConstraints(pattern="^[a-z][a-z0-9_]*$")]
 
@@ -121,6 +122,15 @@ class Catalogue(Settings):
                     f"classes.{name} is drawn as {kind.shape}s, which cannot be repaired by {unit}"
                 )
         return self
+
+    def with_classes(self, added: Mapping[str, DefectClass]) -> Self:
+        """Return the catalogue with a surveyor's classes too. Where it has one of their names, it decides."""
+        classes = dict(self.classes)
+        for name, kind in added.items():
+            repair = self.repairs.get(kind.repair or "")
+            fits = repair and repair.unit in _UNITS[kind.shape]
+            classes.setdefault(name, kind if fits else kind.model_copy(update={"repair": None}))
+        return self.model_copy(update={"classes": classes})
 
     def has_shipped_shape(self, label: Label) -> bool:
         """Return whether findings fit the class of their name. A user's own may have the other shape."""

@@ -1,4 +1,4 @@
-"""A defect is one crack, open joint or damaged area, with its sizes and what a person decided about it."""
+"""A defect is one line, area or point of damage, with its sizes and what a person decided about it."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
@@ -9,12 +9,18 @@ from fieldkit.core.classes import Label
 
 Status: TypeAlias = Literal["proposed", "accepted", "rejected"]
 Origin: TypeAlias = Literal["detected", "edited", "drawn"]
+DefectShape: TypeAlias = Literal["line", "area", "point"]
+Urgency: TypeAlias = Literal["immediate", "urgent", "necessary", "desirable"]
+Work: TypeAlias = Literal["instructed", "repaired"]
 
 UNCLASSIFIED = "unclassified"
 ON_ORNAMENT_FROM = 0.25
+LAYER_ENDINGS: dict[DefectShape, str] = {"line": "cracks", "area": "areas", "point": "points"}
+_SHAPES = {ending: shape for shape, ending in LAYER_ENDINGS.items()}
 # These are the columns of every layer of defects, with their GeoPackage types.
 DEFECT_COLUMNS = {
-    "defect_id": "TEXT", "class": "TEXT", "status": "TEXT", "note": "TEXT", "flag": "TEXT",
+    "defect_id": "TEXT", "number": "MEDIUMINT", "class": "TEXT", "status": "TEXT", "urgency": "TEXT",
+    "element": "TEXT", "cause": "TEXT", "action": "TEXT", "note": "TEXT", "work": "TEXT", "flag": "TEXT",
     "crop": "TEXT", "photo": "TEXT",
     "surface": "TEXT", "severity": "TEXT", "length_m": "REAL", "width_mm": "REAL", "max_width_mm": "REAL",
     "width_uncertainty_mm": "REAL", "width_bound_mm": "REAL", "width_band": "TEXT", "area_m2": "REAL",
@@ -24,13 +30,23 @@ DEFECT_COLUMNS = {
 }  # fmt: skip
 
 
+def layer_name(sheet: str, shape: DefectShape) -> str:
+    """Return the editable layer that holds a shape on the ``plan`` or on the ``elevation`` sheet."""
+    return f"{sheet}_{LAYER_ENDINGS[shape]}"
+
+
+def layer_shape(layer: str) -> DefectShape | None:
+    """Return the shape that an editable layer holds, or None for any other layer."""
+    return _SHAPES.get(layer.rpartition("_")[2])
+
+
 @dataclass(frozen=True)
 class Defect:
     """A size is None where it does not apply, or where the survey has no scale."""
 
     defect_id: str
     class_name: str
-    layer: str  # plan_cracks, plan_areas, elevation_cracks or elevation_areas
+    layer: str  # plan_ or elevation_, and then cracks, areas or points
     surface: str | None  # None if it lies on none, which its flag then says
     geometry_layer: Geometry | None  # multi-part and valid; None only if ``surface`` is too
     status: Status = "proposed"
@@ -57,12 +73,22 @@ class Defect:
     unit: str | None = None
     by_hand: tuple[str, ...] = ()  # the columns whose value a person typed or cleared
     own: dict[str, Any] = field(default_factory=dict)  # the columns that a person added
-    outline_site: Geometry | None = None  # 3D lines
+    outline_site: Geometry | None = None  # 3D lines, or the 3D points of a point defect
     point_site: Geometry | None = None  # a 3D point on the defect
+    number: int | None = None  # given once and never reused; None only until it is first stored
+    element: str | None = None  # the part of the building, such as "parapet coping"
+    cause: str | None = None
+    action: str | None = None
+    urgency: Urgency | None = None
+    work: Work | None = None
+
+    @property
+    def shape(self) -> DefectShape:
+        return layer_shape(self.layer) or "area"
 
     @property
     def is_line(self) -> bool:
-        return self.layer.endswith("_cracks")
+        return self.shape == "line"
 
     @property
     def is_open_joint(self) -> bool:
@@ -86,8 +112,13 @@ class Defect:
 
     @property
     def counted(self) -> bool:
-        """Return whether the defect belongs in the quantities."""
+        """Return whether the defect belongs in the schedule and on the drawings."""
         return self.status != "rejected" and self.surface is not None
+
+    @property
+    def outstanding(self) -> bool:
+        """Return whether the defect belongs in the quantities to price, which a repaired one has left."""
+        return self.counted and self.work != "repaired"
 
     def cells(self) -> dict[str, Any]:
         """Return the defect's value for each of ``DEFECT_COLUMNS``."""

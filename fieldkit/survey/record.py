@@ -1,16 +1,17 @@
 """These types are the schema of ``run.json``, and of the copy of it that the GeoPackage holds."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from fieldkit.align.alignment import Accuracy, Residual
 from fieldkit.core.stages import Stage
 from fieldkit.core.surface import Kind
-from fieldkit.survey.catalogue import upgrade_tables
+from fieldkit.survey.catalogue import ClassName, DefectClass, upgrade_tables
 
 M = TypeVar("M", bound=BaseModel)
+Grade: TypeAlias = Literal["CC0", "CC1", "CC2", "CC3"]  # the condition classes of EN 16096
 
 
 class Record(BaseModel):
@@ -67,6 +68,8 @@ class SurfaceRecord(Record):
     partly_in_scope: bool = False
     title: str | None = None
     reviewed: bool = False
+    grade: Grade | None = None  # the surveyor's, and never a suggestion
+    comment: str | None = None
 
 
 class PhotoRecord(Record):
@@ -171,6 +174,7 @@ class RunRecord(Record):
     warnings: list[str] = []
     id: str | None = None  # under which the user's cache notes where the inputs are
     reported: str | None = None
+    added_classes: dict[ClassName, DefectClass] = {}  # made up during the review, so no profile replaces them
     learned: LearningRecord | None = None
     stale_documents: bool = False  # The proposals have changed since they were written.
     previews: dict[str, PreviewRecord] = {}

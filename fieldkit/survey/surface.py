@@ -22,7 +22,7 @@ from fieldkit.core.raster import Grid
 from fieldkit.core.shapes import parse_shape
 from fieldkit.core.surface import Surface
 from fieldkit.read.systems import MAX_COORDINATE
-from fieldkit.survey.record import SurfaceRecord
+from fieldkit.survey.record import Grade, SurfaceRecord
 
 _SMALLEST_UNSEEN_CELLS = 25  # smaller patches count in the totals, but are not worth an outline
 _COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
@@ -105,6 +105,15 @@ class SurveySurface:
     def reviewed(self) -> bool:
         """Return whether a person has marked the whole surface as reviewed."""
         return self.record.reviewed
+
+    @property
+    def grade(self) -> Grade | None:
+        """Return the condition class that a person gave."""
+        return self.record.grade
+
+    @property
+    def comment(self) -> str | None:
+        return self.record.comment
 
     def without_relief(self) -> "SurveySurface":
         """Return a copy that is taken as flat if its relief has been deleted."""

@@ -43,7 +43,8 @@ class Survey:
         frame = SiteFrame(crs, np.zeros(3), record.units == "metres")
         surfaces = {one.id: SurveySurface.from_record(folder, one) for one in record.surfaces}
         tables = {name: one for name, one in record.settings.tables.items() if name in Catalogue.model_fields}
-        return cls(folder, frame, surfaces, [], Catalogue.model_validate(tables), record, photos, destination)
+        catalogue = Catalogue.model_validate(tables).with_classes(record.added_classes)
+        return cls(folder, frame, surfaces, [], catalogue, record, photos, destination)
 
     def __repr__(self) -> str:
         return f"<Survey in {self.out}: {len(self.surfaces)} surfaces, {len(self.defects)} defects>"

@@ -68,11 +68,11 @@ def test_the_table_of_defects_is_the_layer_with_the_edits_measured(tmp_path):
 
     gis = Editor(out)
     gis.change(rejected := gis.id("south", (3, 1.7)), status="rejected")
-    gis.sql("ALTER TABLE elevation_cracks ADD COLUMN cause TEXT")
-    gis.draw("elevation_cracks", line((2, 100.5), (2, 101.25)), defect_id="mine", cause="settlement")
+    gis.sql("ALTER TABLE elevation_cracks ADD COLUMN reason TEXT")
+    gis.draw("elevation_cracks", line((2, 100.5), (2, 101.25)), defect_id="mine", reason="settlement")
     table = fieldkit.open_survey(out).to_geodataframe(outlines=True).set_index("defect_id")
     assert list(table.index[~table.counted]) == [rejected]
-    assert (table.length_m["mine"], table.cause["mine"]) == (0.75, "settlement")
+    assert (table.length_m["mine"], table.reason["mine"]) == (0.75, "settlement")
     ends = table.loc[["mine"]].get_coordinates(include_z=True).iloc[[0, -1]] - ORIGIN
     assert np.allclose(ends, [(2, 0, 0.5), (2, 0, 1.25)])
 

@@ -30,6 +30,7 @@ from fieldkit.detect.area_head import AreaHead
 from fieldkit.pipeline.results import RunResult, SurfaceResult
 from fieldkit.review import read_results
 from fieldkit.store.geopackage import open_geopackage
+from fieldkit.store.schema import EDITABLE
 from fieldkit.surfaces.form import WallForm
 from fieldkit.surfaces.relief import flat_relief
 from fieldkit.survey.photo import SurveyPhoto
@@ -218,7 +219,7 @@ class Editor:
             return database.table(layer).rows()
 
     def row(self, name):
-        layers = ("plan_cracks", "plan_areas", "elevation_cracks", "elevation_areas")
+        layers = [layer.name for layer in EDITABLE]
         [found] = [
             (layer, row) for layer in layers for row in self.rows(layer) if row.cells["defect_id"] == name
         ]

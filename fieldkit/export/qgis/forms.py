@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from fieldkit.export.qgis.symbols import defect_shape
 from fieldkit.export.qgis.xml import data_defined, node, options
 from fieldkit.store.schema import JUDGED, MARKED, SEVERITIES, STATUSES, TYPED, Layer
 from fieldkit.survey.catalogue import Catalogue
@@ -27,7 +26,7 @@ _ONLY_FOR = {
 
 
 def defect_form(layer: Layer, catalogue: Catalogue) -> Iterator[Element]:
-    shape = defect_shape(layer)
+    shape = layer.shape
     unused = [name for kind, names in _ONLY_FOR.items() if shape not in (None, kind) for name in names]
     widgets = _widgets(shape, catalogue)
     widgets.update((name, ("Hidden", {})) for name in ("fid", *unused))

@@ -12,11 +12,12 @@ from pyproj import CRS
 from fieldkit.export.qgis.styles import style_element
 from fieldkit.export.qgis.xml import VERSION, node, serialise
 from fieldkit.store.schema import GEOPACKAGE, LAYERS
+from fieldkit.survey.defect import layer_shape
 from fieldkit.survey.surface import SurveySurface
 from fieldkit.survey.survey import Survey
 
 SITE, ELEVATIONS = "site.qgz", "elevations.qgz"
-_GEOMETRIES = {"POINT": "Point", "MULTILINESTRING": "Line", "POLYGON": "Polygon", "MULTIPOLYGON": "Polygon"}
+_GEOMETRIES = {"POINT": "Point", "LINESTRING": "Line", "POLYGON": "Polygon"}
 _HILLSHADE = {"type": "hillshade", "band": 1, "azimuth": 315, "angle": 45, "zfactor": 1}
 _RGBA = {"type": "multibandcolor", "redBand": 1, "greenBand": 2, "blueBand": 3, "alphaBand": 4}
 
@@ -74,12 +75,14 @@ class _Project:
 
     def vector(self, name: str, title: str, *, shown: bool = True) -> Element:
         layer = LAYERS[name]
-        geometry = _GEOMETRIES[layer.geometry_type.split()[0]]
+        geometry = _GEOMETRIES[layer.geometry_type.split()[0].removeprefix("MULTI")]
         element = style_element("maplayer", layer, self.survey.catalogue, type="vector", geometry=geometry)
         return self._add(element, name, title, f"./{GEOPACKAGE}|layername={name}", "ogr", shown)
 
     def defects(self, sheet: str, title: str) -> Element:
-        return _group(title, [self.vector(f"{sheet}_{kind.lower()}", kind) for kind in ("Cracks", "Areas")])
+        return _group(
+            title, [self.vector(f"{sheet}_{kind.lower()}", kind) for kind in ("Points", "Cracks", "Areas")]
+        )
 
     def raster(self, path: str, title: str, rendering: Mapping[str, object]) -> Element:
         renderer = node("rasterrenderer", **rendering, opacity=1)
@@ -133,7 +136,7 @@ class _Project:
         texts = {"id": layer_id, "datasource": source, "layername": title, "provider": provider}
         layer.extend([*(node(tag, text) for tag, text in texts.items()), node("srs", self._crs())])
         self.layers.append(layer)
-        state = _tree_state(shown, expanded=name.endswith(("_cracks", "_areas")))
+        state = _tree_state(shown, expanded=bool(layer_shape(name)))
         return node("layer-tree-layer", id=layer_id, name=title, source=source, providerKey=provider, **state)
 
     def _crs(self) -> Element:

@@ -60,11 +60,6 @@ def symbology(layer: Layer, catalogue: Catalogue) -> Iterator[Element]:
         yield _labels("if(kind = 'plan', NULL, title)", 9, {"placement": 0, "dist": 2, "centroidWhole": True})
 
 
-def defect_shape(layer: Layer) -> str | None:
-    """Return ``line`` or ``area``, or None for a layer that holds both."""
-    return {"cracks": "line", "areas": "area"}.get(layer.name.split("_")[-1])
-
-
 def category_renderer(geometry_type: str, column: str, categories: Mapping[str, tuple[str, str]]) -> Element:
     draw = _SYMBOLS[geometry_type.split()[0]]
     return _renderer(
@@ -75,7 +70,7 @@ def category_renderer(geometry_type: str, column: str, categories: Mapping[str, 
 def _defect_rules(layer: Layer, catalogue: Catalogue) -> list[_Rule]:
     """Show class by colour and severity by line weight. A broken line is not yet accepted."""
     draw = _SYMBOLS[layer.geometry_type.split()[0]]
-    shape = defect_shape(layer)
+    shape = layer.shape
     classes = {name: kind for name, kind in catalogue.classes.items() if shape in (None, kind.shape)}
     known = ", ".join(f"'{name}'" for name in classes)
     return [
@@ -115,11 +110,11 @@ def _point(colour: str, weight_mm: float) -> Element:
     return _marker(colour, 1.2 + 2.6 * weight_mm, "circle")
 
 
-_SYMBOLS = {"MULTILINESTRING": _line, "MULTIPOLYGON": _area, "POINT": _point}
+_SYMBOLS = {"MULTILINESTRING": _line, "MULTIPOLYGON": _area, "POINT": _point, "MULTIPOINT": _point}
 
 
 def _halo(geometry_type: str) -> Element:
-    if geometry_type.startswith("POINT"):
+    if "POINT" in geometry_type:
         return _marker(_FLAG, 5.5, "circle")
     return _symbol("line" if "LINE" in geometry_type else "fill", _pen(_rgba(_FLAG, 200), 2.8))
 
