@@ -8,6 +8,8 @@ import numpy as np
 
 from fieldkit.comparison.changes import Change, ChangeKind, Comparison
 from fieldkit.export import wording
+from fieldkit.export.drawings.layout import DrawingSet
+from fieldkit.export.drawings.symbols import DefectMark
 from fieldkit.export.register import Register, inspected_share
 from fieldkit.export.report.build import build_document
 from fieldkit.export.report.defects import status_tag
@@ -25,8 +27,7 @@ from fieldkit.export.report.document import (
     Text,
     ViewerEntry,
 )
-from fieldkit.export.report.drafter import Drafter
-from fieldkit.export.report.overlay import DefectMark
+from fieldkit.export.report.drafter import draw_sheets
 from fieldkit.export.report.pictures import close_up, draw_outline, on_white, picture
 from fieldkit.export.wording import NONE, figure, format_date, join_names, plural, shorten, source_name
 from fieldkit.registration.site import sample_own_fabric
@@ -108,16 +109,17 @@ def _cautions(comparison: Comparison) -> Iterator[str]:
 
 
 def _drawings_section(comparison: Comparison, register: Register, ranked: Sequence[Numbered]) -> Section:
-    drafter = Drafter(comparison.later, register.settings.drawing_paper)
-    drawings = []
-    for name, surface in comparison.later.surfaces.items():
-        marks = [
+    marks = {
+        name: [
             DefectMark(number, change.geometry_layer, tag.colour, tag.text, change.status != "accepted")
             for number, change in ranked
             if change.surface == name and (tag := TAGS[change.kind])
         ]
-        drawings.append(drafter.draw(surface, marks, "Orthophoto of the later survey."))
-    return Section("Drawings", drawings)
+        for name in comparison.later.surfaces
+    }
+    drawings = DrawingSet(comparison.later, marks, register.settings.drawing_paper)
+    remarks = dict.fromkeys(marks, "Orthophoto of the later survey.")
+    return Section("Drawings", draw_sheets(register, drawings, remarks))
 
 
 def _changes_section(register: Register, ranked: Sequence[Numbered]) -> Section | None:

@@ -1,93 +1,186 @@
-"""This module writes DXF drawings at full size, in the GeoPackage's coordinates, over the orthophotos."""
+"""This module writes DXF drawings: full size in model space, and each of the report's sheets as a layout."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import ezdxf.filemanagement
 import ezdxf.units
 import ezdxf.zoom
+import numpy as np
 import shapely
 from ezdxf.document import Drawing
 from ezdxf.lldxf import const
 from PIL import ImageColor
-from shapely import Geometry
 
-from fieldkit.export.outlines import label_anchor, lines_and_rings
-from fieldkit.export.register import Register, inspected_share
+from fieldkit.core.arrays import Array
+from fieldkit.export import cad
+from fieldkit.export.drawings.annotation import NOT_INSPECTED_ENTRY, annotate, class_legend, describe_sheet
+from fieldkit.export.drawings.figures import CAP_HEIGHT, fit_text, wrap
+from fieldkit.export.drawings.labels import LABEL_TEXT_MM
+from fieldkit.export.drawings.layout import Sheet
+from fieldkit.export.drawings.paper import sides
+from fieldkit.export.drawings.symbols import AREA, NOT_INSPECTED, POINT, PROPOSED_DASHES_MM, Symbol
+from fieldkit.export.drawings.title_block import draw_legend
+from fieldkit.export.register import Register
 from fieldkit.export.wording import shorten, surface_title, why_unsearched
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.surface import SurveySurface
 
 _APPLICATION = "FIELDKIT"
-_TEXT_HEIGHTS_ACROSS = 110  # a surface's longer side, in heights of its text
+_LAYERS = {"ORTHOPHOTO": 8, "SURFACE": 7, "NOT_INSPECTED": 8, "NUMBER": 7, "NOTE": 7, "LEGEND": 7, "SHEET": 7}
+_MODEL_ONLY = ("SURFACE", "NUMBER", "NOTE", "LEGEND")  # A layout has its own labels, sized for its scale.
+_FADE_PERCENT = 35
+# These are sizes on a surface's key sheet, of what stands beneath the surface in model space.
+_TITLE_TOP_MM, _TITLE_MM, _ROW_MM, _COLUMN_MM, _NOTE_MM = 16, 8, 5, 55, 2.2
+_MTEXT_LINE = 5 / 3 * CAP_HEIGHT  # in type sizes
 
 
 def write_dxf(register: Register, surfaces: Sequence[SurveySurface], path: Path) -> None:
-    drawing = ezdxf.filemanagement.new("R2010", units=ezdxf.units.M if register.scaled else 0)
-    drawing.appids.add(_APPLICATION)
-    drawing.styles.get("Standard").dxf.font = "arial.ttf"  # unlike a stroke font, it falls back to others
-    dash = 10 * min(surface.grid.pixel for surface in surfaces)
-    drawing.linetypes.add("PROPOSED", [1.5 * dash, dash, -0.5 * dash])
-    for name, colour in (("ORTHOPHOTO", 8), ("SURFACE", 7), ("NOT_INSPECTED", 8), ("NUMBER", 7), ("NOTE", 7)):
-        drawing.layers.add(name, color=colour)
+    drawing = _new_drawing(register.scaled)
     for surface in surfaces:
-        left, bottom, right, top = surface.grid.bounds
-        text_height = max(right - left, top - bottom) / _TEXT_HEIGHTS_ACROSS
-        _add_surface(drawing, surface, text_height, register.scaled)
-        for defect in register.on[surface.id]:
-            _add_defect(drawing, register, defect, text_height)
+        sheets = register.drawings.sheets_of[surface.id]
+        defects = {register.number(defect): defect for defect in register.on[surface.id]}
+        _add_surface(drawing, sheets[0])
+        for sheet in sheets:
+            _add_defects(drawing, register, sheet, defects)
+            _add_numbers(drawing, sheet)
+            _add_layout(drawing, register, sheet)
+        _add_caption(drawing, register, sheets[0], defects)
+    drawing.layouts.delete("Layout1")
     corners = shapely.total_bounds([shapely.box(*surface.grid.bounds) for surface in surfaces])
     ezdxf.zoom.window(drawing.modelspace(), corners[:2].tolist(), corners[2:].tolist())
     drawing.saveas(path)
 
 
-def _add_surface(drawing: Drawing, surface: SurveySurface, text_height: float, scaled: bool) -> None:
-    space, (left, bottom, right, top) = drawing.modelspace(), surface.grid.bounds
+def _new_drawing(scaled: bool) -> Drawing:
+    drawing = ezdxf.filemanagement.new("R2010", units=ezdxf.units.M if scaled else 0)
+    drawing.appids.add(_APPLICATION)
+    drawing.styles.get("Standard").dxf.font = "arial.ttf"  # unlike a stroke font, it falls back to others
+    drawing.styles.add(cad.BOLD_STYLE, font="arialbd.ttf")
+    drawing.linetypes.add("PROPOSED", cad.linetype_pattern(PROPOSED_DASHES_MM))
+    drawing.header["$PSLTSCALE"] = 0  # Each entity's dashes are already scaled for its sheet.
+    for name, colour in _LAYERS.items():
+        drawing.layers.add(name, color=colour)
+    drawing.layers.add("VIEWPORT", plot=False)
+    return drawing
+
+
+def _add_surface(drawing: Drawing, key: Sheet) -> None:
+    space, surface = drawing.modelspace(), key.surface
     if surface.raster("ortho"):
         file = drawing.add_image_def(
             f"./surfaces/{surface.id}/ortho.tif", surface.grid.shape[::-1], surface.id
         )
+        attributes = {"layer": "ORTHOPHOTO", "fade": _FADE_PERCENT}
         space.add_image(
-            file, (left, bottom), (right - left, top - bottom), dxfattribs={"layer": "ORTHOPHOTO"}
+            file, surface.grid.bounds[:2], sides(surface.grid.bounds).tolist(), dxfattribs=attributes
         )
-    _add_lines(drawing, shapely.box(left, bottom, right, top), "SURFACE")
-    title = surface_title(surface) + ", not to scale" * (not scaled)
-    title += "" if inspected_share([surface]) else f". Not searched: {why_unsearched(surface)}"
-    _add_text(drawing, title, (left, bottom - 4 * text_height), 2 * text_height, "SURFACE")
-    for patch in surface.unseen:
-        hatch = space.add_hatch(const.BYLAYER, {"layer": "NOT_INSPECTED"})
-        hatch.set_pattern_fill("ANSI31", const.BYLAYER, scale=text_height / 3)
-        for ring in lines_and_rings(patch.simplify(surface.coverage[0].pixel)):
-            hatch.paths.add_polyline_path(ring.coords[:-1])
+    cad.add_lines(space, shapely.box(*surface.grid.bounds), layer="SURFACE")
+    for patch in shapely.simplify(surface.unseen, surface.coverage[0].pixel):
+        cad.add_hatch(space, patch, [NOT_INSPECTED], key.view.per_mm, layer="NOT_INSPECTED")
 
 
-def _add_defect(drawing: Drawing, register: Register, defect: Defect, text_height: float) -> None:
-    layer = re.sub(r"\W", "_", defect.class_name)[:60].upper() + f"-{defect.status.upper()}"
-    if layer not in drawing.layers:
-        linetype = "PROPOSED" if defect.status == "proposed" else "Continuous"
-        created = drawing.layers.add(layer, linetype=linetype)
-        created.rgb = ImageColor.getrgb(register.class_colour(defect))[:3]
-    _add_lines(drawing, defect.geometry_layer, layer, shorten(defect.defect_id, 60))
-    x, y = label_anchor(defect.geometry_layer)
-    _add_text(drawing, str(register.number(defect)), (x + text_height, y), text_height, "NUMBER")
-    if defect.note:
-        _add_text(
-            drawing, shorten(defect.note, 250), (x + text_height, y - text_height), 0.6 * text_height, "NOTE"
+def _add_defects(drawing: Drawing, register: Register, sheet: Sheet, defects: dict[int, Defect]) -> None:
+    """Add the defects that a sheet numbers, with hatches and symbols of the right size for its scale."""
+    space, per_mm, groups = drawing.modelspace(), sheet.view.per_mm, defaultdict(list)
+    for mark, _ in sheet.numbered:
+        groups[mark.kind, defects[mark.number].status].append(defects[mark.number])
+    for (kind, status), group in groups.items():
+        symbol, shapes = register.drawings.symbols[kind], [defect.geometry_layer for defect in group]
+        layer = re.sub(r"\W", "_", group[0].class_name)[:60].upper() + f"-{status.upper()}"
+        linetype = "PROPOSED" if status == "proposed" else "Continuous"
+        _add_layer(drawing, layer, symbol, 0.35, linetype)
+        # Ornament has layers of its own, so that a take-off from a class's layer measures each defect once.
+        ornament = _add_layer(
+            drawing, layer + ("-HATCH" if symbol.dimensions == AREA else "-SYMBOL"), symbol, 0.18
         )
+        for defect, shape in zip(group, shapes, strict=True):
+            entities = [*cad.add_lines(space, shape, layer=layer, ltscale=per_mm)]
+            if symbol.dimensions == POINT:
+                entities = [
+                    space.add_point(xy, {"layer": layer}) for xy in shapely.get_coordinates(shape).tolist()
+                ]
+            for entity in entities:
+                entity.set_xdata(_APPLICATION, [(1000, shorten(defect.defect_id, 60))])
+            if symbol.hatch:
+                cad.add_hatch(space, shape, symbol.hatch, per_mm, layer=ornament)
+        if symbol.dimensions == POINT:
+            rings = symbol.rings(shapes, per_mm)
+            cad.add_lines(space, rings, layer=ornament, linetype=linetype, ltscale=per_mm)
+        cad.add_lines(space, glyphs := symbol.glyphs(shapes, per_mm), layer=ornament)
+        if len(glyphs) and symbol.glyph and symbol.glyph.style == "solid":
+            cad.add_hatch(space, glyphs, layer=ornament)
 
 
-def _add_lines(drawing: Drawing, geometry: Geometry, layer: str, defect_id: str = "") -> None:
-    for line in lines_and_rings(geometry):
-        points = shapely.get_coordinates(line)[: -1 if line.is_closed else None].tolist()
-        attributes = {"layer": layer, "flags": const.LWPOLYLINE_PLINEGEN}  # dashes run on round the bends
-        entity = drawing.modelspace().add_lwpolyline(points, "xy", dxfattribs=attributes)
-        entity.closed = line.is_closed
-        if defect_id:
-            entity.set_xdata(_APPLICATION, [(1000, defect_id)])
+def _add_layer(
+    drawing: Drawing, name: str, symbol: Symbol, pen_mm: float, linetype: str = "Continuous"
+) -> str:
+    if name not in drawing.layers:
+        layer = drawing.layers.add(name, linetype=linetype, lineweight=cad.lineweight(pen_mm))
+        layer.rgb = ImageColor.getrgb(symbol.pen_colour)[:3]
+    return name
 
 
-def _add_text(drawing: Drawing, text: str, at: tuple[float, float], height: float, layer: str) -> None:
-    """CAD programs read ``%%``, ``^`` and ``\\U+`` as the start of a code, so those are escaped."""
-    plain = re.sub(r"\\(?=[UM]\+)", r"\\U+005C", text).replace("^", "^ ").replace("%%", "%%%" * 2)
-    drawing.modelspace().add_text(plain, height=height, dxfattribs={"layer": layer, "insert": at})
+def _add_numbers(drawing: Drawing, sheet: Sheet) -> None:
+    space, view = drawing.modelspace(), sheet.view
+    style = {"layer": "NUMBER", "height": CAP_HEIGHT * LABEL_TEXT_MM * view.per_mm, "halign": const.CENTER}
+    for _, label in sheet.numbered:
+        centre, anchor, end = view.to_layer(
+            np.array([label.centre_mm, label.anchor_mm, label.end_mm])
+        ).tolist()
+        space.add_text(
+            label.text, dxfattribs=style | {"valign": const.MIDDLE, "insert": centre, "align_point": centre}
+        )
+        space.add_line(anchor, end, {"layer": "NUMBER"})
+
+
+def _add_caption(drawing: Drawing, register: Register, key: Sheet, defects: dict[int, Defect]) -> None:
+    """Set a surface's title, legend and notes beneath it, in its own width."""
+    space, surface, view = drawing.modelspace(), key.surface, key.view
+    left, _, right, bottom = view.bounds_to_mm(key.picture)
+    right, top = max(right, left + _COLUMN_MM / 2), bottom + _TITLE_TOP_MM
+    title = surface_title(surface) + ", not to scale" * (not register.scaled)
+    title += "" if register.inspected_shares[surface.id] else f". Not searched: {why_unsearched(surface)}"
+    lettering = fit_text(title, (left, top, right, top + _TITLE_MM), 5, bold=True)
+    cad.add_elements(space, lettering, view.to_layer, view.per_mm, "SURFACE")
+
+    entries = class_legend([register.drawings.symbols[kind] for kind in {mark.kind for mark in key.marks}])
+    entries += [NOT_INSPECTED_ENTRY] * bool(surface.unseen)
+    columns, top = max(int((right - left) // _COLUMN_MM), 1), top + _TITLE_MM
+    rows = math.ceil(len(entries) / columns) or 1
+    legend = draw_legend(entries, (left, top, right, top + rows * _ROW_MM), columns, rows)
+    cad.add_elements(space, legend, view.to_layer, view.per_mm, "LEGEND")
+
+    width, tops = (right - left) / columns, np.full(columns, top + (rows + 1) * _ROW_MM)
+    style = {"layer": "NOTE", "width": 0.94 * width * view.per_mm}
+    for number, defect in sorted(defects.items()):
+        if lines := [line for one in (defect.note or "").splitlines() if (line := shorten(one, len(one)))]:
+            lines[0], column = f"No. {number}: {lines[0]}", int(tops.argmin())
+            at = view.to_layer(np.array([left + column * width, tops[column]])).tolist()
+            cad.add_text(space, "\n".join(lines), at, _NOTE_MM * view.per_mm, **style)
+            wrapped = sum(len(wrap(line, 0.9 * width / _NOTE_MM)) for line in lines)
+            tops[column] += (wrapped + 0.5) * _MTEXT_LINE * _NOTE_MM
+
+
+def _add_layout(drawing: Drawing, register: Register, sheet: Sheet) -> None:
+    layout = drawing.layouts.new(f"{sheet.number} {sheet.surface.id}")
+    layout.page_setup(sheet.page.size_mm, margins=(0, 0, 0, 0), name=f"ISO_full_bleed_{sheet.page.paper}")
+    layout.dxf.layout_flags = 0  # as $PSLTSCALE
+
+    def to_paper(xy_mm: Array) -> Array:
+        return xy_mm * (1, -1) + (0, sheet.page.size_mm[1])
+
+    centre, size = np.reshape(sheet.picture, (2, 2)).mean(axis=0), sides(sheet.picture)
+    viewport = layout.add_viewport(
+        to_paper(sheet.view.to_mm(centre)).tolist(),
+        (size / sheet.view.per_mm).tolist(),
+        centre.tolist(),
+        float(size[1]),
+        dxfattribs={"layer": "VIEWPORT", "flags": const.VSF_LOCK_ZOOM},
+    )
+    viewport.frozen_layers = [*_MODEL_ONLY]
+    heading = describe_sheet(register, sheet, register.drawings)
+    cad.add_elements(layout, annotate(register, sheet, register.drawings, heading), to_paper, 1, "SHEET")

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from datetime import date
 from functools import cached_property
 from typing import TypeVar
 
+from fieldkit.export.drawings.layout import DrawingSet, Reference
+from fieldkit.export.drawings.symbols import DefectMark
 from fieldkit.export.settings import report_settings
-from fieldkit.export.wording import plural, shorten, surface_title
+from fieldkit.export.wording import format_date, plural, shorten, surface_title
 from fieldkit.measure.condition import Condition, as_unreviewed, suggest_condition
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.surface import Cover, SurveySurface
@@ -28,10 +31,12 @@ class Register:
         self.on = {name: sorted(found.get(name, []), key=_left_edge) for name in survey.surfaces}
         self.defects = [defect for here in self.on.values() for defect in here]
         self.uncounted = [defect for defect in survey.defects if not defect.counted]
+        self.inspected_shares = {name: inspected_share([one]) for name, one in survey.surfaces.items()}
+        self.issued = self.settings.issue_date or format_date(date.today().isoformat())
         self.unreviewed = [
             name
             for name, surface in survey.surfaces.items()
-            if not surface.reviewed and (self.on[name] or inspected_share([surface]))
+            if not surface.reviewed and (self.on[name] or self.inspected_shares[name])
         ]
         self.on_ornament = [defect for defect in self.defects if defect.on_ornament]
         self._numbers = {id(defect): number for number, defect in enumerate(self.defects, 1)}
@@ -39,6 +44,19 @@ class Register:
     def number(self, defect: Defect) -> int:
         """Return the defect's number, or its place in the schedule if it has never been stored."""
         return defect.number or self._numbers[id(defect)]
+
+    def reference(self, defect: Defect) -> Reference:
+        """Return the drawing that numbers the defect, and the grid square there."""
+        return self.drawings.references[self.number(defect)]
+
+    @cached_property
+    def drawings(self) -> DrawingSet:
+        marks = {name: [*map(self._mark, defects)] for name, defects in self.on.items()}
+        return DrawingSet(self.survey, marks, self.settings.drawing_paper)
+
+    def _mark(self, defect: Defect) -> DefectMark:
+        style = self.class_colour(defect), self.class_title(defect), defect.status != "accepted"
+        return DefectMark(self.number(defect), defect.geometry_layer, *style, defect.class_name)
 
     def class_title(self, defect: Defect) -> str:
         return shorten(self.survey.catalogue.describe(defect.class_name).title, 40)

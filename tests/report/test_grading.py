@@ -1,14 +1,10 @@
 """These tests cover condition classes, scales and wording, and the profile that sets them."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from report.made_survey import crack, patch
 
 from fieldkit.core.errors import InputError
-from fieldkit.core.raster import Grid
-from fieldkit.export.report.paper import fit_paper
 from fieldkit.export.settings import ReportSettings
 from fieldkit.export.wording import figure, percent
 from fieldkit.measure.condition import suggest_condition
@@ -62,18 +58,6 @@ def test_a_faulty_profile_is_refused_before_the_run(tmp_path, line, cause):
     (tmp_path / "p.toml").write_text(f"[report]\n{line}")
     with pytest.raises(InputError, match=cause):
         load_profile(tmp_path / "p.toml")
-
-
-@given(st.floats(1e-4, 1), st.integers(20, 6000), st.integers(20, 6000), st.sampled_from(["A4", "A3"]))
-def test_any_surface_fits_its_page_and_its_bar_is_at_its_scale(pixel, rows, columns, size):
-    paper = fit_paper(Grid(456000, 5421000, pixel, (rows, columns)), True, size)
-    scale = int(paper.scale.split(":")[1].split()[0])
-    assert paper.picture_mm == pytest.approx((1000 * columns * pixel / scale, 1000 * rows * pixel / scale))
-    assert all(side < page - 40 for side, page in zip(paper.picture_mm, paper.page_mm, strict=True))
-    length, unit = paper.bar[1].split()
-    assert paper.bar[0] * scale == pytest.approx(float(length) * {"mm": 1, "m": 1000}[unit])
-    for at_mm, label in paper.x_ticks:
-        assert 456000 + at_mm * scale / 1000 == pytest.approx(float(label), abs=1e-6)
 
 
 def test_rounding_hides_neither_a_small_defect_nor_a_small_gap():

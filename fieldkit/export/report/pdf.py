@@ -18,7 +18,7 @@ def write_pdf(document: Document, path: Path) -> None:
 
         def to_json(value: Any) -> Any:
             if not isinstance(value, bytes):
-                return vars(value) | {"kind": type(value).__name__}
+                return vars(value) | {"kind": type(value).__name__, "screen": None}
             name = hashlib.sha256(value).hexdigest()
             (scratch / name).write_bytes(value)
             return name

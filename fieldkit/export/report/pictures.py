@@ -8,8 +8,8 @@ from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid
+from fieldkit.export.drawings.paper import length_label, round_length
 from fieldkit.export.report.document import ReportPicture
-from fieldkit.export.report.paper import length_label, round_length
 
 _CLOSE_UP_SHAPE = (420, 560)
 _MIN_CLOSE_UP_PX = 120  # of the orthophoto, across: fewer would be only a blur

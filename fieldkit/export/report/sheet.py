@@ -1,48 +1,42 @@
-"""These classes hold a drawing sheet, which ``drawing.typ`` sets for every format of the report."""
+"""These classes hold a finished drawing sheet, which every format of the report shows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from shapely import Geometry
+
+from fieldkit.core.raster import Grid
+from fieldkit.export.drawings.symbols import DefectMark
 
 
 @dataclass(frozen=True)
 class LegendItem:
     text: str
     colour: str
-    symbol: Literal["line", "dashes", "area", "hatch"]
+    symbol: Literal["line", "dashes", "area", "hatch", "point"]
 
 
 @dataclass(frozen=True)
-class Callout:
-    """Positions are in millimetres from the picture's top left corner."""
+class ScreenDrawing:
+    """A viewer draws this over a sheet's picture. Shapes are in layer coordinates."""
 
-    text: str
-    at_mm: tuple[float, float]
-    anchor_mm: tuple[float, float]
-    width_mm: float
-    number: int | None  # of its mark; None for the name of a surface
-
-
-@dataclass(frozen=True)
-class Paper:
-    page_mm: tuple[float, float]
-    picture_mm: tuple[float, float]
-    scale: str
-    bar: tuple[float, str] | None  # millimetres of paper, and the length that they stand for
-    x_ticks: list[tuple[float, str]]  # millimetres from the picture's left edge, and the coordinate there
-    y_ticks: list[tuple[float, str]]  # from its top edge
+    grid: Grid  # of the picture
+    scaled: bool
+    marks: Sequence[DefectMark]
+    unseen: Geometry
+    legend: list[LegendItem]
+    north: bool
 
 
 @dataclass(frozen=True)
 class DrawingSheet:
+    number: str
     title: str
     subtitle: str
     caution: str
-    paper: Paper
+    page_mm: tuple[float, float]
+    picture_mm: tuple[float, float, float, float]  # left, top, width and height on the page
     jpeg: bytes
-    size_px: tuple[int, int]
-    metres_per_px: float | None
-    overlay: str  # SVG in the picture's pixels, made of numbers and colours only
-    callouts: list[Callout]
-    legend: list[LegendItem]
-    north: bool
-    key_plan: str | None  # SVG
+    svg: str  # the whole page, which lies over the picture
+    screen: ScreenDrawing | None = None  # only a surface's key sheet has one
