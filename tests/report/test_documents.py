@@ -60,7 +60,7 @@ def test_three_metres_of_wall_print_at_the_stated_scale(out):
     scale = int(re.search(r"Scale 1:(\d+) on A4", text_of(out))[1])
     ppm = poppler("pdftoppm", "-f", 3, "-l", 3, "-r", 127, out / "report.pdf")  # 5 pixels a mm
     page = cv2.imdecode(np.frombuffer(ppm, np.uint8), cv2.IMREAD_COLOR_RGB)
-    columns = np.flatnonzero(((page[..., 2] > 200) & (page[..., 0] < 85)).any(axis=0))
+    columns = np.flatnonzero(((page[..., 2] > 225) & (page[..., 0] < 160)).any(axis=0))
     assert page.shape[:2] == pytest.approx((1050, 1485), abs=1)
     assert len(columns) / 5 == pytest.approx(3000 / scale, abs=0.4)
     # The first crack is 0.1 m along the staff, and its mark must be too.
@@ -110,7 +110,8 @@ def test_peoples_text_stays_text(out):
     assert {cell.data_type for sheet in book for row in sheet for cell in row} == {"s", "n"}
     first, second, *_ = rows_of(out, "Defects")
     assert (first["note"], second["=rate"], second["cost"]) == (AWKWARD, "@SUM(A1)", 12.5)
-    assert AWKWARD in [note.plain_text() for note in ezdxf.readfile(out / "elevations.dxf").query("TEXT")]
+    [note] = ezdxf.readfile(out / "elevations.dxf").query("MTEXT[layer=='NOTE']")
+    assert note.plain_text(fast=False) == f"No. 1: {AWKWARD}"
 
 
 def test_the_surveyors_folders_are_not_disclosed(out):
@@ -124,7 +125,8 @@ def test_the_dxf_is_full_size_in_metres_over_its_orthophoto(out):
     [accepted] = drawing.query("LWPOLYLINE[layer=='CRACK-ACCEPTED']")
     assert accepted.get_points("xy") == [(0.5, 2), (0.5, 1)]
     assert accepted.get_xdata("FIELDKIT")[0].value == "C-accepted"
-    assert len(drawing.query("LWPOLYLINE[layer ? 'CRACK-.*']")) == 3 and len(drawing.query("HATCH")) == 2
+    assert len(drawing.query("LWPOLYLINE[layer ? 'CRACK-.*']")) == 3
+    assert len(drawing.query("HATCH[layer=='NOT_INSPECTED']")) == 2
     image = drawing.query("IMAGE").first
     assert (out / image.image_def.dxf.filename).is_file() and image.dxf.u_pixel.x == pytest.approx(0.004)
 

@@ -127,13 +127,12 @@ def draw_labels(labels: Sequence[Label], proposed: bool = False, colour: str = I
     if not labels:
         return []
     leaders = shapely.linestrings([(label.anchor_mm, label.end_mm) for label in labels])
+    dots = shapely.linestrings([(label.anchor_mm, np.add(label.anchor_mm, 0.03)) for label in labels])
     boxes = shapely.box(*np.transpose([label.box_mm for label in labels]))
     return [
         Figure(leaders, 0.5, WHITE),
         Figure(leaders, 0.16, colour),
-        Figure(
-            shapely.linestrings([(one.anchor_mm, np.add(one.anchor_mm, 0.02)) for one in labels]), 0.7, colour
-        ),
+        Figure(dots, 0.7, colour),
         Figure(boxes, 0.16 if proposed else 0.3, colour, (0.7, 0.6) * proposed, WHITE),
         *(
             Lettering(one.text, *one.centre_mm, LABEL_TEXT_MM, "middle", not proposed, colour)
