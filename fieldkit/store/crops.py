@@ -40,7 +40,7 @@ def write_crops(defects: Sequence[Defect], survey: Survey) -> list[Defect]:
     ]
     with open_orthophotos() as orthos:
         cutter = _Cropper(orthos)
-        choices = {i: _rank_cameras(done[i], surfaces[str(done[i].surface)], cameras) for i in wanted}
+        choices = {i: rank_cameras(done[i], surfaces[str(done[i].surface)], cameras) for i in wanted}
         # In this order, each photo and each block of an orthophoto is decoded about once.
         wanted.sort(
             key=lambda i: ([c.name for c in choices[i][:2]], done[i].surface, _block(done[i], surfaces))
@@ -59,7 +59,9 @@ def photo_file(photo: SurveyPhoto, locations: Locations) -> Path | None:
     return next(filter(backing_files, locations.candidates(photo.path) if photo.path else ()), None)
 
 
-def _rank_cameras(defect: Defect, on: SurveySurface, cameras: Sequence[Camera]) -> list[Camera]:
+def rank_cameras(
+    defect: Defect, on: SurveySurface, cameras: Sequence[Camera], most: int = _PHOTOS_TRIED
+) -> list[Camera]:
     """Return the cameras that frame a defect: the one that it names, then the closest and squarest."""
     if not cameras:
         return []
@@ -77,14 +79,14 @@ def _rank_cameras(defect: Defect, on: SurveySurface, cameras: Sequence[Camera]) 
             whole.append(camera)
         elif framed.any():
             partly.append(camera)
-        if len(whole) == _PHOTOS_TRIED:
+        if len(whole) == most:
             break
-    return (whole + partly)[:_PHOTOS_TRIED]
+    return (whole + partly)[:most]
 
 
 class _Cropper:
     def __init__(self, orthos: Orthophotos) -> None:
-        self._orthos, self._pixels = orthos, lru_cache(_PHOTOS_TRIED + 2)(_decode)
+        self._orthos, self._pixels = orthos, lru_cache(_PHOTOS_TRIED + 2)(decode_view)
 
     def cut(
         self, defect: Defect, on: SurveySurface, cameras: Sequence[Camera]
@@ -98,7 +100,7 @@ class _Cropper:
             photo = self._pixels(camera)
             assert photo is not None
             crop = _from_photo(photo, colrow[camera.lens.margin_px(*colrow.T) > -1e4])
-            return camera.name, _turn_upright(crop, camera)
+            return camera.name, np.ascontiguousarray(np.rot90(crop, upright_turns(camera)))
         if not on.raster("ortho"):
             return None, None
         grid = grid_around(geometry.bounds, on.grid.pixel, _LEAST_PX, _MOST_PX)
@@ -128,7 +130,8 @@ class _Cropper:
         return bool(likeness[0, 0] >= _MIN_LIKENESS)
 
 
-def _decode(camera: Camera) -> Array | None:
+def decode_view(camera: Camera) -> Array | None:
+    """Return the photo of a camera, unless it is damaged or has been resized."""
     try:
         rgb = decode_photo(camera.path)
     except UnusablePhotoError:
@@ -156,11 +159,10 @@ def _from_photo(photo: Array, colrow: Array) -> Array:
     return _draw_brackets(rgb, (np.array([low, high]) - (box.left, box.top)) * scale)
 
 
-def _turn_upright(rgb: Array, camera: Camera) -> Array:
-    """Pixels are stored as the sensor lay, which may be on its side. A view straight down has no top."""
+def upright_turns(camera: Camera) -> int:
+    """Return the anticlockwise quarter turns that stand a photo upright. A view straight down has no top."""
     right, down, _ = camera.rotation[:, 2]
-    turns = round(math.atan2(right, -down) / (math.pi / 2)) if math.hypot(right, down) > 0.5 else 0
-    return np.ascontiguousarray(np.rot90(rgb, turns))
+    return round(math.atan2(right, -down) / (math.pi / 2)) % 4 if math.hypot(right, down) > 0.5 else 0
 
 
 def _draw_brackets(rgb: Array, corners: Array) -> Array:

@@ -75,6 +75,10 @@ class Locations:
         self._known[stored] = text
         return stored
 
+    def note(self, stored: str, path: Path) -> None:
+        """Note where a file has been moved to."""
+        self._known[stored] = str(path.resolve())
+
     def save(self) -> None:
         if not self._store.write_failure():
             with self._store.writing(self._key) as path:

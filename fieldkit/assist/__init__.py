@@ -1,0 +1,1 @@
+"""This package holds the tools that help a person to review a survey. None of them knows of the page."""
