@@ -34,7 +34,10 @@ def inspect(
     source: Annotated[Path, Argument(metavar="INPUT", help=_SOURCE_HELP)],
     out: _Out,
     profile: Annotated[
-        str, Option(metavar="NAME", help="The settings: facade, ground, mural, tiles, quick, or a TOML file.")
+        str,
+        Option(
+            metavar="NAME", help="The settings: facade, ground, mural, stone, tiles, quick, or a TOML file."
+        ),
     ] = "facade",
     model: Annotated[
         Path | None, model_option(help="Your own model, from 'learn' or 'train segmenter'.")

@@ -9,10 +9,10 @@ from fieldkit.export.report.build import LOGO_FILE, survey_document
 from fieldkit.export.report.document import Document
 from fieldkit.export.report.html import write_html
 from fieldkit.export.report.pdf import write_pdf
-from fieldkit.export.workbook import write_workbook
+from fieldkit.export.workbook import write_tender, write_workbook
 from fieldkit.survey.survey import Survey
 
-DOCUMENTS = ("report.pdf", "report.html", "defects.xlsx", "plan.dxf", "elevations.dxf")
+DOCUMENTS = ("report.pdf", "report.html", "defects.xlsx", "tender.xlsx", "plan.dxf", "elevations.dxf")
 
 
 def write_reports(survey: Survey, into: Path) -> list[Path]:
@@ -22,6 +22,9 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
         document = survey_document(register)
         written = [*write_document(document, into), into / "defects.xlsx"]
         write_workbook(register, written[-1])
+        if register.defects:
+            written.append(into / "tender.xlsx")
+            write_tender(register, written[-1])
         for sheet, name in (("plan", "plan.dxf"), ("elevation", "elevations.dxf")):
             if surfaces := [one for one in survey.surfaces.values() if one.sheet == sheet]:
                 written.append(into / name)

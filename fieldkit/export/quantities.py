@@ -1,4 +1,4 @@
-"""This module sums the defects into bills of quantities, for the report and the workbook."""
+"""This module sums the unrepaired defects into bills of quantities, for the report and the workbook."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -66,5 +66,5 @@ def _sum_lines(
 
     return [
         BillLine(*name, [*(total([d for d in group if d.status == one]) for one in STATUSES), total(group)])
-        for name, group in sorted(group_by(defects, key).items())
+        for name, group in sorted(group_by((d for d in defects if d.outstanding), key).items())
     ]

@@ -17,6 +17,7 @@ from fieldkit.store.entries import Review
 from fieldkit.store.geopackage import Database, is_open_elsewhere, open_geopackage
 from fieldkit.store.manifest import Manifest, read_survey
 from fieldkit.store.migrations import complete_digests, finish_upgrade
+from fieldkit.store.prices import set_prices_aside
 from fieldkit.store.schema import GEOPACKAGE
 from fieldkit.store.transaction import Draft, listed_files
 from fieldkit.survey.orthophotos import open_orthophotos
@@ -85,3 +86,5 @@ def _set_review_aside(database: Database, before: Survey) -> None:
         warn(f"The {len(reviewed)} reviewed defects of the other site are kept in {SET_ASIDE}.")
     if set_authored_aside(database):
         warn(f"The text of the other site's report is kept in {SET_ASIDE}.")
+    if set_prices_aside(database):
+        warn(f"The other site's prices are kept in {SET_ASIDE}.")

@@ -25,6 +25,7 @@ from fieldkit.store.manifest import Manifest, write_manifest
 from fieldkit.store.marks import apply_marks
 from fieldkit.store.migrations import complete_digests
 from fieldkit.store.ownership import UNSEALED, Files, is_changed
+from fieldkit.store.prices import apply_prices, warn_of_conflicts
 from fieldkit.store.schema import RUN_FILE
 from fieldkit.store.transaction import Draft, is_survey_data
 from fieldkit.survey.defect import Defect
@@ -55,7 +56,8 @@ def write_outputs(
     started, before = time.monotonic(), manifest.record.previews
     review = number_defects(review if in_use else review.without_withdrawn(), survey)
     ensure_authored(database)
-    survey = replace(survey, authored=read_authored(database))
+    survey = apply_prices(database, replace(survey, authored=read_authored(database)))
+    warn_of_conflicts(database, survey)
     survey = apply_marks(stamp_survey(survey), review.marks)
     survey, surfaces = replace(survey, defects=_write_defects(database, survey, review)), survey.surfaces
     if layers_only:

@@ -10,6 +10,7 @@ from pydantic import ValidationError, model_validator
 from fieldkit.align.settings import AlignSettings
 from fieldkit.core.classes import SUPERFICIAL_KEYS, Label
 from fieldkit.core.errors import InputError
+from fieldkit.core.settings import describe_faults
 from fieldkit.detect.settings import DetectSettings
 from fieldkit.export.settings import ReportSettings
 from fieldkit.ground.settings import GroundSettings
@@ -70,10 +71,7 @@ def load_profile(name_or_path: str | Path = DEFAULT) -> Profile:
         values = _merge_tables(tomllib.loads(shipped[base]), values)
         return Profile.model_validate(values, context={"folder": Path(name_or_path).parent})
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise InputError(
-            f"{name_or_path}: {faults.replace('Extra inputs are not permitted', 'no such setting')}."
-        ) from error
+        raise InputError(f"{name_or_path}: {describe_faults(error)}.") from error
 
 
 def _merge_tables(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from fieldkit.survey.record import (
 from fieldkit.survey.survey import Survey
 
 # These settings apply after the defects have been found. Each group is kept or replaced as a whole.
-_LATE = (("severity",), ("classes", "repairs"), ("report",))
+_LATE = (("severity",), ("classes", "repairs"), ("prices",), ("report",))
 
 
 def build_survey(

@@ -15,6 +15,7 @@ from fieldkit.store.entries import SurfaceMark
 from fieldkit.store.geopackage import Database
 from fieldkit.store.migrations import upgrade_photo
 from fieldkit.store.new_columns import add_new_columns
+from fieldkit.store.prices import apply_prices
 from fieldkit.store.schema import FORMAT_VERSION
 from fieldkit.survey.photo import SurveyPhoto
 from fieldkit.survey.record import Record, RunRecord
@@ -50,6 +51,7 @@ def read_survey(database: Database, out: Path) -> tuple[Survey, Manifest]:
         raise InputError(
             f"{database.path}: its record of the run is damaged. Restore a copy, or choose another -o."
         ) from error
+    survey = apply_prices(database, survey)
     if manifest.last_number is None:
         database.allow_changes()
         with keeping_digests(database, manifest.digests) as digests:

@@ -1,13 +1,14 @@
-"""This module defines a survey's catalogue: its defect classes, their repairs and the severity limits."""
+"""This module defines a survey's catalogue: its defect classes, repairs, prices and severity limits."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from fieldkit.core.classes import DEFECT_CLASSES, Label
 from fieldkit.core.settings import Settings
 from fieldkit.survey.defect import DefectShape
+from fieldkit.survey.prices import PriceSettings, Repair
 
 
 class SeveritySettings(Settings):
@@ -30,25 +31,20 @@ class DefectClass(Settings):
     repair: str | None = None  # the code that its defects get, unless a person gives another
 
 
-class Repair(Settings):
-    title: str
-    unit: Literal["m", "m2", "m3", "each"]
-
-
 _SHIPPED: dict[str, dict[str, dict[str, str]]] = {
     "classes": {
         label.key: {"title": spec.title, "shape": spec.shape, "colour": spec.colour, "repair": spec.repair}
         for label, spec in DEFECT_CLASSES.items()
     },
     "repairs": {
-        "R1": {"title": "Fill or stitch crack", "unit": "m"},
-        "R2": {"title": "Renew plaster or render", "unit": "m2"},
-        "R3": {"title": "Repair or replace masonry", "unit": "m2"},
-        "R4": {"title": "Replace tiles", "unit": "m2"},
-        "R5": {"title": "Clean, and trace the cause", "unit": "m2"},
-        "R6": {"title": "Remove vegetation", "unit": "m2"},
-        "R8G": {"title": "Clean off biological growth", "unit": "m2"},
-        "R9J": {"title": "Rake out and repoint", "unit": "m"},
+        "R1": {"title": "Fill or stitch crack", "unit": "m", "trade": "Masonry"},
+        "R2": {"title": "Renew plaster or render", "unit": "m2", "trade": "Plastering"},
+        "R3": {"title": "Repair or replace masonry", "unit": "m2", "trade": "Masonry"},
+        "R4": {"title": "Replace tiles", "unit": "m2", "trade": "Tiling"},
+        "R5": {"title": "Clean, and trace the cause", "unit": "m2", "trade": "Cleaning"},
+        "R6": {"title": "Remove vegetation", "unit": "m2", "trade": "Cleaning"},
+        "R8G": {"title": "Clean off biological growth", "unit": "m2", "trade": "Cleaning"},
+        "R9J": {"title": "Rake out and repoint", "unit": "m", "trade": "Masonry"},
     },
 }
 # Release 0.2.0 shipped neither class, so profiles and folders may hold a user's own under these names.
@@ -61,6 +57,13 @@ ClassName = Annotated[str, StringConstraints(pattern="^[a-z][a-z0-9_]*$")]
 
 def _is_own(name: str, entry: Any) -> bool:
     return name in _ADDED_CLASSES and isinstance(entry, dict) and "title" in entry
+
+
+def _merge_entries(shipped: dict[str, dict[str, str]], given: dict[str, Any]) -> dict[str, Any]:
+    return shipped | {
+        name: shipped.get(name, {}) | entry if isinstance(entry, dict) and not _is_own(name, entry) else entry
+        for name, entry in given.items()
+    }
 
 
 def defines_own_growth(tables: Mapping[str, Any]) -> bool:
@@ -79,7 +82,7 @@ def upgrade_tables(tables: Mapping[str, Any]) -> Mapping[str, Any]:
     classes, report = _SHIPPED["classes"] | tables["classes"], tables.get("report", {})
     if classes[brick := Label.BRICK_DAMAGE.key]["title"] == "Brick damage":
         classes[brick] = classes[brick] | {"title": _SHIPPED["classes"][brick]["title"]}
-    upgraded = {"classes": classes, "repairs": _SHIPPED["repairs"] | tables["repairs"]}
+    upgraded = {"classes": classes, "repairs": _merge_entries(_SHIPPED["repairs"], tables["repairs"])}
     superficial = report.get("condition_superficial")
     if superficial and Label.GROWTH.key not in superficial and not defines_own_growth(tables):
         upgraded["report"] = report | {"condition_superficial": [*superficial, Label.GROWTH.key]}
@@ -95,19 +98,28 @@ class Catalogue(Settings):
     severity: SeveritySettings = SeveritySettings()
     classes: dict[ClassName, DefectClass] = Field(default={}, validate_default=True)
     repairs: dict[str, Repair] = Field(default={}, validate_default=True)
+    prices: PriceSettings = PriceSettings()
 
     @field_validator("classes", "repairs", mode="before")
     @classmethod
     def _merge_with_shipped(cls, given: Any, info: ValidationInfo) -> Any:
-        if not isinstance(given, dict):
-            return given
-        shipped = _SHIPPED[str(info.field_name)]
-        return shipped | {
-            name: shipped.get(name, {}) | entry
-            if isinstance(entry, dict) and not _is_own(name, entry)
-            else entry
-            for name, entry in given.items()
-        }
+        return _merge_entries(_SHIPPED[str(info.field_name)], given) if isinstance(given, dict) else given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_codes(cls, given: Any) -> Any:
+        repairs = given.get("repairs") if isinstance(given, dict) else None
+        for code, entry in repairs.items() if isinstance(repairs, dict) else ():
+            if (
+                code not in _SHIPPED["repairs"]
+                and isinstance(entry, dict)
+                and not {"title", "unit"} & {*entry}
+            ):
+                codes = ", ".join(_SHIPPED["repairs"])
+                raise ValueError(
+                    f"repairs.{code}: a new code needs a title and a unit. The shipped codes are {codes}"
+                )
+        return given
 
     @model_validator(mode="after")
     def _check_consistent(self) -> Self:

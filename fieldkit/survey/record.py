@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from fieldkit.align.alignment import Accuracy, Residual
 from fieldkit.core.stages import Stage
 from fieldkit.core.surface import Kind
-from fieldkit.survey.catalogue import ClassName, DefectClass, upgrade_tables
+from fieldkit.survey.catalogue import Catalogue, ClassName, DefectClass, upgrade_tables
 
 M = TypeVar("M", bound=BaseModel)
 Grade: TypeAlias = Literal["CC0", "CC1", "CC2", "CC3"]  # the condition classes of EN 16096
@@ -180,3 +180,9 @@ class RunRecord(Record):
     previews: dict[str, PreviewRecord] = {}
     files: dict[str, str | None] = {}  # the SHA-256 of each file that fieldkit wrote
     report_seconds: float | None = None
+
+    @property
+    def catalogue(self) -> Catalogue:
+        """Return the profile's catalogue with the added classes, but without the prices typed in review."""
+        tables = {name: one for name, one in self.settings.tables.items() if name in Catalogue.model_fields}
+        return Catalogue.model_validate(tables).with_classes(self.added_classes)

@@ -42,9 +42,7 @@ class Survey:
         crs = CRS.from_wkt(record.crs_wkt) if record.crs_wkt else None
         frame = SiteFrame(crs, np.zeros(3), record.units == "metres")
         surfaces = {one.id: SurveySurface.from_record(folder, one) for one in record.surfaces}
-        tables = {name: one for name, one in record.settings.tables.items() if name in Catalogue.model_fields}
-        catalogue = Catalogue.model_validate(tables).with_classes(record.added_classes)
-        return cls(folder, frame, surfaces, [], catalogue, record, photos, destination)
+        return cls(folder, frame, surfaces, [], record.catalogue, record, photos, destination)
 
     def __repr__(self) -> str:
         return f"<Survey in {self.out}: {len(self.surfaces)} surfaces, {len(self.defects)} defects>"

@@ -72,7 +72,7 @@ def test_quantities_tell_accepted_from_proposed_and_leave_out_the_rejected(out):
     [cracks, peeling] = rows_of(out, "By repair code")
     assert [*cracks.values()][2:] == ["m", 1, 1.0, 2, 2.5, 3, 3.5]
     assert [*peeling.values()][2:] == ["m²", 0, None, 1, 0.25, 1, 0.25]
-    assert {row["defect_id"] for row in rows_of(out, "Not counted")} == {"C-rejected", "P-adrift"}
+    assert {row["Identifier"] for row in rows_of(out, "Not counted")} == {"C-rejected", "P-adrift"}
     text = text_of(out)
     assert (
         "R1 Fill or stitch crack m 1 1.00 2 2.50 3 3.50" in text
@@ -85,8 +85,8 @@ def test_quantities_tell_accepted_from_proposed_and_leave_out_the_rejected(out):
 
 def test_a_bound_is_not_given_as_a_width(out):
     assert re.search(r"0\.50 m at most 6\.1 mm Ungraded Proposed C-fine", text_of(out))
-    [fine] = [row for row in rows_of(out, "Defects") if row["defect_id"] == "C-fine"]
-    assert (fine["width_mm"], fine["width_bound_mm"]) == (None, 6.01)
+    [fine] = [row for row in rows_of(out, "Defects") if row["Identifier"] == "C-fine"]
+    assert (fine["Width (mm)"], fine["Width at most (mm)"]) == (None, 6.01)
 
 
 def test_what_was_not_searched_is_not_called_sound(out):
@@ -107,9 +107,9 @@ def test_peoples_text_stays_text(out):
         AWKWARD in text and "Temple #import <b>" in text and "寺庙 Trust" in text and "=cmd #1 寺.jpg" in text
     )
     book = openpyxl.load_workbook(out / "defects.xlsx")
-    assert {cell.data_type for sheet in book for row in sheet for cell in row} == {"s", "n"}
+    assert {cell.data_type for row in book["Defects"] for cell in row} == {"s", "n"}
     first, second, *_ = rows_of(out, "Defects")
-    assert (first["note"], second["=rate"], second["cost"]) == (AWKWARD, "@SUM(A1)", 12.5)
+    assert (first["Note"], second["=rate"], second["cost"]) == (AWKWARD, "@SUM(A1)", 12.5)
     [note] = ezdxf.readfile(out / "elevations.dxf").query("MTEXT[layer=='NOTE']")
     assert note.plain_text(fast=False) == f"No. 1: {AWKWARD}"
 
