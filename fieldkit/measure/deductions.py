@@ -11,7 +11,7 @@ from fieldkit.store.entries import Entry, area_or_length
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.survey import Survey
 
-_SAME_LINE_PX = 5  # two tracings of one crack lie this close
+SAME_LINE_PX = 5  # two tracings of one crack lie this close
 _CROSSING = 6  # Lines that meet or cross run together for fewer than this many such distances.
 _SLIVER = 0.02  # of a defect: less than this is the roughness of an outline
 _DECIMALS = {"length_m": 3, "area_m2": 5, "volume_m3": 6}
@@ -56,7 +56,7 @@ def find_deductions(entries: Sequence[Entry], survey: Survey) -> dict[int, Deduc
             continue
         if area_or_length(rest) < (1 - _SLIVER) * area_or_length(whole):
             flags.append("only its part within the area inspected is counted")
-        reach = defect.is_line * _SAME_LINE_PX * on.grid.pixel
+        reach = defect.is_line * SAME_LINE_PX * on.grid.pixel
         near = sorted(tree.query(whole, "dwithin", reach))
         for other in (entries[counted[earlier]] for earlier in near if earlier < place):
             if _may_repeat(entry, other) and (less := _subtract(rest, other.defect, reach)) is not None:

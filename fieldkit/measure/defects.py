@@ -28,7 +28,8 @@ _WIDE_PX, _WIDE_DOUBT = 6, 0.3  # a crack this wide can be read to within this s
 _WIDEST_M = 0.05  # a dark band that is wider may well be a shadow or paint
 
 
-def measure_defects(entries: Sequence[Entry], survey: Survey) -> list[Entry]:
+def measure_defects(entries: Sequence[Entry], survey: Survey, *, ornament: bool = True) -> list[Entry]:
+    """Return the entries measured. ``ornament`` needs all of a surface's defects, and is otherwise kept."""
     entries = list(entries)
     for surface in survey.surfaces.values():
         for index, width in _measure_widths(entries, surface):
@@ -37,7 +38,7 @@ def measure_defects(entries: Sequence[Entry], survey: Survey) -> list[Entry]:
     defects = [
         _measure_and_grade(entry, survey) for entry in track(entries, "Measuring defects", len(entries))
     ]
-    defects = measure_ornament(defects, survey)
+    defects = measure_ornament(defects, survey) if ornament else defects
     less, done = find_deductions(entries, survey), []
     for index, (entry, defect) in enumerate(zip(entries, defects, strict=True)):
         flags = list(_flags(entry, defect, survey))

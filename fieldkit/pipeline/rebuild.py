@@ -22,7 +22,7 @@ from fieldkit.pipeline.restoration import PreviewRequest
 from fieldkit.restore import Request, Restoration
 from fieldkit.restore.previews import restoration_from_record
 from fieldkit.review.edits import read_review
-from fieldkit.store.crops import photo_file
+from fieldkit.store.crops import drop_stale_crops
 from fieldkit.store.entries import Review
 from fieldkit.store.geopackage import Database, is_open_elsewhere, open_geopackage
 from fieldkit.store.manifest import Manifest, read_survey
@@ -139,17 +139,6 @@ def _open_folder(out: Path, profile: Profile | None, overwrite: bool) -> Iterato
         for name, surface in survey.surfaces.items():
             if f"surfaces/{name}/ortho.tif" in earlier and not surface.raster("ortho"):
                 raise surface.missing("ortho")
-        review = _drop_stale_crops(read_review(database, survey), survey)
+        review = drop_stale_crops(read_review(database, survey), survey)
         yield _OpenFolder(survey, review, database, draft, manifest, earlier, in_use)
     finish_upgrade(out, manifest.format_version)
-
-
-def _drop_stale_crops(review: Review, survey: Survey) -> Review:
-    """A reshaped defect is cropped again, unless that would trade its photo for the orthophoto."""
-    locations = Locations(survey.out, survey.record.id)
-    away = {photo.name for photo in survey.photos if not photo_file(photo, locations)}
-    entries = [
-        replace(e, defect=e.defect.without_crop()) if e.needs_width and e.defect.photo not in away else e
-        for e in review.entries
-    ]
-    return replace(review, entries=entries)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -59,19 +59,38 @@ _SAME_PLACE = 1e-7  # in layer units
 def read_review(database: Database, survey: Survey) -> Review:
     """Return every row, on its surface and with an id and a number of its own, but not yet measured again."""
     written, dismissed = read_ledger(database)
-    # A row that was pasted or renumbered still names its original's crop.
-    by_crop = {
+    used_ids = {*written, *(one.defect_id for one in dismissed)}
+    review = interpret_rows(read_editable(database, survey), written, used_ids, survey)
+    marks, last_number = read_marks(database, survey), read_values(database)["last_number"]
+    review = replace(review, dismissed=dismissed + review.dismissed, marks=marks, last_number=last_number)
+    return number_defects(review, survey)
+
+
+def read_editable(database: Database, survey: Survey) -> list[tuple[str, Row]]:
+    """Return every row of the editable layers, with the name of its layer."""
+    return [(layer.name, row) for layer in EDITABLE for row in _read_rows(database, layer, survey)]
+
+
+def ids_by_crop(written: Mapping[str, LedgerRow]) -> dict[Any, str]:
+    """A row that was pasted or renamed still names its original's crop."""
+    return {
         was.cells["crop"]: name
         for name, was in written.items()
         if was.cells["crop"] and "crop" not in _by_hand(was.cells)
     }
+
+
+def interpret_rows(
+    rows: Iterable[tuple[str, Row]], written: Mapping[str, LedgerRow], used_ids: set[str], survey: Survey
+) -> Review:
+    """Return what a person did to turn the ``written`` defects into these rows. New ones have no number."""
+    by_crop, dismissed = ids_by_crop(written), []
     descendants: dict[str | None, list[Entry]] = defaultdict(list)
-    for layer in EDITABLE:
-        for row in _read_rows(database, layer, survey):
-            name = read_text(row.cells["defect_id"])
-            crop, was = row.cells.get("crop"), written.get(name or "")
-            source = name if was and was.cells["crop"] == crop else by_crop.get(crop, name)
-            descendants[source].append(_read_entry(layer.name, row, written.get(source or ""), survey))
+    for layer, row in rows:
+        name = read_text(row.cells["defect_id"])
+        crop, was = row.cells.get("crop"), written.get(name or "")
+        source = name if was and was.cells["crop"] == crop else by_crop.get(crop, name)
+        descendants[source].append(_read_entry(layer, row, written.get(source or ""), survey))
     pairs = [(entry, written.get(source or "")) for source, group in descendants.items() for entry in group]
     # Splitting and pasting both copy an id. The row that is most like the original keeps it.
     pairs.sort(
@@ -80,8 +99,7 @@ def read_review(database: Database, survey: Survey) -> Review:
             -area_or_length(pair[0].outline) if pair[0].outline else 0,
         )
     )
-    reserved = {*written, *(one.defect_id for one in dismissed)}
-    entries = [replace(e, withdrawn=e.withdrawn and not e.reviewed) for e in _assign_ids(pairs, reserved)]
+    entries = [replace(e, withdrawn=e.withdrawn and not e.reviewed) for e in _assign_ids(pairs, used_ids)]
     overwritten = [
         entry for entry, (_, was) in zip(entries, pairs, strict=True) if _is_typed_over(entry, was)
     ]
@@ -91,8 +109,7 @@ def read_review(database: Database, survey: Survey) -> Review:
         ):
             dismissed.append(DismissedOutline(name, was.cells["class"], why, anchor))
     entries.sort(key=lambda entry: (entry.row_layer, entry.row and entry.row.fid))
-    marks, last_number = read_marks(database, survey), read_values(database)["last_number"]
-    return number_defects(Review(entries, dismissed, overwritten, marks, last_number), survey)
+    return Review(entries, dismissed, overwritten)
 
 
 def _assign_ids(pairs: list[tuple[Entry, LedgerRow | None]], reserved: set[str]) -> list[Entry]:

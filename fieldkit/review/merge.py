@@ -127,7 +127,7 @@ def _has_grown(old: SurveySurface, new: SurveySurface, scale: float) -> bool:
 
 
 def _warn_of_own_layers(database: Database, before: Survey, now: Survey) -> None:
-    own = [name for name in database.layer_names() if name not in LAYERS]
+    own = [name for name in database.layer_names() if name not in LAYERS and not name.startswith("fieldkit_")]
     frames = [{name: s.record.frame for name, s in run.surfaces.items()} for run in (before, now)]
     if own and any(frames[1].get(name, frame) != frame for name, frame in frames[0].items()):
         warn(

@@ -18,6 +18,7 @@ from fieldkit.core.camera import Camera
 from fieldkit.core.progress import track
 from fieldkit.core.sources import backing_files
 from fieldkit.read.photos import UnusablePhotoError, decode_photo
+from fieldkit.store.entries import Review
 from fieldkit.store.ownership import CROPS, is_our_crop
 from fieldkit.store.paths import Locations
 from fieldkit.survey.defect import Defect
@@ -52,6 +53,19 @@ def write_crops(defects: Sequence[Defect], survey: Survey) -> list[Defect]:
             photo = defect.photo if "photo" in defect.by_hand or not photo else photo
             done[index] = replace(defect, photo=photo, crop=crop)
     return done
+
+
+def drop_stale_crops(review: Review, survey: Survey) -> Review:
+    """A reshaped defect is cropped again, unless that would trade its photo for the orthophoto."""
+    if not (used := {entry.defect.photo for entry in review.entries if entry.needs_width}):
+        return review
+    locations = Locations(survey.out, survey.record.id)
+    away = {photo.name for photo in survey.photos if photo.name in used and not photo_file(photo, locations)}
+    entries = [
+        replace(e, defect=e.defect.without_crop()) if e.needs_width and e.defect.photo not in away else e
+        for e in review.entries
+    ]
+    return replace(review, entries=entries)
 
 
 def photo_file(photo: SurveyPhoto, locations: Locations) -> Path | None:

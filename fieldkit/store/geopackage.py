@@ -4,9 +4,10 @@ Replacing the file would corrupt it for a program that holds it open, and pyogri
 only replace whole layers. This touches single rows, and leaves alone whatever else the file holds.
 """
 
+import json
 import sqlite3
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,10 @@ _WKT2_EXTENSION = (  # The standard's place for a system that has no WKT1.
 )
 
 
+class BusyError(InputError):
+    """Another program is writing. The same call may well succeed later."""
+
+
 @dataclass(frozen=True)
 class Row:
     fid: int
@@ -75,18 +80,26 @@ class Table:
             if not is_key and column != self._geometry
         }
 
-    def rows(self) -> list[Row]:
-        names = ", ".join([_quote(self._geometry) if self._geometry else "NULL", *map(_quote, self.columns)])
+    def rows(self, among: Collection[Any] | None = None, column: str | None = None) -> list[Row]:
+        """Return all rows, or those whose fid is ``among`` some; or whose ``column`` is, if one is named."""
         return [
-            Row(fid, _decode(blob), dict(zip(self.columns, cells, strict=True)))
-            for fid, blob, *cells in self._sql.execute(
-                f"SELECT rowid, {names} FROM {self._quoted} ORDER BY 1"
-            )
+            Row(fid, _decode(blob) if blob else None, dict(zip(self.columns, cells, strict=True)))
+            for fid, blob, *cells in self._select(among, column)
         ]
+
+    def checksums(self, fids: Collection[int] | None = None) -> dict[int, int]:
+        """Return a number that changes with each row's content, by fid. It holds within one process."""
+        return {row[0]: hash(row) for row in self._select(fids, None)}
+
+    def add_index(self, column: str) -> None:
+        index = _quote(f"{self.name}_{column}")
+        self._sql.execute(f"CREATE INDEX IF NOT EXISTS {index} ON {self._quoted} ({_quote(column)})")
 
     def add_columns(self, columns: Columns) -> None:
         for name, kind in columns.items():
-            if name.casefold() not in {have.casefold() for have in (*self.columns, "fid", "geom")}:
+            if name not in self.columns and name.casefold() not in {
+                have.casefold() for have in (*self.columns, "fid", "geom")
+            }:
                 self._sql.execute(f"ALTER TABLE {self._quoted} ADD COLUMN {_quote(name)} {kind}")
                 self.columns[name] = kind
 
@@ -94,10 +107,12 @@ class Table:
         self._sql.execute(f"ALTER TABLE {self._quoted} RENAME COLUMN {_quote(name)} TO {_quote(new_name)}")
         self.columns = {new_name if have == name else have: kind for have, kind in self.columns.items()}
 
-    def insert(self, cells: Mapping[str, Any], geometry: Geometry | None = None) -> None:
+    def insert(self, cells: Mapping[str, Any], geometry: Geometry | None = None) -> int:
+        """Add a row, and return its fid."""
         values = self._with(cells, geometry) if self._geometry else cells
         names, marks = ", ".join(map(_quote, values)), ", ".join("?" * len(values))
-        self._sql.execute(f"INSERT INTO {self._quoted} ({names}) VALUES ({marks})", list(values.values()))
+        statement = f"INSERT INTO {self._quoted} ({names}) VALUES ({marks})"
+        return self._sql.execute(statement, list(values.values())).lastrowid or 0
 
     def update(self, fid: int, cells: Mapping[str, Any]) -> None:
         if cells:
@@ -109,6 +124,9 @@ class Table:
 
     def delete(self, fid: int) -> None:
         self._sql.execute(f"DELETE FROM {self._quoted} WHERE rowid = ?", (fid,))
+
+    def delete_among(self, among: Collection[Any], column: str | None = None) -> None:
+        self._sql.execute(f"DELETE FROM {self._quoted} {_is_among(column)}", (json.dumps(list(among)),))
 
     def clear(self) -> None:
         self._sql.execute(f"DELETE FROM {self._quoted}")
@@ -137,6 +155,19 @@ class Table:
             (self.name,),
         )
 
+    def widen(self, bounds: Collection[float]) -> None:
+        """Make the recorded extent hold these bounds too, without reading every row."""
+        self._sql.execute(
+            f"UPDATE gpkg_contents SET last_change = {_NOW}, min_x = min(min_x, ?), min_y = min(min_y, ?), "
+            "max_x = max(max_x, ?), max_y = max(max_y, ?) WHERE table_name = ?",
+            (*bounds, self.name),
+        )
+
+    def _select(self, among: Collection[Any] | None, column: str | None) -> sqlite3.Cursor:
+        names = ", ".join([_quote(self._geometry) if self._geometry else "NULL", *map(_quote, self.columns)])
+        where, values = ("", ()) if among is None else (_is_among(column), (json.dumps(list(among)),))
+        return self._sql.execute(f"SELECT rowid, {names} FROM {self._quoted} {where} ORDER BY 1", values)
+
     def _with(self, cells: Mapping[str, Any], geometry: Geometry | None) -> dict[str, Any]:
         return {**cells, self._geometry: _encode(geometry, self.srs_id)}
 
@@ -146,11 +177,20 @@ class Database:
         self._sql, self.path, self._stack, self._write = connection, path, stack, write
         self.is_copy = False
 
+    @property
+    def has_changed(self) -> bool:
+        return self._sql.total_changes > 0
+
     def allow_changes(self) -> None:
-        """Go on with a copy in memory, if the file was opened only to be read."""
+        """Go on with a copy in memory, if the file was opened only to be read. Its lock is let go."""
         if not (self._write or self.is_copy):
             copy = self._stack.enter_context(closing(_connect(":memory:")))
+            self._sql.execute(
+                "SELECT count(*) FROM sqlite_master"
+            )  # A backup would wait for ever for a lock.
             self._sql.backup(copy)
+            self._sql.execute("COMMIT")
+            copy.execute("BEGIN")
             self._sql, self.is_copy = copy, True
 
     def table(self, name: str) -> Table | None:
@@ -233,27 +273,30 @@ class Database:
 
 
 @contextmanager
-def open_geopackage(path: Path, *, write: bool) -> Iterator[Database]:
+def open_geopackage(path: Path, *, write: bool, wait_s: float | None = None) -> Iterator[Database]:
     """Open a transaction, whose changes are all made or none. While it writes, no other program can."""
     try:
-        with closing(_connect(path)) as connection, ExitStack() as stack:
+        with closing(_connect(path, wait_s)) as connection, ExitStack() as stack:
             connection.execute("PRAGMA secure_delete = ON")  # The file goes to the client.
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield Database(connection, path, stack, write)
-            connection.execute("COMMIT")
+            connection.commit()
     except sqlite3.Error as error:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            remedy = "is locked by another program. Save your edits there, or close it, and run again."
-        elif name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+            raise BusyError(
+                f"{path} is locked by another program. Let it finish, or save your edits there or close it, "
+                "and try again. Nothing was changed."
+            ) from error
+        if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
             remedy = f"is damaged, or is not a GeoPackage ({error}). Restore a copy, or choose another -o."
         else:
             remedy = f"cannot be {'updated' if write else 'read'} ({error})."
         raise InputError(f"{path} {remedy} Nothing was changed.") from error
 
 
-def _connect(path: Path | str) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, _WAIT_S, isolation_level=None)
+def _connect(path: Path | str, wait_s: float | None = None) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, wait_s or _WAIT_S, isolation_level=None)
     # The triggers of a spatial index call these, and anyone may have added one.
     connection.create_function("ST_IsEmpty", 1, lambda blob: _bounds(blob)[0] is None)
     for place, name in enumerate(("MinX", "MinY", "MaxX", "MaxY")):
@@ -280,6 +323,11 @@ def compact(path: Path) -> None:
 
 def _quote(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
+
+
+def _is_among(column: str | None) -> str:
+    """Return a condition whose one parameter is a JSON list, since SQLite limits the number of parameters."""
+    return f"WHERE {_quote(column) if column else 'rowid'} IN (SELECT value FROM json_each(?))"
 
 
 def _encode(geometry: Geometry | None, srs_id: int) -> bytes | None:

@@ -21,7 +21,7 @@ from fieldkit.survey.photo import SurveyPhoto
 from fieldkit.survey.record import Record, RunRecord
 from fieldkit.survey.survey import Survey
 
-_TABLE = "fieldkit_info"
+MANIFEST = "fieldkit_info"
 
 
 class Manifest(Record):
@@ -63,7 +63,7 @@ def read_survey(database: Database, out: Path) -> tuple[Survey, Manifest]:
 
 def read_values(database: Database) -> dict[str, Any]:
     """Return the table as it stands. A file that this release cannot safely change is refused."""
-    table, path = database.table(_TABLE), database.path
+    table, path = database.table(MANIFEST), database.path
     try:
         values = {row.cells["key"]: json.loads(row.cells["value"]) for row in table.rows()} if table else {}
         if values["format_version"] > FORMAT_VERSION:
@@ -71,7 +71,7 @@ def read_values(database: Database) -> dict[str, Any]:
         values["record"]["surfaces"]
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"{path} was not written by fieldkit, or its table {_TABLE} was changed. Choose another folder."
+            f"{path} was not written by fieldkit, or its table {MANIFEST} was changed. Choose another folder."
         ) from error
     return values
 
@@ -82,7 +82,7 @@ def write_manifest(database: Database, manifest: Manifest) -> None:
 
 def write_values(database: Database, values: dict[str, Any]) -> None:
     """Write some keys of the manifest, and leave the others."""
-    table = database.ensure(_TABLE, {"key": "TEXT", "value": "TEXT"})
+    table = database.ensure(MANIFEST, {"key": "TEXT", "value": "TEXT"})
     fids = {row.cells["key"]: row.fid for row in table.rows()}
     for key, value in values.items():
         cells = {"key": key, "value": json.dumps(value, allow_nan=False)}

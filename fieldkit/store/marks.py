@@ -7,8 +7,8 @@ from fieldkit.core.messages import warn
 from fieldkit.store.cells import describe_choices, read_choice, read_text
 from fieldkit.store.entries import Marks, SurfaceMark
 from fieldkit.store.geopackage import Database
-from fieldkit.store.manifest import read_values
-from fieldkit.store.schema import SURFACE_LAYERS
+from fieldkit.store.manifest import read_values, write_values
+from fieldkit.store.schema import MARKED, SURFACE_LAYERS
 from fieldkit.survey.surface import SurveySurface
 from fieldkit.survey.survey import Survey
 
@@ -37,9 +37,23 @@ def apply_marks(survey: Survey, marks: Marks) -> Survey:
     for name, surface in survey.surfaces.items():
         mark, default = marks.get(name, SurfaceMark()), surface.default_title
         marked = asdict(mark) | {"title": mark.title or default, "default_title": default}
-        surfaces[name] = replace(surface, record=surface.record.replace(**marked))
+        now = surface.record.replace(**marked)
+        is_same = now.to_json() == surface.record.to_json()
+        surfaces[name] = surface if is_same else replace(surface, record=now)  # which keeps its rasters read
     record = survey.record.replace(surfaces=[surface.record for surface in surfaces.values()])
     return replace(survey, surfaces=surfaces, record=record)
+
+
+def write_marks(database: Database, survey: Survey, marks: Marks) -> Survey:
+    """Store the marks wherever ``report`` would, and return the survey with them."""
+    survey = apply_marks(survey, marks)
+    for table in filter(None, map(database.table, SURFACE_LAYERS)):
+        table.add_columns(MARKED)
+        for row in table.rows(survey.surfaces, "id"):
+            table.update(row.fid, {name: getattr(survey.surfaces[row.cells["id"]], name) for name in MARKED})
+    stored = {name: asdict(mark) for name, mark in marks.items()}
+    write_values(database, {"record": survey.record.to_json(), "marks": stored})
+    return survey
 
 
 def _read_cells(cells: dict[str, Any], surface: SurveySurface) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from pathlib import Path
 from fieldkit.core.errors import FieldkitError, InputError
 from fieldkit.core.messages import warn
 from fieldkit.core.overwrite import file_sha256, require_unchanged
-from fieldkit.store.geopackage import open_geopackage
+from fieldkit.store.geopackage import BusyError, open_geopackage
 from fieldkit.store.manifest import read_values
 from fieldkit.store.ownership import CROPS, Files, is_changed
 from fieldkit.store.schema import GEOPACKAGE, RUN_FILE
@@ -168,7 +168,7 @@ def require_finished(out: Path) -> None:
     """Refuse a folder that is being changed, for a command that only reads."""
     require_survey(out)
     if (out / _WORK / _MOVES).exists():
-        raise InputError(f"A run in {out} has not finished. If it was stopped, run: fieldkit report {out}")
+        raise BusyError(f"A run in {out} has not finished. If it was stopped, run: fieldkit report {out}")
 
 
 def listed_files(out: Path) -> Files:

@@ -1,5 +1,6 @@
 """A defect is one line, area or point of damage, with its sizes and what a person decided about it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -81,6 +82,15 @@ class Defect:
     action: str | None = None
     urgency: Urgency | None = None
     work: Work | None = None
+
+    @classmethod
+    def from_cells(cls, cells: Mapping[str, Any], layer: str, geometry_layer: Geometry | None) -> "Defect":
+        """Return the defect that ``cells`` gave. Any other cells are a person's own."""
+        own = dict(cells)
+        named = {column: own.pop(column, None) for column in DEFECT_COLUMNS}
+        by_hand = tuple(filter(None, (named.pop("by_hand") or "").split(", ")))
+        named["class_name"] = named.pop("class")
+        return cls(**named, layer=layer, geometry_layer=geometry_layer, by_hand=by_hand, own=own)
 
     @property
     def shape(self) -> DefectShape:
