@@ -81,6 +81,8 @@ def _measure_and_grade(entry: Entry, survey: Survey) -> Defect:
         return replace(
             defect, surface=None, length_m=None, area_m2=None, volume_m3=None, quantity=None, crop=None
         )
+    if entry.is_measured:
+        return grade_defect(defect, survey.catalogue)
     if defect.surface:
         defect = measure_sizes(defect, survey.surfaces[defect.surface], entry.width, scaled)
     elif (

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Self, TypeAlias
 
 import shapely
-from shapely import Geometry
 
 from fieldkit.measure.deductions import SAME_LINE_PX
 from fieldkit.measure.defects import measure_defects
@@ -34,6 +33,7 @@ RowKey: TypeAlias = tuple[str, int]  # a table and a fid
 Checksums: TypeAlias = dict[RowKey, int]
 
 SURVEY_TABLES = (MANIFEST, REPORT_TEXT, *SURFACE_LAYERS)
+_DECISIONS = set(JUDGED) - {"class"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class VersionedDefect:
         judged = [getattr(defect, "class_name" if name == "class" else name) for name in JUDGED]
         typed = {name: getattr(defect, name) for name in defect.by_hand}
         own = {name: cell for name, cell in defect.own.items() if cell is not None}
-        outline = shapely.to_wkb(defect.geometry_layer) or b""
+        outline = shapely.get_coordinates(defect.geometry_layer).tobytes()
         return cls(defect, make_version(defect.layer, judged, typed, own, outline=outline), fid)
 
     @property
@@ -95,10 +95,12 @@ class Listing:
         used_ids = {*written, *(one.defect_id for one in dismissed)}
         listing = cls(apply_marks(survey, marks), marks, manifest.last_number or 0, {}, used_ids, checksums)
         edited, sources, by_crop = [], set(), ids_by_crop(written)
-        for layer, row in read_editable(database, survey):
-            name = read_text(row.cells["defect_id"]) or ""
-            if name not in listing.defects and _is_settled(layer, row, was := written.get(name)):
-                assert was
+        rows = read_editable(database, survey)
+        names = [read_text(row.cells["defect_id"]) or "" for _, row in rows]
+        outlines = [was.outline if (was := written.get(name)) else None for name in names]
+        is_unmoved = shapely.equals_exact(outlines, [row.geometry for _, row in rows]) if rows else []
+        for (layer, row), name, unmoved in zip(rows, names, is_unmoved, strict=True):
+            if unmoved and name not in listing.defects and _has_cells(layer, row, was := written[name]):
                 defect = Defect.from_cells(row.cells, layer, make_measurable(was.outline))
                 listing.defects[name] = VersionedDefect.of(defect, row.fid)
             else:
@@ -128,9 +130,10 @@ class Listing:
         review, written = self._interpret(database, ids, added)
         review = drop_stale_crops(number_defects(review, self.survey), self.survey)
         # A defect's counted size depends on those that it overlaps, before the edit and after it.
-        before = (Defect.from_cells(was.cells, was.layer, was.outline) for was in written.values())
-        listed = (self.defects[name].defect for name in ids if name in self.defects)
-        touched = [*before, *listed, *(entry.defect for entry in review.entries)]
+        now = [entry.defect for entry in review.entries]
+        listed = [self.defects[name].defect for name in ids if name in self.defects]
+        unlisted = (was for name, was in written.items() if name not in self.defects)
+        touched = [*listed, *now, *(Defect.from_cells(was.cells, was.layer, was.outline) for was in unlisted)]
         near = self._find_near(touched).difference(ids)
         beyond = self._find_near(self.defects[name].defect for name in near).difference(ids, near)
         neighbours, others = (self._interpret(database, some)[0].entries for some in (near, beyond))
@@ -165,7 +168,8 @@ class Listing:
         tables = editable_tables(database, fids)
         rows = [(name, row) for name, table in tables.items() for row in table.rows(fids[name])]
         review = interpret_rows(rows, written, self.used_ids, self.survey)
-        return replace(review, last_number=self.last_number), written
+        entries = [_keep_sizes(entry, written.get(entry.defect.defect_id)) for entry in review.entries]
+        return replace(review, entries=entries, last_number=self.last_number), written
 
     def _find_near(self, defects: Iterable[Defect]) -> set[str]:
         """Return the ids of the listed defects that may repeat any of these."""
@@ -204,11 +208,17 @@ def _fids_by_table(keys: Iterable[RowKey]) -> Mapping[str, list[int]]:
     return fids
 
 
-def _is_settled(layer: str, row: Row, was: LedgerRow | None) -> bool:
-    if not (was and was.layer == layer and was.cells.get("number")):
-        return False
-    outline: Geometry | None = was.outline
-    return was.cells.items() <= row.cells.items() and outline == row.geometry
+def _has_cells(layer: str, row: Row, was: LedgerRow) -> bool:
+    """The ledger of format 1 has no numbers, and its sizes were measured by an earlier release."""
+    return was.layer == layer and bool(was.cells.get("number")) and was.cells.items() <= row.cells.items()
+
+
+def _keep_sizes(entry: Entry, was: LedgerRow | None) -> Entry:
+    """A mere decision changes no size. A flagged defect's may be less than the whole, so it is measured."""
+    if not was or was.cells["flag"] or entry.needs_width or not entry.defect.number:
+        return entry
+    changed = {name for name, cell in entry.defect.cells().items() if cell != was.cells.get(name)}
+    return replace(entry, is_measured=True) if changed <= _DECISIONS else entry
 
 
 def _list_entry(entry: Entry) -> VersionedDefect:

@@ -68,6 +68,7 @@ class Entry:
     row_layer: str | None = None
     width: Width | None = None  # in pixels of its orthophoto, or in metres while it is stranded
     needs_width: bool = False
+    is_measured: bool = False  # Its stored sizes still hold, though it has no place in 3D.
     moved: bool = False  # by this run, so its row must be given the new outline
     stranded: Anchor | None = None  # where it is on the building, if no surface shows that place
     doubted: bool = False
@@ -138,7 +139,7 @@ def as_multipart(geometry: Geometry | None, shape: DefectShape) -> Geometry | No
 
 def make_measurable(outline: Geometry | None) -> Geometry | None:
     """Return the outline with any loops and overlaps of a polygon resolved."""
-    if outline is None or shape_of(outline) != "area" or outline.is_valid:
+    if not isinstance(outline, shapely.Polygon | shapely.MultiPolygon) or outline.is_valid:
         return outline
     return as_multipart(shapely.make_valid(outline, method="structure"), "area")
 

@@ -82,9 +82,11 @@ class Table:
 
     def rows(self, among: Collection[Any] | None = None, column: str | None = None) -> list[Row]:
         """Return all rows, or those whose fid is ``among`` some; or whose ``column`` is, if one is named."""
+        found = self._select(among, column).fetchall()
+        geometries = _decode_all([row[1] for row in found]) if self._geometry else [None] * len(found)
         return [
-            Row(fid, _decode(blob) if blob else None, dict(zip(self.columns, cells, strict=True)))
-            for fid, blob, *cells in self._select(among, column)
+            Row(row[0], geometry, dict(zip(self.columns, row[2:], strict=True)))
+            for row, geometry in zip(found, geometries, strict=True)
         ]
 
     def checksums(self, fids: Collection[int] | None = None) -> dict[int, int]:
@@ -175,6 +177,7 @@ class Table:
 class Database:
     def __init__(self, connection: sqlite3.Connection, path: Path, stack: ExitStack, write: bool) -> None:
         self._sql, self.path, self._stack, self._write = connection, path, stack, write
+        self._tables: dict[str, Table] = {}
         self.is_copy = False
 
     @property
@@ -191,11 +194,13 @@ class Database:
             self._sql.backup(copy)
             self._sql.execute("COMMIT")
             copy.execute("BEGIN")
-            self._sql, self.is_copy = copy, True
+            self._sql, self._tables, self.is_copy = copy, {}, True
 
     def table(self, name: str) -> Table | None:
-        found = self._sql.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", (name,))
-        return Table(self._sql, name) if found.fetchone() else None
+        query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"
+        if name not in self._tables and self._sql.execute(query, (name,)).fetchone():
+            self._tables[name] = Table(self._sql, name)
+        return self._tables.get(name)
 
     def layer_names(self) -> list[str]:
         return [name for (name,) in self._sql.execute("SELECT table_name FROM gpkg_geometry_columns")]
@@ -216,7 +221,8 @@ class Database:
             if kind:
                 register = "REPLACE INTO gpkg_geometry_columns VALUES (?, 'geom', ?, ?, ?, 0)"
                 self._sql.execute(register, (name, kind, srs_id, bool(z)))
-        table = Table(self._sql, name)
+        table = self.table(name)
+        assert table
         table.add_columns(columns)
         if srs_id:
             table.relabel(srs_id)
@@ -338,16 +344,18 @@ def _encode(geometry: Geometry | None, srs_id: int) -> bytes | None:
     return header + shapely.to_wkb(geometry, byte_order=1, flavor="iso")
 
 
-def _decode(blob: Any) -> Geometry | None:
+def _decode_all(blobs: list[Any]) -> list[Geometry | None]:
+    """Decode in one call, which is far quicker. If any cannot be read, each is tried alone."""
     try:
-        return shapely.from_wkb(blob[8 + _ENVELOPE_BYTES[blob[3] >> 1 & 7] :], on_invalid="fix")
+        wkbs = [blob and blob[8 + _ENVELOPE_BYTES[blob[3] >> 1 & 7] :] for blob in blobs]
+        return list(shapely.from_wkb(wkbs, on_invalid="fix"))
     except (TypeError, IndexError, NotImplementedError, shapely.errors.ShapelyError):
-        return None
+        return [_decode_all([blob])[0] for blob in blobs] if len(blobs) > 1 else [None]
 
 
 def _bounds(blob: Any) -> tuple[float | None, ...]:
     if blob and blob[3] & 0b1110 and not blob[3] & 0b10000:  # it has an envelope, and is not empty
         left, right, bottom, top = struct.unpack_from("<4d" if blob[3] & 1 else ">4d", blob, 8)
         return left, bottom, right, top
-    geometry = _decode(blob)
+    [geometry] = _decode_all([blob])
     return (None,) * 4 if geometry is None or geometry.is_empty else geometry.bounds

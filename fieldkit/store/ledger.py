@@ -44,7 +44,11 @@ def read_written(database: Database, ids: Collection[str] | None = None) -> dict
     """Return the rows of some defects, or of all, as they were written."""
     with _refusing_damage(database):
         rows = ledger_tables(database)[0].rows(ids, "defect_id")
-        return {row.cells["defect_id"]: _parse_row(row.cells) for row in rows}
+        outlines = shapely.from_wkb([row.cells["wkb"] for row in rows])
+        return {
+            row.cells["defect_id"]: _parse_row(row.cells, one)
+            for row, one in zip(rows, outlines, strict=True)
+        }
 
 
 def ledger_tables(database: Database) -> tuple[Table, Table]:
@@ -153,11 +157,11 @@ def _write_ledger(database: Database, review: Review) -> None:
         )
 
 
-def _parse_row(cells: dict[str, Any]) -> LedgerRow:
+def _parse_row(cells: dict[str, Any], outline: Geometry | None) -> LedgerRow:
     state = json.loads(cells["state"])
     width = state["width"] and Width(**state["width"] | {"resolved": bool(state["width"]["resolved"])})
     stranded = state["stranded"] and Anchor.from_json(state["stranded"])
-    return LedgerRow(cells["layer"], shapely.from_wkb(cells["wkb"]), state["cells"], width, stranded)
+    return LedgerRow(cells["layer"], outline, state["cells"], width, stranded)
 
 
 def _parse_dismissed(cells: dict[str, Any]) -> DismissedOutline:
