@@ -1,9 +1,10 @@
-"""This module writes what the client gets: the report as PDF and HTML, the workbook and the DXF drawings."""
+"""This module writes what the client gets: the report, the workbooks, the DXF drawings and the 3D model."""
 
 from pathlib import Path
 
 from fieldkit.core.progress import step
 from fieldkit.export.dxf import write_dxf
+from fieldkit.export.model3d.building import MODEL_FILE, build_model
 from fieldkit.export.register import Register
 from fieldkit.export.report.build import LOGO_FILE, survey_document
 from fieldkit.export.report.document import Document
@@ -12,7 +13,15 @@ from fieldkit.export.report.pdf import write_pdf
 from fieldkit.export.workbook import write_tender, write_workbook
 from fieldkit.survey.survey import Survey
 
-DOCUMENTS = ("report.pdf", "report.html", "defects.xlsx", "tender.xlsx", "plan.dxf", "elevations.dxf")
+DOCUMENTS = (
+    "report.pdf",
+    "report.html",
+    "defects.xlsx",
+    "tender.xlsx",
+    "plan.dxf",
+    "elevations.dxf",
+    MODEL_FILE,
+)
 
 
 def write_reports(survey: Survey, into: Path) -> list[Path]:
@@ -29,6 +38,9 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
             if surfaces := [one for one in survey.surfaces.values() if one.sheet == sheet]:
                 written.append(into / name)
                 write_dxf(register, surfaces, written[-1])
+        if model := build_model(register):
+            written.append(into / MODEL_FILE)
+            written[-1].write_bytes(model.glb)
         if document.logo_png:
             written.append(into / LOGO_FILE)
             written[-1].write_bytes(document.logo_png)

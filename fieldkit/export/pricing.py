@@ -12,6 +12,7 @@ from functools import cached_property
 from fieldkit.export.register import Register, group_by
 from fieldkit.export.wording import NONE, UNITS, join_names, plural, shorten
 from fieldkit.store.schema import URGENCIES
+from fieldkit.survey.catalogue import Catalogue
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.prices import MAX_DECIMALS, PriceSettings, Repair
 
@@ -190,9 +191,10 @@ class PricedWorks:
             yield f"Already repaired, and so left out: {plural(self.repaired, 'defect')}."
 
 
-def price_works(register: Register) -> PricedWorks:
-    catalogue = register.survey.catalogue
-    items = [_price_item(register, defect) for defect in register.defects if defect.outstanding]
+def price_works(register: Register, catalogue: Catalogue | None = None) -> PricedWorks:
+    """Price the defects from the survey's own catalogue, or from another with the same repairs."""
+    catalogue = catalogue or register.survey.catalogue
+    items = [_price_item(register, catalogue, defect) for defect in register.defects if defect.outstanding]
     items.sort(key=lambda item: (_URGENCIES.index(item.urgency), item.number))
     measured, proposals = (
         WorkGroup(name, [item for item in items if item.defect.status == status])
@@ -218,8 +220,7 @@ def group_items(items: Iterable[WorkItem], key: Callable[[WorkItem], str]) -> li
     return [WorkGroup(name, group) for name, group in group_by(items, key).items()]
 
 
-def _price_item(register: Register, defect: Defect) -> WorkItem:
-    catalogue = register.survey.catalogue
+def _price_item(register: Register, catalogue: Catalogue, defect: Defect) -> WorkItem:
     repair, net, quantity, amount, lack = catalogue.repairs.get(defect.repair or ""), None, None, None, ""
     if not repair:
         lack = "a repair that is not in the profile" if defect.repair else "no repair code"

@@ -2,8 +2,10 @@
 
 import json
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 
+from fieldkit.core.cache import Cache, caching
 from fieldkit.core.messages import warn
 from fieldkit.core.overwrite import file_sha256
 from fieldkit.export.deliverables import DOCUMENTS, write_reports
@@ -70,7 +72,8 @@ def write_outputs(
     write_styles(database, survey.catalogue)
     write_projects(survey, draft.folder)
     if not layers_only and (is_rebuild or survey.record.settings.until == "deliver"):
-        write_reports(survey, draft.folder)
+        with caching(Cache(draft.out, draft.folder)) if is_rebuild else nullcontext():  # A run has its own.
+            write_reports(survey, draft.folder)
         if survey.record.stale_documents:
             survey = replace(survey, record=survey.record.replace(stale_documents=False))
     kept = _keep_saved_projects(draft, earlier) | {name: earlier[name] for name in staying}

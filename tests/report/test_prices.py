@@ -198,8 +198,8 @@ def test_the_tender_copy_has_the_quantities_and_no_price(out):
     cells = [cell for sheet in book for row in sheet.values for cell in row]
     assert not {43.21, 87.65, 654.32, 12.5, 11, 19, 134.33} & set(cells) and "777" not in str(cells)
     tender, ours = (values_of(out / name)["Works"] for name in ("tender.xlsx", "defects.xlsx"))
-    assert [row[:10] for row in tender] == [row[:10] for row in ours]
-    assert {row[11] for row in tender[1:]} == {"Unpriced"}
+    assert [row[:11] for row in tender] == [row[:11] for row in ours]
+    assert {row[12] for row in tender[1:]} == {"Unpriced"}
 
 
 def test_libreoffice_calculates_the_same_pennies(make, out, tmp_path):

@@ -1,6 +1,5 @@
 """This package writes ``defects.xlsx``, and ``tender.xlsx``, which is its priced sheets with no prices."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from fieldkit.export.pricing import price_works
@@ -21,10 +20,9 @@ def write_workbook(register: Register, path: Path) -> None:
 
 def write_tender(register: Register, path: Path) -> None:
     """Write the schedule for a contractor to price. The prices are removed first, so that none can leak."""
-    survey, prices = register.survey, register.survey.catalogue.prices
-    repairs = {code: one.model_copy(update={"rate": None}) for code, one in survey.catalogue.repairs.items()}
+    catalogue, prices = register.survey.catalogue, register.survey.catalogue.prices
+    repairs = {code: one.model_copy(update={"rate": None}) for code, one in catalogue.repairs.items()}
     blank = PriceSettings(currency=prices.currency, decimals=prices.decimals, tax_name=prices.tax_name)
-    catalogue = survey.catalogue.model_copy(update={"repairs": repairs, "prices": blank})
-    unpriced = Register(replace(survey, catalogue=catalogue))
+    works = price_works(register, catalogue.model_copy(update={"repairs": repairs, "prices": blank}))
     with Book(path, register.settings.title) as book:
-        PricedSheets(book, unpriced, price_works(unpriced), "Schedule of works, for tender").fill()
+        PricedSheets(book, register, works, "Schedule of works, for tender").fill()

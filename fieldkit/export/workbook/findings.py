@@ -6,7 +6,7 @@ from typing import Any
 from fieldkit.export.quantities import FIGURES, build_bills
 from fieldkit.export.register import Register, areas_m2, inspected_share, review_state
 from fieldkit.export.wording import accuracy_facts, shorten
-from fieldkit.export.workbook.sheets import PLAIN, WRAPPED, Book, Sheet
+from fieldkit.export.workbook.sheets import PLAIN, WRAPPED, Book, SheetWriter
 from fieldkit.survey.defect import Defect
 
 # These are the headings of the GeoPackage's columns.
@@ -29,8 +29,11 @@ _MAX_WIDTH = 60
 
 def add_defects(book: Book, register: Register) -> None:
     head, rows = _list_defects(register, register.defects)
-    numbered = [[register.number(defect), *row] for defect, row in zip(register.defects, rows, strict=True)]
-    _add_table(book, "Defects", ["No.", *head], numbered)
+    numbered = [
+        [register.number(defect), str(register.reference(defect)), *row]
+        for defect, row in zip(register.defects, rows, strict=True)
+    ]
+    _add_table(book, "Defects", ["No.", "Sheet/grid", *head], numbered)
 
 
 def add_records(book: Book, register: Register) -> None:
@@ -75,7 +78,7 @@ def _add_table(book: Book, title: str, head: Sequence[str], rows: Sequence[Seque
         for index, name in enumerate(head)
     ]
     styles = [WRAPPED if width > _MAX_WIDTH else PLAIN for width in widths]
-    sheet = Sheet(book, title, [min(width, _MAX_WIDTH) for width in widths])
+    sheet = SheetWriter(book, title, [min(width, _MAX_WIDTH) for width in widths])
     sheet.add_header(head, styles, len(rows))
     for row in rows:
         sheet.add_row(row, styles)

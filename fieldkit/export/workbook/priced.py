@@ -29,16 +29,16 @@ from fieldkit.export.workbook.sheets import (
     WRAPPED,
     Book,
     Formula,
-    Sheet,
+    SheetWriter,
     number_style,
     style,
 )
 from fieldkit.survey.prices import MAX_DECIMALS
 
-_ITEM_WIDTHS = (7, 12, 22, 12, 7, 26, 40, 7, 11, 11, 12, 14, 14)
+_ITEM_WIDTHS = (7, 11, 12, 22, 12, 7, 26, 40, 7, 11, 11, 12, 14, 14)
 # These are columns of a sheet of items.
-_GROUPED_BY = {"urgency": "B", "surface": "C", "trade": "D"}
-_NET, _QUANTITY, _RATE, _AMOUNT = "IJKL"
+_GROUPED_BY = {"urgency": "C", "surface": "D", "trade": "E"}
+_NET, _QUANTITY, _RATE, _AMOUNT = "JKLM"
 _NUMBERS_ONLY = {"validate": "decimal", "criteria": ">=", "value": 0, "error_message": "Type a number."}
 
 
@@ -58,10 +58,10 @@ class PricedSheets:
         self._money = number_style(self._decimals)
         rates = [one.rate for one in works.repairs.values() if one.rate is not None]
         self._rate_style = number_style(max(map(works.decimals_of, rates), default=self._decimals))
-        self._summary = Sheet(book, "Summary", (44, 12, 12, 20), landscape=False)
-        self._measured = Sheet(book, "Works", _ITEM_WIDTHS)
-        self._rates = Sheet(book, "Rates", (8, 40, 16, 7, 12, 12, 16), landscape=False)
-        self._proposals = Sheet(book, "Proposals", _ITEM_WIDTHS) if works.proposals.items else None
+        self._summary = SheetWriter(book, "Summary", (44, 12, 12, 20), landscape=False)
+        self._measured = SheetWriter(book, "Works", _ITEM_WIDTHS)
+        self._rates = SheetWriter(book, "Rates", (8, 40, 16, 7, 12, 12, 16), landscape=False)
+        self._proposals = SheetWriter(book, "Proposals", _ITEM_WIDTHS) if works.proposals.items else None
 
     def fill(self) -> None:
         rate_cells, addition_cells = self._fill_rates(), self._fill_addition_figures()
@@ -112,21 +112,22 @@ class PricedSheets:
             sheet.add_row([None, one.title, None, unit, None, None, one.figure], [*[PLAIN] * 6, look])
         return cells
 
-    def _fill_items(self, sheet: Sheet, items: Sequence[WorkItem], rate_cells: dict[str, _RateCells]) -> None:
-        head = ["No.", "Urgency", "Surface", "Trade", "Code", "Repair", "Defect and action", "Unit"]
-        head += ["Net size", "Quantity", *map(self._works.heading, ("Rate", "Amount")), "Remark"]
+    def _fill_items(
+        self, sheet: SheetWriter, items: Sequence[WorkItem], rate_cells: dict[str, _RateCells]
+    ) -> None:
+        head = ["No.", "Sheet/grid", "Urgency", "Surface", "Trade", "Code", "Repair", "Defect and action"]
+        head += ["Unit", "Net size", "Quantity", *map(self._works.heading, ("Rate", "Amount")), "Remark"]
         sizes = number_style(QUANTITY_DECIMALS)
-        styles = [style(align="left"), *[WRAPPED] * 7, sizes, sizes, self._rate_style, self._money]
+        styles = [style(align="left"), *[WRAPPED] * 8, sizes, sizes, self._rate_style, self._money]
         styles.append(WRAPPED | style(indent=1))
         sheet.add_header(head, styles, len(items))
         for item in items:
-            words = [item.urgency, item.surface, item.trade, item.defect.repair, item.work, item.description]
+            place = [item.number, str(self._register.reference(item.defect)), item.urgency, item.surface]
+            work = [item.trade, item.defect.repair, item.work, item.description, item.unit]
             figures: Sequence[Formula | str | None] = (None, None, UNPRICED)
             if cells := rate_cells.get(item.defect.repair or ""):
                 figures = self._item_formulas(item, cells, sheet.row + 1)
-            sheet.add_row(
-                [item.number, *words, item.unit, item.net, *figures, item.lack.capitalize()], styles
-            )
+            sheet.add_row([*place, *work, item.net, *figures, item.lack.capitalize()], styles)
 
     def _item_formulas(self, item: WorkItem, cells: _RateCells, row: int) -> list[Formula]:
         net, quantity, rate = (f"{column}{row}" for column in (_NET, _QUANTITY, _RATE))
@@ -171,7 +172,7 @@ class PricedSheets:
         head = [title, "Items", UNPRICED, self._works.heading("Amount")]
         self._summary.add_row(head, [HEADING, *[HEADING | RIGHT] * 3])
 
-    def _add_group(self, group: WorkGroup, source: Sheet, column: str | None = None) -> None:
+    def _add_group(self, group: WorkGroup, source: SheetWriter, column: str | None = None) -> None:
         """Sum the items of a sheet, or only those that have the group's name in ``column``."""
         row, last = self._summary.row + 1, max(source.row, 2)
         amounts = f"'{source.name}'!${_AMOUNT}$2:${_AMOUNT}${last}"

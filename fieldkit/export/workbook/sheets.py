@@ -58,7 +58,7 @@ class Book(Workbook):
         return self._styles[look]
 
 
-class Sheet:
+class SheetWriter:
     """A sheet is filled from the top, and prints one page wide."""
 
     def __init__(self, book: Book, name: str, widths: Sequence[float], *, landscape: bool = True) -> None:

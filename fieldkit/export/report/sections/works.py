@@ -38,7 +38,7 @@ def works_section(register: Register) -> Section | None:
     if (count := len(works.measured.items)) > _MAX_ITEMS:
         blocks.append(Text(f"The sheet Works of defects.xlsx prices each of the {count:,} items."))
     else:
-        blocks += [_items(works, group) for group in works.breakdowns["urgency"]]
+        blocks += [_items(register, works, group) for group in works.breakdowns["urgency"]]
     return Section("Priced schedule of works", blocks, new_page=True)
 
 
@@ -100,16 +100,31 @@ def _rates(works: PricedWorks) -> ReportTable:
     return ReportTable(head, "lwlrrlr", rows, "Rates")
 
 
-def _items(works: PricedWorks, group: WorkGroup) -> ReportTable:
+def _items(register: Register, works: PricedWorks, group: WorkGroup) -> ReportTable:
     def row(item: WorkItem) -> list[str]:
         work = " ".join(filter(None, (shorten(item.defect.repair, 30), item.work)))
         sizes = [_quantity(item.net), _quantity(item.quantity), item.unit]
         rate = NONE if item.rate is None else works.figure(item.rate)
         lack = f"\n{UNPRICED}: {item.lack or 'no rate'}." * (item.amount is None)
         words = f"{work}\n{item.description}{lack}"
-        return [str(item.number), str(item.defect.surface), words, *sizes, rate, works.figure(item.amount)]
+        return [
+            str(item.number),
+            f"{item.defect.surface}\n{register.reference(item.defect)}",
+            words,
+            *sizes,
+            rate,
+            works.figure(item.amount),
+        ]
 
-    head = ["No.", "Surface", "Work", "Net size", "Quantity", "Unit", *map(works.heading, ("Rate", "Amount"))]
+    head = [
+        "No.",
+        "Surface\nSheet/grid",
+        "Work",
+        "Net size",
+        "Quantity",
+        "Unit",
+        *map(works.heading, ("Rate", "Amount")),
+    ]
     rows = [*map(row, group.items), ["", "", "Subtotal", "", "", "", "", works.figure(group.amount)]]
     numbers = [*(item.number for item in group.items), None]
     return ReportTable(head, "rlwrrlrr", rows, f"Works: {group.name.lower()}", [len(group.items)], numbers)
