@@ -10,12 +10,14 @@ from fieldkit.export.report.build import LOGO_FILE, survey_document
 from fieldkit.export.report.document import Document
 from fieldkit.export.report.html import write_html
 from fieldkit.export.report.pdf import write_pdf
+from fieldkit.export.report.word import write_docx
 from fieldkit.export.workbook import write_tender, write_workbook
 from fieldkit.survey.survey import Survey
 
 DOCUMENTS = (
     "report.pdf",
     "report.html",
+    "report.docx",
     "defects.xlsx",
     "tender.xlsx",
     "plan.dxf",
@@ -29,7 +31,9 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
     with step("Writing the report"):
         register = Register(survey)
         document = survey_document(register)
-        written = [*write_document(document, into), into / "defects.xlsx"]
+        written = [*write_document(document, into), into / "report.docx"]
+        write_docx(document, written[-1])
+        written.append(into / "defects.xlsx")
         write_workbook(register, written[-1])
         if register.defects:
             written.append(into / "tender.xlsx")

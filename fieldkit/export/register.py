@@ -17,7 +17,10 @@ from fieldkit.survey.survey import Survey
 
 K = TypeVar("K", bound=Hashable)
 STATUSES = ("accepted", "proposed")
-_URGENCY = {"high": 0, "medium": 1, "low": 3}  # an ungraded defect may be worse than a low one
+PRESSING = ("immediate", "urgent")
+# A defect with no urgency or severity may be worse than one that was given the lowest.
+_URGENCY = {"immediate": 0, "urgent": 1, "necessary": 2, None: 3, "desirable": 4}
+_SEVERITY = {"high": 0, "medium": 1, "low": 3}
 
 
 class Register:
@@ -32,7 +35,7 @@ class Register:
         self.defects = [defect for here in self.on.values() for defect in here]
         self.uncounted = [defect for defect in survey.defects if not defect.counted]
         self.inspected_shares = {name: inspected_share([one]) for name, one in survey.surfaces.items()}
-        self.issued = self.settings.issue_date or format_date(date.today().isoformat())
+        self.issued = format_date(self.settings.issue_date or date.today().isoformat())
         self.unreviewed = [
             name
             for name, surface in survey.surfaces.items()
@@ -72,17 +75,28 @@ class Register:
         return repair.title if repair else "Not in the profile" if code else "No repair code"
 
     def rank(self, defect: Defect) -> tuple[float, ...]:
-        """Return a sort key that puts the most serious defect first."""
+        """Return a sort key that puts the most serious defect first, by the surveyor's urgency above all."""
         assert defect.geometry_layer
         limits = self.survey.catalogue.severity
         size = (defect.widest_mm or 0) / limits.crack_width_mm[1] + (defect.area_m2 or 0) / limits.area_m2[1]
         superficial = defect.class_name in self.settings.condition_superficial
-        urgency = _URGENCY.get(defect.severity or "", 2)
+        first = not defect.outstanding, _URGENCY[defect.urgency], _SEVERITY.get(defect.severity or "", 2)
         lesser = defect.status == "proposed", not defect.on_ornament, not defect.note, superficial
-        return urgency, *lesser, -size, -defect.geometry_layer.envelope.length
+        return *first, *lesser, -size, -defect.geometry_layer.envelope.length
 
     def worst_first(self, defects: Iterable[Defect]) -> list[Defect]:
         return sorted(defects, key=self.rank)
+
+    def outstanding_on(self, name: str) -> list[Defect]:
+        """Return the defects of a surface that have not been repaired."""
+        return [defect for defect in self.on[name] if defect.outstanding]
+
+    def describe_grade(self, name: str) -> str:
+        """Return a sentence with the surveyor's class of a surface, or else the suggested one, if any."""
+        if grade := self.survey.surfaces[name].grade:
+            return f"Condition class {grade}."
+        condition = self.conditions[name]
+        return "" if condition.grade is None else f"Suggested class {condition.label}."
 
     @cached_property
     def conditions(self) -> dict[str, Condition]:
@@ -96,7 +110,7 @@ class Register:
     def suggestions(self) -> dict[str, Condition]:
         """Return the condition that each surface's findings suggest, whether or not it has been reviewed."""
         return {
-            name: suggest_condition(self.on[name], *areas_m2(surface), self.settings)
+            name: suggest_condition(self.outstanding_on(name), *areas_m2(surface), self.settings)
             for name, surface in self.survey.surfaces.items()
         }
 

@@ -1,9 +1,12 @@
 """This module formats figures and names, so that every export writes them alike."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import date
 from pathlib import PureWindowsPath
+
+import shapely
 
 from fieldkit.align.alignment import Residual
 from fieldkit.survey.defect import Defect
@@ -13,6 +16,8 @@ from fieldkit.survey.survey import Survey
 
 NONE = "\N{EN DASH}"
 UNITS = {"m": "m", "m2": "m²", "m3": "m³", "each": "each"}
+# No font shows these, and XML cannot hold them.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _MODELS = {"segmenter": "defect detection", "crack_classifier": "crack classifier"}
 
 
@@ -40,18 +45,30 @@ def join_names(names: Sequence[str], limit: int = 6) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
+def one_line(text: str | None) -> str:
+    return " ".join(UNPRINTABLE.sub(" ", text or "").split())
+
+
 def shorten(text: str | None, limit: int) -> str:
-    """Cut text to one line, without the control characters that no font can show."""
-    line = " ".join("".join(c if c >= " " else " " for c in text or "").split())
+    """Cut text to one line of at most ``limit`` characters."""
+    line = one_line(text)
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def format_date(iso: str) -> str:
-    when = date.fromisoformat(iso[:10])
+def format_date(text: str) -> str:
+    """Spell out a date that is written as in ISO 8601. Any other spelling is a person's, and stays."""
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?", text):
+        return text
+    try:
+        when = date.fromisoformat(text[:10])
+    except ValueError:
+        return text
     return f"{when.day} {when:%B %Y}"
 
 
 def size(defect: Defect) -> str:
+    if defect.shape == "point":
+        return f"{shapely.get_num_coordinates(defect.geometry_layer)} each"
     if defect.length_m is not None:
         return f"{figure(defect.length_m)} m"
     return NONE if defect.area_m2 is None else f"{figure(defect.area_m2)} m²"
@@ -86,7 +103,7 @@ def subject_coverage(subject: SubjectRecord) -> str:
 
 def surface_title(surface: SurveySurface) -> str:
     """Return the title with the id, since two surfaces may have one title."""
-    title = shorten(surface.title, 60)
+    title = shorten(surface.title, 100)
     return title if surface.sheet == "plan" else f"{title} ({surface.id})"
 
 

@@ -48,7 +48,7 @@ def check_output_folder(draft: Draft, inputs: Iterable[Path]) -> RunHistory:
     previews = {name for folder in out.glob("surfaces/*") for name in preview_names(folder.name)}
     surveyed = [name for name in earlier if is_survey_data(name) and name not in previews]
     draft.require_unchanged(surveyed, complete_digests(out, earlier), "inspect")
-    draft.require_closed(name for name in earlier if name.endswith((".tif", ".pdf", ".xlsx")))
+    draft.require_closed(name for name in earlier if name.endswith((".tif", ".pdf", ".docx", ".xlsx")))
     return history
 
 

@@ -107,7 +107,11 @@ def save_late(out):
     """Edit every proposal and mark a wall, and save only once the commands have run."""
     project.read(f"{out}/elevations.qgz")
     [cracks], [areas], [surfaces] = map(project.mapLayersByName, ("Cracks", "Areas", "Surfaces"))
-    with core.edit(cracks), core.edit(areas), core.edit(surfaces):
+    [text] = project.mapLayersByName("Report text")
+    with core.edit(cracks), core.edit(areas), core.edit(surfaces), core.edit(text):
+        writing = gui.QgsAttributeForm(text, next(text.getFeatures()))
+        writing.changeAttribute("summary", "Sound.\n\n- Repoint the porch.")
+        assert writing.save()
         for layer in (cracks, areas):
             for feature in layer.getFeatures():
                 assert layer.changeAttributeValue(feature.id(), layer.fields().indexOf("note"), "seen")

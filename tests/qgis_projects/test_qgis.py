@@ -136,6 +136,7 @@ def test_edits_that_qgis_saves_after_another_run_are_all_kept(qgis, tmp_path):
     results = read_results(out)
     assert [(defect.note, defect.counted) for defect in results.defects] == [("seen", True)] * 4
     assert [one.title for one in results.surfaces.values() if one.reviewed] == ["Porch"]
+    assert results.authored == {"summary": "Sound.\n\n- Repoint the porch."}
 
 
 def _survey_again(flight):

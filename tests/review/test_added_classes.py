@@ -11,7 +11,8 @@ from fieldkit.cli.summary import print_summary
 from fieldkit.core.classes import Label
 from fieldkit.core.findings import Width
 from fieldkit.export.register import Register
-from fieldkit.export.report.document import Headlines, ReportTable
+from fieldkit.export.report.document import Headlines
+from fieldkit.export.report.sections.condition import condition_section
 from fieldkit.export.report.sections.coverage import coverage_section
 from fieldkit.export.report.sections.summary import summary_section
 from fieldkit.measure.sizes import measure_sizes
@@ -63,7 +64,7 @@ def test_open_joints_are_repointed_by_the_metre_and_never_counted_as_cracks(tmp_
     blocks = summary_section(register).blocks
     [figures] = [dict(block.figures) for block in blocks if isinstance(block, Headlines)]
     assert (figures["Cracks"], figures["Open joints"]) == ("0.0 m", "15.0 m")
-    [table] = [block for block in blocks if isinstance(block, ReportTable)]
+    table = condition_section(register).blocks[0]
     south = dict(zip(table.head, table.rows[0], strict=True))
     assert south["Open joints\nm"] == "15.00" and "15" not in south["Cracks\nm"]
     assert "widest" not in str(blocks)

@@ -13,7 +13,7 @@ from review.made_site import ORIGIN, Editor, Run, box, line, report
 from fieldkit import pipeline
 from fieldkit.cli.summary import print_summary
 from fieldkit.export.register import Register
-from fieldkit.export.report.sections.coverage import _unplaced_fabric
+from fieldkit.export.report.sections.method import _unplaced_fabric
 from fieldkit.export.wording import subject_coverage
 from fieldkit.review import read_results
 from fieldkit.survey.record import SubjectRecord
@@ -66,7 +66,7 @@ def test_fabric_on_no_surface_is_summed_by_kind(gis):
     frame = replace(gis.first.frame, crs=None, scaled=False)
     table = _unplaced_fabric(
         replace(gis.first, frame=frame, record=gis.first.record.replace(subject=unscaled))
-    )[-1]
+    )[0]
     assert table.rows == [["soffit, beside Porch", "2"], ["wall", "1"], ["soffit, beside Apse", "1"]]
 
 

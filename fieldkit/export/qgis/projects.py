@@ -9,8 +9,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from pyproj import CRS
 
+from fieldkit.export.qgis.report_text import report_text_layer
 from fieldkit.export.qgis.styles import style_element
 from fieldkit.export.qgis.xml import VERSION, node, serialise
+from fieldkit.store.authored import REPORT_TEXT
 from fieldkit.store.schema import GEOPACKAGE, LAYERS
 from fieldkit.survey.defect import layer_shape
 from fieldkit.survey.surface import SurveySurface
@@ -48,6 +50,7 @@ def _site_project(survey: Survey) -> Element:
         project.vector("plan_unseen", "Not inspected"),
         *project.orthophoto_groups(plan),
         *[_group("Heights", heights, shown=False)] * bool(heights),
+        project.report_text(),
     ]
     corners = [s.to_site(np.reshape(s.grid.bounds, (2, 2)))[:, :2] for s in survey.surfaces.values()]
     return project.to_xml("Site", tree, corners)
@@ -61,6 +64,7 @@ def _elevations_project(survey: Survey) -> Element:
         project.vector("elevation_surfaces", "Surfaces"),
         project.vector("elevation_unseen", "Not inspected"),
         *project.orthophoto_groups(walls),
+        project.report_text(),
     ]
     return project.to_xml("Elevations", tree, [np.reshape(wall.grid.bounds, (2, 2)) for wall in walls])
 
@@ -83,6 +87,10 @@ class _Project:
         return _group(
             title, [self.vector(f"{sheet}_{kind.lower()}", kind) for kind in ("Points", "Cracks", "Areas")]
         )
+
+    def report_text(self) -> Element:
+        source = f"./{GEOPACKAGE}|layername={REPORT_TEXT}"
+        return self._add(report_text_layer(), REPORT_TEXT, "Report text", source, "ogr", shown=False)
 
     def raster(self, path: str, title: str, rendering: Mapping[str, object]) -> Element:
         renderer = node("rasterrenderer", **rendering, opacity=1)

@@ -2,7 +2,9 @@
 
 import io
 from collections.abc import Iterable
-from datetime import date
+from dataclasses import replace
+from itertools import count
+from string import ascii_uppercase
 
 from PIL import Image, ImageOps
 
@@ -10,10 +12,12 @@ from fieldkit.export.register import Register, review_state
 from fieldkit.export.report.defects import viewer_entry
 from fieldkit.export.report.document import Document, Section, ViewerEntry
 from fieldkit.export.report.drafter import read_orthophoto
+from fieldkit.export.report.photos import screen_photos
 from fieldkit.export.report.pictures import encode_jpeg
 from fieldkit.export.report.sections import SECTIONS
-from fieldkit.export.wording import coordinates, format_date, shorten, source_name
+from fieldkit.export.wording import format_date, shorten
 from fieldkit.store.paths import Locations
+from fieldkit.survey.authored import LABELS, MAX_LINE
 from fieldkit.survey.orthophotos import overview_grid
 from fieldkit.survey.survey import Survey
 
@@ -24,15 +28,21 @@ _PICTURE_PX = 1.5e6
 
 def survey_document(register: Register) -> Document:
     survey, flown = register.survey, register.survey.record.flown
-    subtitle = f"From imagery of {format_date(flown)}" if flown else "From undated imagery"
+    imagery = f"From imagery of {format_date(flown)}" if flown else "From undated imagery"
+    ranked = register.worst_first(register.defects)
+    entries = {
+        register.number(defect): viewer_entry(register, defect, photos)
+        for defect, photos in zip(ranked, screen_photos(survey, ranked), strict=True)
+    }
+    settings = register.settings
     facts = {
-        "Source": source_name(survey),
+        LABELS["inspection_date"]: format_date(settings.inspection_date),
+        LABELS["weather"]: settings.weather,
+        "Imagery": (format_date(flown) if flown else "Undated") * bool(settings.address),
         "Findings": review_state(register),
-        "Coordinates": coordinates(survey),
     }
     sections = [build(register) for build in SECTIONS]
-    entries = {register.number(defect): viewer_entry(register, defect) for defect in register.defects}
-    return build_document(register, subtitle, facts, sections, entries)
+    return build_document(register, settings.address or imagery, facts, sections, entries)
 
 
 def build_document(
@@ -42,13 +52,32 @@ def build_document(
     sections: Iterable[Section | None],
     entries: dict[int, ViewerEntry],
 ) -> Document:
-    """Add the client, the surveyor and the date to ``facts``, and leave out whatever is empty."""
+    """Add the job's particulars to ``facts``, number the sections, and leave out whatever is empty."""
     settings, survey = register.settings, register.survey
-    issued = format_date(date.today().isoformat())
-    facts = {"Client": settings.client, "Surveyor": settings.surveyor, **facts, "Issued": issued}
-    shown = [(name, shorten(value, 160)) for name, value in facts.items() if value]
-    title, present = shorten(settings.title, 160), [section for section in sections if section]
-    return Document(title, subtitle, shown, _read_logo(survey), _cover_picture(survey), present, entries)
+    people = {LABELS[name]: getattr(settings, name) for name in ("client", "job_number", "surveyor", "firm")}
+    facts = people | facts | {LABELS["revision"]: settings.revision, LABELS["issue_date"]: register.issued}
+    shown = [(name, shorten(value, MAX_LINE)) for name, value in facts.items() if value]
+    parts = [shorten(settings.title, 60), shorten(settings.job_number, 30)]
+    parts += [f"Revision {shorten(settings.revision, 20)}"] * bool(settings.revision)
+    return Document(
+        title=shorten(settings.title, MAX_LINE),
+        subtitle=shorten(", ".join(filter(None, (line.strip(" ,") for line in subtitle.splitlines()))), 300),
+        particulars=shown,
+        logo_png=_read_logo(survey),
+        cover_jpeg=_cover_picture(survey),
+        sections=_label_sections([section for section in sections if section]),
+        entries=entries,
+        footer=" · ".join(filter(None, parts)),
+    )
+
+
+def _label_sections(sections: list[Section]) -> list[Section]:
+    """Number the printed sections, and letter the appendices."""
+    numbers, letters = map(str, count(1)), iter(ascii_uppercase)
+    return [
+        one if one.screen_only else replace(one, label=next(letters if one.appendix else numbers))
+        for one in sections
+    ]
 
 
 def _cover_picture(survey: Survey) -> bytes | None:

@@ -1,12 +1,23 @@
 """This module describes one defect, for its card, its row of the schedule and the HTML viewer."""
 
+from collections.abc import Sequence
+
 from fieldkit.export import wording
 from fieldkit.export.register import Register
-from fieldkit.export.report.document import Facts, Tag, ViewerEntry
-from fieldkit.export.wording import NONE, UNITS, figure, plural, shorten
+from fieldkit.export.report.document import Facts, ReportPicture, Tag, ViewerEntry
+from fieldkit.export.wording import NONE, UNITS, figure, one_line, plural, shorten
 from fieldkit.survey.defect import Defect
 
-_SEVERITY_COLOURS = {"high": "#b3261e", "medium": "#b26a00", "low": "#4f7a5a"}
+_URGENCY_COLOURS = {
+    "immediate": "#8c1510",
+    "urgent": "#c2410c",
+    "necessary": "#1f4e6b",
+    "desirable": "#4f7a5a",
+}
+_TYPED = {
+    "width_mm": "width", "max_width_mm": "maximum width", "depth_mm": "depth", "volume_m3": "volume",
+    "crop": "photo", "photo": "name of the photo",
+}  # fmt: skip
 _ORIGINS = {
     "detected": "Detected automatically",
     "edited": "Corrected by the surveyor",
@@ -15,39 +26,59 @@ _ORIGINS = {
 
 
 def defect_facts(register: Register, defect: Defect) -> Facts:
-    facts = _size_facts(defect, register.survey.surfaces[str(defect.surface)].grid.pixel)
-    if defect.on_ornament:
-        facts.append(("On ornament", f"{wording.percent(defect.ornament_share or 0)} of the defect"))
-    if defect.repair:
-        unit = UNITS.get(str(defect.unit), "")
-        repair = f"{defect.repair} {register.repair_title(defect.repair)}"
-        if defect.quantity is not None and (unit, defect.quantity) != ("each", 1):
-            repair += f", {figure(defect.quantity)} {unit}"
-        facts.append(("Repair", shorten(repair, 160)))
+    """Return all that the report says of a defect: where and what it is, the opinion, and the evidence."""
     evidence = [_ORIGINS.get(defect.origin, defect.origin)]
-    evidence += [f"score {defect.confidence:.2f}"] if defect.confidence is not None else []
     evidence += [f"seen in {plural(defect.views, 'photo')}"] if defect.views else []
-    details = {
-        "Evidence": ", ".join(evidence),
-        "Entered by the surveyor": ", ".join(defect.by_hand),
-        "Photo": defect.photo,
-        "To check": defect.flag,
-    }
-    facts += [(name, shorten(value, 200)) for name, value in details.items() if value]
-    return [*facts, ("Identifier", shorten(defect.defect_id, 60))]
+    facts = [
+        ("Location", f"{register.surface_title(defect.surface)}, sheet/grid {register.reference(defect)}"),
+        ("Element", defect.element),
+        *_size_facts(defect, register.survey.surfaces[str(defect.surface)].grid.pixel),
+        ("Severity", defect.severity and severity(defect) + ", suggested by its size" * is_suggested(defect)),
+        ("On ornament", f"{wording.percent(defect.ornament_share or 0)} of the defect" * defect.on_ornament),
+        ("Cause", defect.cause),
+        ("Action", defect.action),
+        ("Repair", describe_repair(register, defect)),
+        ("Note", defect.note),
+        *own_facts(defect),
+        ("To check", defect.flag),
+        ("Evidence", ", ".join(evidence)),
+        ("Entered by hand", ", ".join(_TYPED.get(name, name) for name in defect.by_hand)),
+        ("Photo", defect.photo),
+        ("Identifier", shorten(defect.defect_id, 60)),
+    ]
+    return [(name, words) for name, value in facts if (words := one_line(value))]
 
 
-def viewer_entry(register: Register, defect: Defect) -> ViewerEntry:
+def own_facts(defect: Defect) -> Facts:
+    """Return the columns that the surveyor added and filled in, but for those that hold a file."""
+    facts = []
+    for column, value in defect.own.items():
+        if value not in (None, "") and not isinstance(value, bytes):
+            name = one_line(column.replace("_", " "))
+            words = f"{value:.10g}" if isinstance(value, float) else one_line(str(value))
+            facts.append((name[:1].upper() + name[1:], words))
+    return facts
+
+
+def describe_repair(register: Register, defect: Defect) -> str:
+    if not defect.repair:
+        return ""
+    unit, repair = UNITS.get(str(defect.unit), ""), f"{defect.repair} {register.repair_title(defect.repair)}"
+    is_measured = defect.quantity is not None and (unit, defect.quantity) != ("each", 1)
+    return shorten(repair, 160) + f", {figure(defect.quantity)} {unit}" * is_measured
+
+
+def viewer_entry(register: Register, defect: Defect, photos: Sequence[ReportPicture] = ()) -> ViewerEntry:
     facets = {
         "Class": register.class_title(defect),
-        "Severity": severity_tag(defect).text,
-        "Status": defect.status.capitalize(),
+        "Urgency": (defect.urgency or "not given").capitalize(),
+        "Severity": severity(defect),
+        "Status": describe_status(defect),
+        "Location": register.surface_title(defect.surface),
     }
     if register.on_ornament:
         facets["Lies on"] = "Ornament" if defect.on_ornament else "Plain fabric"
-    own = [(name, str(value)) for name, value in defect.own.items() if value is not None]
-    note = [("Note", defect.note)] if defect.note else []
-    return ViewerEntry(defect_title(register, defect), facets, [*defect_facts(register, defect), *note, *own])
+    return ViewerEntry(defect_title(register, defect), facets, defect_facts(register, defect), photos)
 
 
 def defect_title(register: Register, defect: Defect) -> str:
@@ -76,10 +107,22 @@ def _size_facts(defect: Defect, pixel_m: float) -> Facts:
     return facts
 
 
-def severity_tag(defect: Defect) -> Tag:
-    grade = defect.severity or "ungraded"
-    return Tag(shorten(grade.capitalize(), 20), _SEVERITY_COLOURS.get(grade, "#6b7580"))
+def severity(defect: Defect) -> str:
+    return shorten(defect.severity or "ungraded", 20).capitalize()
+
+
+def is_suggested(defect: Defect) -> bool:
+    """Return whether the defect's severity follows from its size, and is not the surveyor's own."""
+    return bool(defect.severity) and "severity" not in defect.by_hand
+
+
+def urgency_tag(urgency: str) -> Tag:
+    return Tag(urgency.capitalize(), _URGENCY_COLOURS[urgency])
+
+
+def describe_status(defect: Defect) -> str:
+    return (defect.work or defect.status).capitalize()
 
 
 def status_tag(status: str) -> Tag:
-    return Tag(status.capitalize(), "#1f4e6b" if status == "accepted" else "#6b7580")
+    return Tag(status.capitalize(), "#6b7580" if status == "proposed" else "#3d5566")

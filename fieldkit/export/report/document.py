@@ -1,10 +1,10 @@
-"""These classes hold a report's content, from which both the PDF and the HTML page are set.
+"""These classes hold a report's content, from which the PDF, the Word file and the HTML page are set.
 
-Every string is plain text, and neither template ever reads one as markup.
+Every string is plain text, and no writer ever reads one as markup.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from fieldkit.export.report.sheet import DrawingSheet
@@ -23,6 +23,7 @@ class Text:
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
+    start: int | None = None  # the number of the first item, if they are numbered
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,15 @@ class ReportTable:
     totals: Collection[int] = ()  # the indices of the rows that are set in bold
     numbers: Sequence[int | None] = ()  # for each row, the defect whose card it opens on a screen
 
-    def under(self, heading: str, *paragraphs: str) -> "list[ReportBlock]":
-        """Return the table under a heading and an explanation, or nothing if it has no rows."""
-        return [Text(heading, "heading"), *map(Text, paragraphs), self] if self.rows else []
+    def under(self, caption: str, *notes: str) -> "list[ReportBlock]":
+        """Return the table under a caption and above its notes, or nothing if it has no rows."""
+        return [replace(self, caption=caption), *(Text(note, "small") for note in notes)] if self.rows else []
 
 
 @dataclass(frozen=True)
 class ReportPicture:
     jpeg: bytes
     caption: str = ""
-    bar: tuple[float, str] | None = None  # a share of the picture's width, and the length that it stands for
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,17 @@ class Card:
     slider: bool = False  # on a screen, its two pictures lie one over the other
 
 
-ReportBlock: TypeAlias = Text | Bullets | Headlines | Particulars | ReportTable | Card | DrawingSheet
+@dataclass(frozen=True)
+class Signature:
+    """The writers leave a line on which to sign, and one for the date."""
+
+    role: str
+    lines: list[str]  # the name, and what stands under it
+
+
+ReportBlock: TypeAlias = (
+    Text | Bullets | Headlines | Particulars | ReportTable | Card | Signature | DrawingSheet
+)
 
 
 @dataclass(frozen=True)
@@ -85,6 +95,14 @@ class Section:
     title: str
     blocks: Sequence[ReportBlock]
     new_page: bool = False
+    landscape: bool = False
+    appendix: bool = False
+    screen_only: bool = False  # Only the HTML page has it, and does not print it.
+    label: str = ""  # its number or letter, which ``build_document`` gives
+
+    @property
+    def sheets(self) -> list[DrawingSheet]:
+        return [block for block in self.blocks if isinstance(block, DrawingSheet)]
 
 
 @dataclass(frozen=True)
@@ -94,6 +112,7 @@ class ViewerEntry:
     title: str
     facets: dict[str, str]
     facts: Facts
+    pictures: Sequence[ReportPicture] = ()  # With none, the viewer shows the place on its drawing.
 
 
 @dataclass(frozen=True)
@@ -105,3 +124,8 @@ class Document:
     cover_jpeg: bytes | None
     sections: list[Section]
     entries: dict[int, ViewerEntry]  # by the number of the mark
+    footer: str = ""
+
+    @property
+    def printed_sections(self) -> list[Section]:
+        return [section for section in self.sections if not section.screen_only]

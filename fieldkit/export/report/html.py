@@ -1,12 +1,15 @@
 """This module sets a document as one self-contained HTML file."""
 
 import base64
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from fieldkit.export.report.document import Document
-from fieldkit.export.report.sheet import DrawingSheet
+from fieldkit.export.report.explorer import explorer_data
+from fieldkit.viewer import read_viewer_script
 
 
 def write_html(document: Document, path: Path) -> None:
@@ -18,13 +21,22 @@ def write_html(document: Document, path: Path) -> None:
         lstrip_blocks=True,
     )
     templates.filters |= {"kind": lambda block: type(block).__name__, "data_uri": _data_uri}
-    templates.policies["json.dumps_kwargs"] = {"default": vars, "ensure_ascii": False}
-    drawings = [
-        block for section in document.sections for block in section.blocks if isinstance(block, DrawingSheet)
-    ]
-    page = templates.get_template("report.html").render(document=document, drawings=drawings)
-    path.write_text(page, encoding="utf-8", errors="replace")
+    compact = {"default": _to_json, "ensure_ascii": False, "separators": (",", ":")}
+    templates.policies["json.dumps_kwargs"] = compact
+    sheets = [sheet for section in document.sections for sheet in section.sheets]
+    page = templates.get_template("report.html").stream(
+        document=document,
+        page_sizes=list(dict.fromkeys(sheet.page_mm for sheet in sheets)),
+        drawings=explorer_data(sheets),
+        next_table=count(1).__next__,
+        viewer_script=read_viewer_script(),
+    )
+    page.dump(str(path), "utf-8", "replace")
 
 
 def _data_uri(picture: bytes, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+
+
+def _to_json(value: Any) -> Any:
+    return _data_uri(value) if isinstance(value, bytes) else vars(value)

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +12,18 @@ import typst
 
 from fieldkit.core.files import scratch_beside
 from fieldkit.core.messages import warn
-from fieldkit.export.report.document import Document
+from fieldkit.export.report.columns import column_widths_mm, is_long, merge_rows, text_width_mm
+from fieldkit.export.report.document import Document, ReportTable, Section
+
+# Typst holds about 10 kB for each cell. In a report with more rows than this, long tables are set as a
+# ledger, with several rows to a cell and a rule between the groups.
+_MAX_RULED_ROWS = 2500
+_LEDGER_GROUP = 10
 
 
 def write_pdf(document: Document, path: Path) -> None:
     with scratch_beside(path) as scratch:
-
-        def to_json(value: Any) -> Any:
-            if not isinstance(value, bytes):
-                return vars(value) | {"kind": type(value).__name__, "screen": None}
-            name = hashlib.sha256(value).hexdigest()
-            (scratch / name).write_bytes(value)
-            return name
-
-        text = json.dumps(document, default=to_json, ensure_ascii=False)
-        (scratch / "document.json").write_text(text, encoding="utf-8", errors="replace")
-        for template in files(__package__).iterdir():
-            if template.name.endswith(".typ"):
-                (scratch / template.name).write_bytes(template.read_bytes())
+        _write_sources(document, scratch)
         compiler = typst.Compiler(scratch / "report.typ")
         try:
             # The archival standard is also the only way to learn that a letter has no font.
@@ -37,6 +33,52 @@ def write_pdf(document: Document, path: Path) -> None:
             warn(
                 f"{path.name} may show boxes in place of some letters "
                 f"({error.message.split(', PDF/')[0].removeprefix('PDF/A-2b error: ')}). Install a font for "
-                "that script, and run 'fieldkit report' again. The HTML page and the spreadsheet are not "
-                "affected."
+                "that script, and run 'fieldkit report' again. The other documents are not affected."
             )
+
+
+def _write_sources(document: Document, folder: Path) -> None:
+    sections = document.printed_sections
+    rows = sum(
+        len(one.rows) for section in sections for one in section.blocks if isinstance(one, ReportTable)
+    )
+
+    def to_json(value: Any) -> Any:
+        if isinstance(value, bytes):
+            name = hashlib.sha256(value).hexdigest()
+            (folder / name).write_bytes(value)
+            return name
+        fields = vars(value) | {"kind": type(value).__name__, "screen": None}
+        if isinstance(value, Section):
+            fields["blocks"] = [
+                _lay_out(one, text_width_mm(value), rows > _MAX_RULED_ROWS)
+                if isinstance(one, ReportTable)
+                else one
+                for one in value.blocks
+            ]
+        return fields
+
+    text = json.dumps(replace(document, sections=sections, entries={}), default=to_json, ensure_ascii=False)
+    (folder / "document.json").write_text(text, encoding="utf-8", errors="replace")
+    for template in files(__package__).iterdir():
+        if template.name.endswith(".typ"):
+            (folder / template.name).write_bytes(template.read_bytes())
+
+
+def _lay_out(table: ReportTable, width_mm: float, is_crowded: bool) -> dict[str, Any]:
+    """Return the table with the widths of its columns, and with each row as a style and its cells."""
+    widths = column_widths_mm(table, width_mm)
+    usual = "ledger" if is_crowded and len(table.rows) > 5 * _LEDGER_GROUP else "plain"
+
+    def style_of(index: int) -> str:
+        return "total" if index in table.totals else "long" if is_long(table.rows[index]) else usual
+
+    rows: list[tuple[str, Any]] = []
+    for style, indices in groupby(range(len(table.rows)), style_of):
+        run = [table.rows[index] for index in indices]
+        if style == "ledger":
+            starts = range(0, len(run), _LEDGER_GROUP)
+            run = [merge_rows(run[start : start + _LEDGER_GROUP], widths) for start in starts]
+        rows += [(style, row) for row in run]
+    shown = {"head": table.head, "columns": table.columns, "caption": table.caption}
+    return shown | {"kind": "ReportTable", "widths_mm": widths, "rows": rows}

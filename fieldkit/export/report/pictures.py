@@ -1,9 +1,11 @@
 """This module frames, annotates and encodes the report's pictures."""
 
+import math
+
 import cv2
 import numpy as np
 import shapely
-from PIL import ImageColor
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 from shapely import Geometry
 
 from fieldkit.core.arrays import Array
@@ -61,6 +63,18 @@ def stamp_text(rgb: Array, words: str) -> Array:
 
 
 def picture(rgb: Array, grid: Grid, caption: str, scaled: bool) -> ReportPicture:
-    width = grid.shape[1] * grid.pixel
-    bar_m = round_length(0.4 * width)
-    return ReportPicture(encode_jpeg(rgb), caption, (bar_m / width, length_label(bar_m)) if scaled else None)
+    return ReportPicture(encode_jpeg(_draw_scale_bar(rgb, grid) if scaled else rgb), caption)
+
+
+def _draw_scale_bar(rgb: Array, grid: Grid) -> Array:
+    """Draw the bar into the pixels, so that it stays true however the picture is enlarged or copied."""
+    rows, columns = rgb.shape[:2]
+    width_m, unit = grid.shape[1] * grid.pixel, max(round(math.sqrt(columns) / 5), 2)
+    bar_m = round_length(0.35 * width_m)
+    length, image = round(columns * bar_m / width_m), Image.fromarray(rgb)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(5 * unit)
+    right = 3 * unit + max(length, pen.textlength(length_label(bar_m), font))
+    pen.rectangle((unit, rows - 10 * unit, right, rows - unit), "white")
+    pen.rectangle((2 * unit, rows - 3 * unit, 2 * unit + length - 1, rows - 2 * unit), "#1d2630")
+    pen.text((2 * unit, rows - 4.5 * unit), length_label(bar_m), "#1d2630", font, "ls")
+    return np.asarray(image)

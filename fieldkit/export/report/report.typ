@@ -9,9 +9,10 @@
   "Arial", "Liberation Sans", "Helvetica", "DejaVu Sans", "Libertinus Serif",
   "Nirmala UI", "Microsoft YaHei", "PingFang SC",
 ))
-#set par(leading: 0.6em, spacing: 1em)
-#set list(spacing: 0.8em, marker: text(accent)[•])
-#set heading(numbering: "1")
+#set text(lang: "en", region: "gb")
+#set par(leading: 0.65em, spacing: 1.1em)
+#set list(spacing: 0.85em, marker: text(accent)[•], body-indent: 2.5mm)
+#set enum(spacing: 0.85em, body-indent: 2mm)
 #show heading: set text(accent, 15pt)
 #show heading: set block(above: 9mm, below: 4.5mm)
 // A long file name has nowhere to break.
@@ -39,43 +40,62 @@
   )),
 )
 
+#let table-number = counter("table")
 #let data-table(it) = {
   set text(8pt)
-  let letters = it.columns.clusters()
-  let cell(value) = if type(value) == str { value } else { tag(value) }
-  table(
-    columns: letters.map(letter => if letter == "w" { 1fr } else { auto }),
-    align: (x, y) => (if letters.at(x) == "r" { right } else { left }) + (if y == 0 { bottom } else { top }),
-    inset: (x: 1.7mm, y: 1.6mm),
+  set par(leading: 0.55em)
+  let sides = it.columns.clusters().map(letter => if letter == "r" { right } else { left })
+  let shown(value) = if type(value) == str { value } else { tag(value) }
+  let cells((style, values)) = values.zip(sides).map(((value, side)) => {
+    if style == "long" { shown(value) }
+    else if style == "total" { table.cell(breakable: false, fill: wash, strong(shown(value))) }
+    // The lines of a ledger are already broken. If one broke again, its column would fall out of step.
+    else if style == "ledger" { table.cell(inset: (repr(side.inv()): -100mm), value) }
+    else { table.cell(breakable: false, shown(value)) }
+  })
+  if it.caption != "" {
+    block(above: 6mm, below: 1mm, sticky: true, text(9pt, accent, strong[
+      #table-number.step()Table #context table-number.display(). #it.caption
+    ]))
+  }
+  // Fixed edges keep lines level, whichever font a letter comes from.
+  set text(top-edge: 0.72em, bottom-edge: 0em)
+  block(breakable: it.rows.len() > 6 or it.rows.any(row => row.first() in ("long", "ledger")), table(
+    columns: it.widths_mm.map(width => width * 1mm),
+    align: (x, y) => sides.at(x) + (if y == 0 { bottom } else { top }),
+    inset: (x: 1.5mm, y: 1.7mm),
     stroke: (_, y) => (bottom: if y == 0 { 0.8pt + accent } else { 0.3pt + rule }),
     table.header(..it.head.map(name => text(7.5pt, accent, strong(name)))),
-    ..it.rows.flatten().map(value => table.cell(breakable: false, cell(value))),
-  )
+    ..it.rows.map(cells).flatten(),
+  ))
 }
 
 #let picture(it) = stack(
   spacing: 1.4mm,
-  layout(room => box(stroke: 0.4pt + rule, inset: 0.2pt, {
-    image(it.jpeg, width: 100%)
-    if it.bar != none {
-      let (share, length) = it.bar
-      place(bottom + left, dx: 1mm, dy: -1mm, box(fill: white, inset: 0.8mm, stack(
-        spacing: 0.6mm, text(6pt, length), rect(width: share * room.width, height: 0.6mm, fill: ink),
-      )))
-    }
-  })),
+  image(it.jpeg, width: 100%),
   text(7pt, muted, it.caption),
 )
+
+#let signature(it) = block(breakable: false, above: 7mm, grid(
+  columns: (1fr, 62mm, 32mm), column-gutter: 6mm, rows: (15mm, auto), row-gutter: 1.5mm,
+  grid.cell(rowspan: 2, {
+    small(it.role)
+    for (index, words) in it.lines.enumerate() { linebreak(); if index == 0 { strong(words) } else { words } }
+  }),
+  ..(grid.cell(stroke: (bottom: 0.5pt + ink))[],) * 2, small[Signature], small[Date],
+))
+
+#let items(it) = if it.start == none { list(..it.items) } else { enum(start: it.start, ..it.items) }
 
 #let card(it) = block(breakable: false, width: 100%, stroke: (top: 0.5pt + rule), inset: (top: 2.6mm), above: 3.4mm, {
   block(below: 2.6mm, [#text(10pt, strong(it.title)) #h(1fr) #it.tags.map(tag).join(h(1.2mm))])
   let details = if it.facts.len() > 0 { (text(8pt, facts(it.facts, gap: 1.8mm, names: 21mm)),) } else { () }
-  let width = if it.facts.len() > 0 { 45mm } else { 1fr }
+  let width = if it.facts.len() > 0 { 90mm / it.pictures.len() } else { 1fr }
   grid(
     columns: (width,) * it.pictures.len() + (1fr,) * details.len(), column-gutter: 2.5mm,
     ..it.pictures.map(picture), ..details,
   )
-  if it.note != "" { block(above: 2.4mm, text(8pt)[#text(muted)[Note:] #it.note]) }
+  if it.note != "" { block(above: 2.4mm, text(8pt, it.note)) }
 })
 
 #set page(paper: "a4", margin: (x: 18mm, top: 20mm, bottom: 22mm))
@@ -87,24 +107,26 @@
   block(below: 7mm, width: 100%, stroke: (bottom: 1.5pt + accent), inset: (bottom: 5mm), text(12pt, muted, doc.subtitle))
   block(height: 1fr, if doc.cover_jpeg != none { image(doc.cover_jpeg, width: 100%, height: 100%, fit: "contain") })
   v(7mm)
-  grid(columns: (1fr, 62mm), column-gutter: 10mm, facts(doc.particulars, names: 26mm), outline(title: none))
+  grid(columns: (1fr, 66mm), column-gutter: 10mm, facts(doc.particulars, names: 30mm), outline(title: none, depth: 1))
 })
 
 #set page(footer: small(grid(
   columns: (1fr, auto), stroke: (top: 0.3pt + rule), inset: (top: 1mm),
-  clipped(4.4mm, doc.title), pad(top: 1.2mm, left: 8mm, page-number),
+  clipped(4.4mm, doc.footer), pad(top: 1.2mm, left: 8mm, page-number),
 )))
 #for section in doc.sections {
+  set heading(numbering: (..) => box(width: 1.1em, section.label))
   if section.blocks.first().kind == "DrawingSheet" {
     for (index, it) in section.blocks.enumerate() { drawing(it, if index == 0 { section.title }) }
     continue
   }
+  set page(flipped: true) if section.landscape
   if section.new_page { pagebreak(weak: true) }
   heading(section.title)
   for it in section.blocks {
     (
-      Text: paragraph, Headlines: headlines, ReportTable: data-table, Card: card,
-      Bullets: it => list(..it.items), Particulars: it => block(text(8.5pt, facts(it.facts))),
+      Text: paragraph, Headlines: headlines, ReportTable: data-table, Card: card, Bullets: items,
+      Signature: signature, Particulars: it => block(text(8.5pt, facts(it.facts))),
     ).at(it.kind)(it)
   }
 }

@@ -1,5 +1,7 @@
 """Each module builds one section of a survey's report, and ``SECTIONS`` gives their order."""
 
+from fieldkit.export.report.sections.authored import brief_section, recommendations_section, signature_section
+from fieldkit.export.report.sections.condition import condition_section
 from fieldkit.export.report.sections.coverage import coverage_section
 from fieldkit.export.report.sections.drawings import drawings_section
 from fieldkit.export.report.sections.method import method_section
@@ -13,12 +15,16 @@ from fieldkit.export.report.sections.works import works_section
 # Each is given the register, and returns None if the survey has nothing for it.
 SECTIONS = (
     summary_section,
-    drawings_section,
+    brief_section,
+    recommendations_section,
+    condition_section,
+    notable_defects_section,
     quantities_section,
     works_section,
-    notable_defects_section,
-    previews_section,
     coverage_section,
-    method_section,
+    signature_section,
     schedule_section,
+    drawings_section,
+    previews_section,
+    method_section,
 )

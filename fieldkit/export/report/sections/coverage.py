@@ -1,14 +1,13 @@
 """This section gives the survey's coverage and limitations: what was not inspected, and why."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from fieldkit.export import wording
 from fieldkit.export.register import Register, areas_m2, inspected_share
 from fieldkit.export.report.document import MAX_TABLE_ROWS, Bullets, ReportBlock, ReportTable, Section, Text
-from fieldkit.export.wording import figure, percent, shorten, surface_title, why_unsearched
+from fieldkit.export.report.prose import parse_prose
+from fieldkit.export.wording import NONE, figure, percent, shorten, surface_title, why_unsearched
 from fieldkit.survey.surface import SurveySurface
-from fieldkit.survey.survey import Survey
 
 
 def coverage_section(register: Register) -> Section:
@@ -22,23 +21,26 @@ def coverage_section(register: Register) -> Section:
         rows.append([surface_title(surface), gsd, *areas, percent(share), why])
     head = ["Surface", "GSD\nmm", "Inspected\nm²", "Not inspected\nm²", "Coverage", "Remark"]
     blocks: list[ReportBlock] = [
+        *(theirs := parse_prose(register.settings.limitations)),
+        *[Text("Limits of the imagery", "heading")] * bool(theirs),
         Text(
             "A part counts as inspected only if it was photographed clearly enough to be searched. The rest "
             "was hidden, too dark, overexposed or blurred, or seen from too far or too obliquely, and its "
             "condition is unknown. The drawings hatch it, or say that a whole surface was not searched. The "
             "finest detectable crack is about one pixel wide: the ground sample distance (GSD)."
         ),
-        *([ReportTable(head, "wrrrrw", rows)] if rows else []),
         Bullets([*_limitations(register)]),
-        *_unplaced_fabric(survey),
+        *ReportTable(head, "wrrrrw", rows).under("Coverage of each surface"),
     ]
     rows = []
     for defect in [one for one in register.uncounted if one.status != "rejected"][:MAX_TABLE_ROWS]:
         remark = shorten(f"{defect.flag or ''} {defect.note or ''}", 400)
-        rows.append([shorten(defect.defect_id, 40), register.class_title(defect), remark])
-    stranded = ReportTable(["Identifier", "Class", "To check"], "llw", rows)
+        rows.append(
+            [str(defect.number or NONE), shorten(defect.defect_id, 40), register.class_title(defect), remark]
+        )
+    stranded = ReportTable(["No.", "Identifier", "Class", "To check"], "rllw", rows)
     blocks += stranded.under("Findings outside the drawings, which are not counted")
-    return Section("Coverage and limitations", blocks, new_page=True)
+    return Section("Limitations and coverage", blocks)
 
 
 def _describe_gaps(surface: SurveySurface, scaled: bool) -> str:
@@ -52,6 +54,8 @@ def _limitations(register: Register) -> Iterator[str]:
     survey, sought = register.survey, register.sought
     yield "Interiors, and faces that no photo shows, are excluded from this report and its areas."
     yield "Damage beneath the surface, and cracks much finer than a pixel, cannot be seen in photographs."
+    if subject := survey.record.subject:
+        yield wording.subject_coverage(subject)
     classes = survey.catalogue.classes
     if unsought := [kind.title.lower() for name, kind in classes.items() if name not in sought]:
         yield f"Not searched for, so listed only where drawn by hand: {wording.join_names(unsought, 20)}."
@@ -63,20 +67,3 @@ def _limitations(register: Register) -> Iterator[str]:
         yield f"Excluded on request: {wording.join_names(dropped, 20)}."
     if {"area", "exclude"} & set(survey.record.inputs):
         yield "The surveyor limited the inspection to a part of the site."
-
-
-def _unplaced_fabric(survey: Survey) -> list[ReportBlock]:
-    if not (unplaced := survey.record.subject and survey.record.subject.unplaced):
-        return []
-    if survey.frame.scaled:
-        rows = [
-            [shorten(one.description, 160), figure(one.area_m2, 1), *(f"{n:.1f}" for n in one.centre)]
-            for one in unplaced
-        ]
-        table = ReportTable(["Part", "Area, m²", "Centre X", "Centre Y", "Centre Z"], "wrrrr", rows)
-    else:
-        counts = Counter(shorten(one.description, 160) for one in unplaced)
-        rows = [[description, str(count)] for description, count in counts.items()]
-        table = ReportTable(["Part", "Number"], "wr", rows)
-    words = "These parts were photographed, but neither drawn nor inspected. Only the largest are listed."
-    return table.under("Fabric outside the drawings", words)

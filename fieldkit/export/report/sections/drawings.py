@@ -7,12 +7,9 @@ from fieldkit.export.wording import plural
 
 
 def drawings_section(register: Register) -> Section | None:
-    remarks = {}
-    for name, defects in register.on.items():
-        condition = register.conditions[name]
-        remark = f"{plural(len(defects), 'defect')}." if defects else ""
-        remarks[name] = (
-            remark + f" Suggested class {condition.label}." * (condition.grade is not None)
-        ).strip()
+    remarks = {
+        name: (f"{plural(len(defects), 'defect')}. " * bool(defects) + register.describe_grade(name)).strip()
+        for name, defects in register.on.items()
+    }
     sheets = draw_sheets(register, register.drawings, remarks)
-    return Section("Drawings", sheets) if sheets else None
+    return Section("Drawings", sheets, appendix=True) if sheets else None

@@ -1,5 +1,7 @@
 """This section says how the survey was made, how accurate it is, and how defects are graded."""
 
+from collections import Counter
+
 from fieldkit.export.register import Register, inspected_share
 from fieldkit.export.report.document import Bullets, Particulars, ReportBlock, ReportTable, Section, Text
 from fieldkit.export.wording import (
@@ -10,6 +12,7 @@ from fieldkit.export.wording import (
     plural,
     residuals_mm,
     shorten,
+    source_name,
     surface_title,
 )
 from fieldkit.store.paths import strip_folders
@@ -19,19 +22,19 @@ from fieldkit.survey.survey import Survey
 _MAX_NOTES = 30
 _DETECTION = (
     " Defects were detected automatically, for the surveyor to accept, correct or reject. Automatic "
-    "detection misses some damage, and mistakes some sound fabric for damage; its score ranks findings, and "
-    "is not a probability. The inspection is visual only."
+    "detection misses some damage, and mistakes some sound fabric for damage. The inspection is visual only."
 )
 
 
 def method_section(register: Register) -> Section:
     record = register.survey.record
     blocks: list[ReportBlock] = [
-        Text(_describe_source(record) + _DETECTION * register.searched + _describe_learning(register)),
-        Particulars(accuracy_facts(register.survey)),
+        Text(_describe_source(record) + _DETECTION * register.searched + _describe_review(register)),
+        Particulars([("Source", source_name(register.survey)), *accuracy_facts(register.survey)]),
     ]
     blocks += _residuals(record)
     blocks += _photo_alignment(register.survey)
+    blocks += _unplaced_fabric(register.survey)
     blocks += _lean_and_bulge(register.survey)
     if register.scaled and (register.searched or register.defects):
         blocks += _grading(register)
@@ -41,7 +44,7 @@ def method_section(register: Register) -> Section:
         notes[_MAX_NOTES:] = [f"run.json lists {len(notes) - _MAX_NOTES} more."]
     if notes:
         blocks += [Text("Processing notes", "heading"), Bullets([shorten(note, 400) for note in notes])]
-    return Section("Method and accuracy", blocks)
+    return Section("Method and accuracy", blocks, new_page=True, appendix=True)
 
 
 def _describe_source(record: RunRecord) -> str:
@@ -51,6 +54,12 @@ def _describe_source(record: RunRecord) -> str:
         f"Of {plural(len(photos), 'photo')}, {sum(photo.used for photo in photos)} were aligned and "
         "projected onto the site's surfaces, to give an orthophoto of each."
     )
+
+
+def _describe_review(register: Register) -> str:
+    rejected = sum(defect.status == "rejected" for defect in register.uncounted)
+    words = f" The surveyor rejected {plural(rejected, 'finding')}, which no figure or drawing includes."
+    return words * bool(rejected) + _describe_learning(register)
 
 
 def _describe_learning(register: Register) -> str:
@@ -106,6 +115,23 @@ def _lean_and_bulge(survey: Survey) -> list[ReportBlock]:
     return table.under("Lean and bulge of the walls", words)
 
 
+def _unplaced_fabric(survey: Survey) -> list[ReportBlock]:
+    if not (unplaced := survey.record.subject and survey.record.subject.unplaced):
+        return []
+    if survey.frame.scaled:
+        rows = [
+            [shorten(one.description, 160), figure(one.area_m2, 1), *(f"{n:.1f}" for n in one.centre)]
+            for one in unplaced
+        ]
+        table = ReportTable(["Part", "Area, m²", "Centre X", "Centre Y", "Centre Z"], "wrrrr", rows)
+    else:
+        counts = Counter(shorten(one.description, 160) for one in unplaced)
+        rows = [[description, str(count)] for description, count in counts.items()]
+        table = ReportTable(["Part", "Number"], "wr", rows)
+    words = "These parts were photographed, but neither drawn nor inspected. Only the largest are listed."
+    return table.under("Fabric outside the drawings", words)
+
+
 def _grading(register: Register) -> list[ReportBlock]:
     catalogue, settings = register.survey.catalogue, register.settings
     limits = (
@@ -121,13 +147,14 @@ def _grading(register: Register) -> list[ReportBlock]:
     notes = [
         "Lengths and areas are measured along the slope of the fabric. A width is the crack's typical "
         "opening, with its uncertainty. Where the pixels cannot resolve it, only an upper bound is given.",
-        "A surface is not assessed until the surveyor has marked it as reviewed.",
-        "A surface with any defect is at least CC1, and takes the worst class that any criterion reaches."
+        "A class is suggested only for a surface that the surveyor has reviewed and not graded.",
+        "The suggestion is at least CC1 with any defect, and is the worst class that any criterion reaches."
         + f" These never raise it above CC1: {', '.join(dict.fromkeys(superficial))}." * bool(superficial),
-        f"With under {settings.condition_min_inspected_percent:g}% inspected, a surface gets no class "
+        f"With under {settings.condition_min_inspected_percent:g}% inspected, no class is suggested "
         "unless what was seen already makes it CC2 or worse.",
         "The classes are named after those of EN 16096, where they are a surveyor's judgement. This report "
         "claims compliance with no standard, and is not a structural appraisal.",
     ]
     table = ReportTable(["Grade", "Criterion", "Lower\nthreshold", "Upper\nthreshold"], "lwrr", rows)
-    return [*table.under("Measurement and grading"), Bullets(notes)]
+    caption = "Thresholds from which grades are suggested"
+    return [Text("Measurement and grading", "heading"), Bullets(notes), *table.under(caption)]

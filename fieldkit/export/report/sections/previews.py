@@ -23,7 +23,7 @@ def previews_section(register: Register) -> Section | None:
         "surface might look. It is not evidence of the original fabric, and nothing was measured on it.",
         "caution",
     )
-    return Section("Restoration previews", [caution, *cards], new_page=True) if cards else None
+    return Section("Restoration previews", [caution, *cards], new_page=True, appendix=True) if cards else None
 
 
 def _cards(register: Register, surface: SurveySurface) -> list[Card]:

@@ -1,38 +1,70 @@
-"""This section lists the defects in one table."""
+"""This section lists every defect that counts, surface by surface, with where to find it."""
+
+from collections.abc import Sequence
 
 from fieldkit.export import wording
 from fieldkit.export.register import Register
-from fieldkit.export.report.defects import severity_tag
-from fieldkit.export.report.document import MAX_TABLE_ROWS, ReportTable, Section, Tag, Text
-from fieldkit.export.wording import shorten
+from fieldkit.export.report.defects import describe_status, is_suggested, own_facts, severity, urgency_tag
+from fieldkit.export.report.document import ReportBlock, ReportTable, Section, Tag, Text
+from fieldkit.export.wording import NONE, one_line
 from fieldkit.survey.defect import Defect
+
+_COLUMNS = {
+    "No.": "r", "Sheet/grid": "l", "Element": "w", "Defect": "l", "Size": "r", "Severity": "l",
+    "Urgency": "l", "Cause": "w", "Action": "w", "Repair": "l", "Status": "l", "Notes": "w",
+}  # fmt: skip
 
 
 def schedule_section(register: Register) -> Section | None:
-    if not (total := len(register.defects)):
+    if not register.defects:
         return None
-    chosen = sorted(register.worst_first(register.defects)[:MAX_TABLE_ROWS], key=register.number)
-    rows: list[list[str | Tag]] = [
-        [
-            str(register.number(defect)),
-            str(defect.surface),
-            register.class_title(defect) + "\non ornament" * defect.on_ornament,
-            wording.size(defect),
-            wording.width(defect) + _widest(defect),
-            severity_tag(defect),
-            defect.status.capitalize(),
-            shorten(defect.defect_id, 40)
-            + "".join(f"\n{shorten(t, 300)}" for t in (defect.note, defect.flag) if t),
-        ]
-        for defect in chosen
-    ]
-    lead = "Numbers apply to this issue of the report only. Identifiers are permanent, as in the GeoPackage."
-    if len(chosen) < total:
-        lead += f" These are the {len(chosen)} most serious of {total:,}; defects.xlsx lists all."
-    head = ["No.", "Surface", "Class", "Size", "Width", "Severity", "Status", "Identifier and note"]
-    return Section("Schedule of defects", [Text(lead), ReportTable(head, "rllrrllw", rows)])
+    lead = "A defect keeps its number in every issue. Sheet/grid gives its drawing, and its square there."
+    lead += " A severity marked * is suggested by size alone." * any(map(is_suggested, register.defects))
+    blocks: list[ReportBlock] = [Text(lead)]
+    for name, here in register.on.items():
+        blocks += _table(register, here).under(f"Defects on {register.surface_title(name)}")
+    return Section("Schedule of defects", blocks, landscape=True, appendix=True)
 
 
-def _widest(defect: Defect) -> str:
-    """Return the maximum width, which the schedule gives too because severity follows from it."""
-    return f"\nwidest {defect.max_width_mm:.1f} mm" if defect.width_mm and defect.max_width_mm else ""
+def _table(register: Register, defects: Sequence[Defect]) -> ReportTable:
+    """Return a table in order of number, without the columns that would be empty."""
+    defects = sorted(defects, key=register.number)
+    rows = [_cells(register, defect) for defect in defects]
+    head = [name for name in _COLUMNS if any(row[name] for row in rows)]
+    return ReportTable(
+        head,
+        "".join(_COLUMNS[name] for name in head),
+        [[row[name] for name in head] for row in rows],
+        numbers=[*map(register.number, defects)],
+    )
+
+
+def _cells(register: Register, defect: Defect) -> dict[str, str | Tag]:
+    notes = [defect.note, *(f"{name}: {value}" for name, value in own_facts(defect))]
+    return {
+        "No.": str(register.number(defect)),
+        "Sheet/grid": str(register.reference(defect)),
+        "Element": one_line(defect.element),
+        "Defect": register.class_title(defect) + "\non ornament" * defect.on_ornament,
+        "Size": _lines(wording.size(defect), *_widths(defect)),
+        "Severity": severity(defect) + "*" * is_suggested(defect) if defect.severity else "",
+        "Urgency": urgency_tag(defect.urgency) if defect.urgency else "",
+        "Cause": one_line(defect.cause),
+        "Action": one_line(defect.action),
+        "Repair": wording.shorten(defect.repair, 30),
+        "Status": describe_status(defect),
+        "Notes": _lines(*notes, defect.flag and f"To check: {defect.flag}"),
+    }
+
+
+def _lines(*texts: str | None) -> str:
+    return "\n".join(line for line in map(one_line, texts) if line not in ("", NONE))
+
+
+def _widths(defect: Defect) -> list[str]:
+    """Return a line's width, and its greatest width too, since severity follows from that."""
+    width = wording.width(defect)
+    if width == "not measured":
+        return ["width not measured"]
+    widest = [f"widest {defect.max_width_mm:.1f} mm"] if defect.width_mm and defect.max_width_mm else []
+    return [width + " wide" * width.endswith("mm"), *widest]

@@ -1,31 +1,67 @@
-"""This section gives the client the headline figures, the main findings and each surface's condition."""
+"""This section opens the report with the urgent items, the surveyor's opinion and the main figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import shapely
 
 from fieldkit.core.classes import Label
 from fieldkit.export import wording
-from fieldkit.export.register import Register, group_by, inspected_share
+from fieldkit.export.pricing import price_works
+from fieldkit.export.register import PRESSING, Register, group_by, inspected_share
+from fieldkit.export.report.defects import urgency_tag
 from fieldkit.export.report.document import Bullets, Headlines, ReportBlock, ReportTable, Section, Tag, Text
-from fieldkit.export.wording import NONE, figure, join_names, percent, plural, why_unsearched
-from fieldkit.measure.condition import MEANINGS, Condition
+from fieldkit.export.report.prose import parse_prose
+from fieldkit.export.report.sections.condition import line_lengths_m
+from fieldkit.export.wording import NONE, figure, join_names, one_line, percent, plural, why_unsearched
+from fieldkit.measure.condition import MEANINGS
 from fieldkit.store.schema import OUTDATED
 from fieldkit.survey.defect import Defect
 
+_MAX_URGENT_ROWS = 40
+_MAX_NUMBERS = 30  # in one row
+
 
 def summary_section(register: Register) -> Section:
-    surfaces = register.survey.surfaces
-    blocks: list[ReportBlock] = [Text(words, "caution") for words in _cautions(register)]
+    cautions = [Text(words, "caution") for words in _cautions(register)]
+    blocks = _urgent_items(register)
+    if opinion := parse_prose(register.settings.summary):
+        blocks += [Text("The surveyor's opinion", "heading"), *opinion]
+    if (works := price_works(register)).has_rates and works.headline:
+        cost = "{}: {}.".format(*works.headline)
+        blocks += [Text("Cost of the works", "heading"), Text(" ".join([cost, *works.caveats]))]
+    if blocks:
+        blocks.append(Text("Findings in figures", "heading"))
     if register.defects or register.searched:
         blocks.append(_headlines(register))
-    blocks.append(Bullets([*_findings(register), *_coverage(register)]))
-    if surfaces:
-        scale = "; ".join(f"CC{grade} {meaning}" for grade, meaning in enumerate(MEANINGS))
-        key = f"{scale}. Classes are suggested from thresholds, for the inspected part only."
-        blocks += [Text("Condition by surface", "heading"), _by_surface(register), Text(key, "small")]
-    return Section("Summary", blocks)
+    return Section("Summary", [*cautions, *blocks, Bullets([*_findings(register), *_coverage(register)])])
+
+
+def _urgent_items(register: Register) -> list[ReportBlock]:
+    """List what cannot wait. Defects of which the surveyor says the same share a row."""
+
+    def describe(defect: Defect) -> tuple[str | Tag, ...]:
+        doubt = ", not yet confirmed" * (defect.status == "proposed")
+        return (
+            urgency_tag(str(defect.urgency)),
+            "\n".join(filter(None, (register.surface_title(defect.surface), one_line(defect.element)))),
+            register.class_title(defect) + doubt + ", work instructed" * (defect.work == "instructed"),
+            one_line(
+                defect.action or defect.note or (defect.repair and register.repair_title(defect.repair))
+            ),
+        )
+
+    pressing = [one for one in register.defects if one.urgency in PRESSING and one.outstanding]
+    groups = list(group_by(register.worst_first(pressing), describe).items())
+    rows, numbers = [], []
+    for (urgency, *words), defects in groups[:_MAX_URGENT_ROWS]:
+        some = sorted(map(register.number, defects))
+        rows.append([join_names([*map(str, some)], _MAX_NUMBERS), urgency, *(one or NONE for one in words)])
+        numbers.append(some[0] if len(some) == 1 else None)
+    more = sum(len(defects) for _, defects in groups[_MAX_URGENT_ROWS:])
+    table = ReportTable(["No.", "Urgency", "Location", "Defect", "Action"], "llwww", rows, numbers=numbers)
+    notes = [f"The schedule of defects has {more:,} more immediate or urgent items."] * bool(more)
+    return table.under("Items that need immediate or urgent action", *notes)
 
 
 def _cautions(register: Register) -> Iterator[str]:
@@ -33,14 +69,14 @@ def _cautions(register: Register) -> Iterator[str]:
         yield "No surface was searched for defects, so this report says nothing of the site's condition."
     if titles := join_names([register.surface_title(name) for name in register.unreviewed], 3):
         yield (
-            f"Not yet reviewed by the surveyor, and so not assessed: {titles}. "
+            f"Not yet reviewed by the surveyor: {titles}. "
             "Automatic detection misses some damage, even large losses."
         )
     if proposed := sum(defect.status == "proposed" for defect in register.defects):
         some = "All findings are" if proposed == len(register.defects) else f"{proposed:,} findings are"
         yield (
             f"{'One finding is' if proposed == 1 else some} only proposed: detected automatically, and "
-            "not yet confirmed by the surveyor. The figures on this page include proposed findings."
+            "not yet confirmed by the surveyor. The figures in this summary include proposed findings."
         )
     if outdated := sum(OUTDATED in (defect.flag or "") for defect in register.defects):
         yield (
@@ -48,50 +84,46 @@ def _cautions(register: Register) -> Iterator[str]:
             "Their lengths, areas and any gauged widths date from then."
         )
     if not register.scaled:
-        yield "This survey has no scale. Nothing in it is measured, graded or drawn to scale."
+        yield "This survey has no scale. Nothing in it is measured, and no grade is suggested."
 
 
 def _headlines(register: Register) -> Headlines:
-    defects, surfaces = register.defects, register.survey.surfaces.values()
-    cracks, joints = _split_lines(defects)
+    defects = [defect for defect in register.defects if defect.outstanding]
+    figures = [("Defects", f"{len(defects):,}")]
+    if any(defect.urgency for defect in defects):
+        figures.append(("Immediate or urgent", f"{sum(defect.urgency in PRESSING for defect in defects):,}"))
     if not register.scaled:
-        counts = {"Defects": len(defects), "Cracks": len(cracks)}
-        counts |= {"Open joints": len(joints)} if joints else {}
-        counts["Damaged areas"] = len(defects) - len(cracks) - len(joints)
-        return Headlines([(name, f"{count:,}") for name, count in counts.items()])
-    figures = [
-        ("Defects", f"{len(defects):,}"),
-        ("High severity", f"{sum(defect.severity == 'high' for defect in defects):,}"),
-        ("Cracks", f"{figure(_length_m(cracks), 1)} m"),
-        *[("Open joints", f"{figure(_length_m(joints), 1)} m")] * bool(joints),
-        ("Affected area", f"{figure(sum(defect.area_m2 or 0 for defect in defects), 1)} m²"),
-        ("Inspected", f"{figure(sum(one.record.inspected_m2 or 0 for one in surfaces), 0)} m²"),
+        commonest = sorted(group_by(defects, register.class_title).items(), key=lambda item: -len(item[1]))
+        return Headlines([*figures, *((title, f"{len(some):,}") for title, some in commonest[:3])])
+    figures += [
+        (name, f"{figure(metres, 1)} m") for name, metres in line_lengths_m(register, defects).items()
     ]
-    return Headlines(figures)
-
-
-def _split_lines(defects: Sequence[Defect]) -> tuple[list[Defect], list[Defect]]:
-    """Return the cracks and the open joints."""
-    return [one for one in defects if one.is_crack], [one for one in defects if one.is_open_joint]
-
-
-def _length_m(lines: Sequence[Defect]) -> float:
-    return sum(line.length_m or 0 for line in lines)
+    figures.append(("Affected area", f"{figure(sum(defect.area_m2 or 0 for defect in defects), 1)} m²"))
+    # The plan is mostly lawn and paving, which are no part of the building.
+    surfaces = register.survey.surfaces.values()
+    walls = [surface for surface in surfaces if surface.sheet != "plan"]
+    inspected_m2 = sum(surface.record.inspected_m2 or 0 for surface in walls or surfaces)
+    return Headlines(
+        [*figures, ("Inspected" if walls else "Site plan searched", f"{figure(inspected_m2, 0)} m²")]
+    )
 
 
 def _findings(register: Register) -> Iterator[str]:
-    defects = register.defects
+    defects = [defect for defect in register.defects if defect.outstanding]
     if classes := sorted(group_by(defects, register.class_title).items(), key=lambda item: -len(item[1])):
         yield f"Found: {'; '.join(f'{title.lower()} ({len(group):,})' for title, group in classes)}."
-    elif register.searched:
+    elif register.searched and not register.defects:
         yield "No defect is recorded on the inspected parts. Finer or hidden damage may still exist."
+    if repaired := len(register.defects) - len(defects):
+        yield f"Repaired, and so in the schedule but in none of these figures: {plural(repaired, 'defect')}."
     yield from _tile_counts(register)
-    yield from _worst_conditions(register)
+    if not register.settings.summary:  # A suggestion must not argue with the surveyor's opinion.
+        yield from _worst_conditions(register)
     if widest := max((d for d in defects if d.widest_mm), key=lambda d: d.widest_mm or 0, default=None):
         yield (
             f"The widest measured crack is No. {register.number(widest)} on "
             f"{register.surface_title(widest.surface)}: {widest.widest_mm:.1f} mm at its widest, and "
-            f"{wording.size(widest)} long ({widest.status})."
+            f"{wording.size(widest)} long{_doubt(widest)}."
         )
     if bounded := sum(defect.width_bound_mm is not None and not defect.widest_mm for defect in defects):
         yield f"Only an upper bound is given for the width of {plural(bounded, 'crack')} too fine to measure."
@@ -99,22 +131,25 @@ def _findings(register: Register) -> Iterator[str]:
         yield (
             f"The largest affected area is No. {register.number(largest)} on "
             f"{register.surface_title(largest.surface)}: {wording.size(largest)} of "
-            f"{register.class_title(largest).lower()} ({largest.status})."
+            f"{register.class_title(largest).lower()}{_doubt(largest)}."
         )
-    if ornate := register.on_ornament:
-        yield (
-            f"On ornament: {plural(len(ornate), 'defect')}, identified by the density of surrounding detail. "
-            f"The most serious is No. {register.number(min(ornate, key=register.rank))}."
-        )
-    if rejected := sum(defect.status == "rejected" for defect in register.uncounted):
-        yield f"The surveyor rejected {plural(rejected, 'finding')}, which no figure or drawing includes."
-    if stranded := len(register.uncounted) - rejected:
+    if ornate := sum(defect.on_ornament for defect in defects):
+        yield f"On ornament: {plural(ornate, 'defect')}, identified by the density of surrounding detail."
+    if stranded := sum(defect.status != "rejected" for defect in register.uncounted):
         yield f"Outside the drawings, and not counted: {plural(stranded, 'finding')}, to be checked."
 
 
+def _doubt(defect: Defect) -> str:
+    return " (proposed)" * (defect.status == "proposed")
+
+
 def _worst_conditions(register: Register) -> Iterator[str]:
-    """Name the worst class that is assessed, and then any worse one that findings only point to."""
-    worst = 1
+    """Name the surveyor's worst class, and then any worse one suggested for a surface that has none."""
+    surfaces = register.survey.surfaces
+    given = {name: int(one.grade[-1]) for name, one in surfaces.items() if one.grade}
+    if (worst := max([1, *given.values()])) > 1:
+        titles = [register.surface_title(name) for name, grade in given.items() if grade == worst]
+        yield f"The surveyor's worst class is CC{worst}, {MEANINGS[worst]}, on {join_names(titles)}."
     for is_assessed, words in (
         (True, "The worst suggested condition is"),
         (False, "If the review confirms them, the findings suggest"),
@@ -122,7 +157,7 @@ def _worst_conditions(register: Register) -> Iterator[str]:
         grades = {
             name: one.grade or 0
             for name, one in register.suggestions.items()
-            if is_assessed == (one.confirmed and register.survey.surfaces[name].reviewed)
+            if name not in given and is_assessed == (one.confirmed and surfaces[name].reviewed)
         }
         if max(grades.values(), default=0) > worst:
             worst = max(grades.values())
@@ -157,7 +192,7 @@ def _coverage(register: Register) -> Iterator[str]:
         more = [f"and {len(reasons) - 3} more"] * (len(reasons) > 3)
         yield f"Not searched at all: {'; '.join([*reasons[:3], *more])}."
     if subject := register.survey.record.subject:
-        yield wording.subject_coverage(subject)
+        yield f"The drawings show {percent(subject.share_on_surfaces)} of the fabric that was photographed."
     if register.searched:
         yield _describe_search(register)
     if not surfaces:
@@ -172,23 +207,3 @@ def _describe_search(register: Register) -> str:
         return f"{words} A crack finer than one pixel of the orthophoto cannot be detected."
     span = " to ".join(dict.fromkeys(figure(end(pixels_mm), 0) for end in (min, max)))
     return f"{words} The finest detectable crack is about {span} mm wide, which is one pixel."
-
-
-def _by_surface(register: Register) -> ReportTable:
-    rows: list[list[str | Tag]] = []
-    lines = ["Cracks\nm", *["Open joints\nm"] * any(defect.is_open_joint for defect in register.defects)]
-    for name, surface in register.survey.surfaces.items():
-        here, share, condition = register.on[name], inspected_share([surface]), register.conditions[name]
-        lengths_m = [_length_m(some) for some in _split_lines(here)][: len(lines)]
-        area_m2 = sum(defect.area_m2 or 0 for defect in here)
-        count = f"{len(here):,}" if here or share else NONE
-        found = count, *(figure(size or None) for size in (*lengths_m, area_m2))
-        rows.append([register.surface_title(name), percent(share), *found, _tag(condition), condition.reason])
-    head = ["Surface", "Inspected", "Defects", *lines, "Areas\nm²", "Suggested\nclass", "Basis"]
-    return ReportTable(head, f"wrr{'r' * len(lines)}rlw", rows)
-
-
-def _tag(condition: Condition) -> Tag:
-    colours = ("#4f7a5a", "#1f4e6b", "#b26a00", "#b3261e")
-    is_confirmed = condition.grade is not None and condition.confirmed
-    return Tag(condition.label, colours[condition.grade or 0] if is_confirmed else "#6b7580")
