@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from fieldkit.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fieldkit.comparison.job import compare
     from fieldkit.pipeline import Options, inspect, report
+    from fieldkit.pipeline.comparing import compare
     from fieldkit.review import read_results as open_survey
     from fieldkit.survey.defect import Defect
     from fieldkit.survey.survey import Survey
@@ -25,7 +25,7 @@ _LAZY = {
     "Defect": "survey.defect:Defect",
     "Options": "pipeline:Options",
     "Survey": "survey.survey:Survey",
-    "compare": "comparison.job:compare",
+    "compare": "pipeline.comparing:compare",
     "inspect": "pipeline:inspect",
     "open_survey": "review:read_results",
     "report": "pipeline:report",

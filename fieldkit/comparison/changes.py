@@ -1,4 +1,4 @@
-"""This module classifies each defect of two surveys as new, grown, unchanged, repaired or not comparable."""
+"""This module classifies each defect of two surveys as new, grown, unchanged, repaired, and so on."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from shapely import Geometry
 
+from fieldkit.comparison.continuity import continue_records, is_carried
 from fieldkit.comparison.matching import DefectMatcher, MatchResult
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
@@ -29,6 +30,7 @@ class ChangeKind(StrEnum):
     GROWN = "grown"
     UNCHANGED = "unchanged"
     REPAIRED = "repaired"
+    RECURRED = "seen_again"  # though it had been marked as repaired
     NOT_COMPARABLE = "not_seen_both_times"
 
 
@@ -46,11 +48,12 @@ class Change:
     # Each is an increase and its uncertainty, for a defect that both scaled surveys recorded.
     growth: tuple[float, float] | None = None  # in metres for a line, and square metres for an area
     widening_mm: tuple[float, float] | None = None
+    continued: Defect | None = None
 
     @property
     def defect(self) -> Defect:
-        """Return its latest record."""
-        return self.later or self.earlier[0]
+        """Return its latest record, with the number and the notes that it takes from the earlier survey."""
+        return self.continued or self.later or self.earlier[0]
 
     @property
     def records(self) -> dict[str, list[Defect]]:
@@ -71,6 +74,19 @@ class Comparison:
     changes: list[Change]
 
     @property
+    def is_carried(self) -> bool:
+        """Return whether the later survey itself has the numbers that the changes have."""
+        return is_carried(self.earlier, self.later)
+
+    def after_carrying(self, later: Survey) -> "Comparison":
+        """Return the same changes, with the later survey's records as they are now numbered."""
+        now = {defect.defect_id: defect for defect in later.defects}
+        changes = [replace(c, later=c.later and now.get(c.later.defect_id, c.later)) for c in self.changes]
+        return replace(
+            self, later=replace(self.later, defects=later.defects, record=later.record), changes=changes
+        )
+
+    @property
     def dates_are_reversed(self) -> bool:
         first, second = self.earlier.record.flown, self.later.record.flown
         return bool(first and second and first > second)
@@ -86,8 +102,10 @@ def compare_surveys(earlier: Survey, later: Survey) -> Comparison:
                 f"{earlier.folder} and {later.folder} have no surface in common that can be registered. "
                 + _why_unregistered(earlier, later)
             )
-        earlier_matches = list(_match_defects(earlier, later, [link.reversed() for link in links], orthos))
-        later_matches = list(_match_defects(later, earlier, links, orthos))
+        # A defect that was only carried into the later survey is no evidence of how things now stand.
+        seen = replace(later, defects=[defect for defect in later.defects if not defect.is_presumed])
+        earlier_matches = list(_match_defects(earlier, seen, [link.reversed() for link in links], orthos))
+        later_matches = list(_match_defects(seen, earlier, links, orthos))
     claimed = {id(old) for _, match in later_matches for old in match.counterparts}
     changes = [
         _classify_earlier(defect, match) for defect, match in earlier_matches if id(defect) not in claimed
@@ -98,7 +116,10 @@ def compare_surveys(earlier: Survey, later: Survey) -> Comparison:
         if any(id(old) in shrunk for old in change.earlier):
             change = replace(change, reason=f"{change.reason} Part of its earlier extent no longer shows.")
         changes.append(change)
-    comparison = Comparison(earlier, later, registration, links, _sort_changes(changes, later))
+    changes = _sort_changes([_apply_work(change) for change in changes], later)
+    continued = continue_records([(change.earlier, change.later) for change in changes], earlier, later)
+    changes = [replace(change, continued=one) for change, one in zip(changes, continued, strict=True)]
+    comparison = Comparison(earlier, later, registration, links, changes)
     if comparison.dates_are_reversed:
         warn(f"{earlier.folder} was flown after {later.folder}. Give the earlier survey first.")
     return comparison
@@ -168,10 +189,28 @@ def _classify_later(defect: Defect, match: MatchResult, scaled: bool) -> Change:
         kind, reason = ChangeKind.GROWN, f"It is {' and '.join(ways)}, by more than the uncertainty."
     elif match.seen < 0.5:
         kind, reason = ChangeKind.NOT_COMPARABLE, f"For most of it, the earlier survey {match.obstacle}."
+    elif defect.shape == "point":
+        kind, reason = ChangeKind.UNCHANGED, "Both surveys list it. A point has no size that could grow."
     else:
         kind, reason = ChangeKind.UNCHANGED, "No growth beyond the uncertainty."
-    growth = (match.absent, match.uncertainty) if earlier and scaled else None
+    growth = (match.absent, match.uncertainty) if earlier and scaled and defect.shape != "point" else None
     return Change(kind, reason, earlier, defect, link, defect.surface, outline, growth, widening)
+
+
+def _apply_work(change: Change) -> Change:
+    """Set what the surveys show against the work that a person recorded."""
+    works, kind, reason = {old.work for old in change.earlier}, change.kind, change.reason
+    if change.later and change.later.work == "repaired":
+        return replace(change, kind=ChangeKind.REPAIRED, reason="The later survey marks it as repaired.")
+    is_there = bool(change.later) or kind == ChangeKind.UNCHANGED
+    if "repaired" in works and is_there:
+        where = "lists it" if change.later else "still shows it in its picture"
+        kind, reason = ChangeKind.RECURRED, f"It was marked as repaired, but the later survey {where}."
+    elif "repaired" in works:
+        reason = f"It was marked as repaired. {reason}"
+    elif "instructed" in works:
+        reason = f"Its repair was instructed{', and it is still there' * is_there}. {reason}"
+    return replace(change, kind=kind, reason=reason)
 
 
 def _widening(earlier: Sequence[Defect], later: Defect, scale: float) -> tuple[float, float] | None:

@@ -1,17 +1,16 @@
-"""This module compares two output folders, and writes a GeoPackage and a report of the changes."""
+"""This module writes the folder of a comparison: a GeoPackage and a report of the changes."""
 
 import json
 from pathlib import Path
 
 from fieldkit import __version__
-from fieldkit.comparison.changes import Comparison, compare_surveys
+from fieldkit.comparison.changes import Comparison
 from fieldkit.comparison.layers import write_layers
 from fieldkit.comparison.report import comparison_document
 from fieldkit.core.errors import InputError
 from fieldkit.core.overwrite import OutputGuard, file_sha256
 from fieldkit.core.progress import step
 from fieldkit.export.deliverables import write_document
-from fieldkit.review import read_results
 from fieldkit.store.paths import portable_path
 from fieldkit.store.schema import GEOPACKAGE
 
@@ -21,14 +20,14 @@ _RECORD_FILE = "comparison.json"
 _RESULTS = (LAYERS_FILE, "report.pdf", "report.html")
 
 
-def compare(
-    earlier: str | Path, later: str | Path, out: str | Path, *, overwrite: bool = False
-) -> Comparison:
-    """Compare two folders that ``inspect`` wrote, as they have been reviewed. Neither is written to."""
-    earlier, later, out = Path(earlier), Path(later), Path(out)
+def guard_comparison(out: Path, overwrite: bool) -> OutputGuard:
+    """Refuse, before any work is done, a folder in which someone's files would be replaced."""
     _require_own_folder(out)
-    guard = OutputGuard("compare", [out / name for name in (*_RESULTS, _RECORD_FILE)], overwrite=overwrite)
-    comparison = compare_surveys(read_results(earlier), read_results(later))
+    return OutputGuard("compare", [out / name for name in (*_RESULTS, _RECORD_FILE)], overwrite=overwrite)
+
+
+def write_comparison(comparison: Comparison, out: Path, guard: OutputGuard) -> None:
+    earlier, later = comparison.earlier.out, comparison.later.out
     with step("Writing the report"), guard.drafts() as drafts:
         draft = drafts[out / _RECORD_FILE].parent
         write_layers(comparison, draft / LAYERS_FILE)
@@ -41,7 +40,6 @@ def compare(
         }
         (draft / _RECORD_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         _require_own_folder(out)  # the GeoPackage may have been opened meanwhile
-    return comparison
 
 
 def _require_own_folder(out: Path) -> None:

@@ -10,12 +10,13 @@ from fieldkit.comparison.report import TAGS
 from fieldkit.export.qgis.styles import write_category_style
 from fieldkit.store.entries import as_multipart
 from fieldkit.store.geopackage import Columns, Table, open_geopackage
-from fieldkit.store.schema import EDITABLE
+from fieldkit.store.schema import EDITABLE, JUDGEMENTS
 from fieldkit.survey.defect import layer_name
 
 _CHANGE_COLUMNS: Columns = {
     "no": "MEDIUMINT", "change": "TEXT", "reason": "TEXT", "class": "TEXT", "status": "TEXT",
     "surface": "TEXT", "defect_id": "TEXT", "later_id": "TEXT", "earlier_ids": "TEXT", "note": "TEXT",
+    "later_number": "MEDIUMINT", "earlier_numbers": "TEXT", **dict.fromkeys(JUDGEMENTS, "TEXT"),
     "earlier_length_m": "REAL", "later_length_m": "REAL", "earlier_area_m2": "REAL", "later_area_m2": "REAL",
     "earlier_width_mm": "REAL", "later_width_mm": "REAL",
     "growth_m": "REAL", "growth_uncertainty_m": "REAL", "growth_m2": "REAL", "growth_uncertainty_m2": "REAL",
@@ -36,8 +37,8 @@ def write_layers(comparison: Comparison, path: Path) -> None:
 
         points = layer("changes", "POINT Z", frame.wkt)
         outlines = {one.name: layer(one.name, one.geometry_type, one.crs_wkt(frame)) for one in EDITABLE}
-        for number, change in enumerate(comparison.changes, 1):
-            cells, point = {"no": number} | _cells(change), change.defect.point_site
+        for change in comparison.changes:
+            cells, point = _cells(change), change.defect.point_site
             if not change.later:
                 point = shapely.transform(point, to_later.apply, include_z=True)
             points.insert(cells, point)
@@ -56,6 +57,7 @@ def write_layers(comparison: Comparison, path: Path) -> None:
 def _cells(change: Change) -> dict[str, Any]:
     defect = change.defect
     cells: dict[str, Any] = {
+        "no": defect.number,
         "change": change.kind.value,
         "reason": change.reason,
         "class": defect.class_name,
@@ -64,7 +66,9 @@ def _cells(change: Change) -> dict[str, Any]:
         "defect_id": defect.defect_id,
         "later_id": change.later and change.later.defect_id,
         "earlier_ids": ", ".join(old.defect_id for old in change.earlier) or None,
-        "note": defect.note,
+        "later_number": change.later and change.later.number,
+        "earlier_numbers": ", ".join(str(old.number) for old in change.earlier if old.number) or None,
+        **{name: getattr(defect, name) for name in ("note", *JUDGEMENTS)},
     }
     for when, records in change.records.items():
         for size in ("length_m", "area_m2"):

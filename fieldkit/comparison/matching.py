@@ -12,11 +12,11 @@ from shapely import Geometry
 
 from fieldkit.comparison.appearance import Appearance, check_in_view
 from fieldkit.core.arrays import Array
-from fieldkit.core.classes import LOSSES, Label
+from fieldkit.core.classes import DEFECT_KEYS, LOSSES, Label
 from fieldkit.detect.stages import NOT_ON_PLAN
 from fieldkit.measure.sizes import sample_points
 from fieldkit.registration.surfaces import SurfaceLink
-from fieldkit.store.entries import area_or_length
+from fieldkit.store.entries import area_or_length, is_reviewed
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.orthophotos import Orthophotos
 from fieldkit.survey.surface import Cover
@@ -28,8 +28,11 @@ _MIN_OVERLAP = 0.3  # of the smaller of two traces: more than two cracks share b
 _STRETCH_PX = 24
 _TIP_PX = 5  # how far a crack fades out beyond where it can be traced
 _MIN_AREA_PX = 100
+_POINT_PX = 15  # how far apart two people click on one thing
 _COARSER = 1.25
 _FINEST_CRACK_PX = 0.5
+_NOT_SOUGHT = "did not look for this class"
+_LOOKS_DIFFERENT = f"{_NOT_SOUGHT}, and its picture of the place is different"
 _TOO_COARSE = "has pixels too coarse to show it"
 _TOO_FAINT = "cannot be checked for it, since it does not show in its own survey's picture either"
 _OBSTACLES = {
@@ -82,6 +85,9 @@ class DefectMatcher:
             )
         link = self._links[int(np.argmax([cover.sum() for cover in covers]))]
 
+        if defect.shape == "point":
+            return self._match_point(defect, link)
+
         # Find the other survey's records of this defect, and the defects that would hide it.
         near = self._traces.query(geometry, "dwithin", link.tolerance)
         same = [i for i in near if _is_same(defect, self._defects[i], self._traces.geometries[i], link)]
@@ -89,7 +95,10 @@ class DefectMatcher:
         known, hidden = (shapely.union_all(self._traces.geometries[which]) for which in (same, over))
         reach = known.buffer(link.tolerance)
 
-        blind = "" if same or defect.class_name in self._sought else "did not look for this class"
+        is_sought = same or defect.class_name in self._sought
+        # Of a class that only people draw, a picture can show that it is there, but not that it is absent.
+        is_drawn_only = not is_sought and defect.class_name not in DEFECT_KEYS
+        blind = "" if is_sought or is_drawn_only else _NOT_SOUGHT
         blind = blind or _TOO_COARSE * _is_too_fine(defect, link)
 
         def inspected(xy: Array) -> Array:
@@ -100,8 +109,10 @@ class DefectMatcher:
         pieces = _split(geometry.difference(reach), link.pixel)
         pieces = [piece for piece in pieces if inspected(sample_points(piece)).mean() > 0.5]
         checks = check_in_view(link, pieces, (defect.width_mm or 0) / 1000, self._pictures) if pieces else []
-        absent = [piece for piece, check in zip(pieces, checks, strict=True) if check == Appearance.ABSENT]
-        unclear = [(piece, check) for piece, check in zip(pieces, checks, strict=True) if check in _OBSTACLES]
+        obstacles = _OBSTACLES | ({Appearance.ABSENT: _LOOKS_DIFFERENT} if is_drawn_only else {})
+        checked = list(zip(pieces, checks, strict=True))
+        absent = [piece for piece, check in checked if check == Appearance.ABSENT and not is_drawn_only]
+        unclear = [(piece, check) for piece, check in checked if check in obstacles]
         if defect.is_line:
             size = sum(piece.length for piece in absent)
             uncertainty = 2 * (link.tolerance + _TIP_PX * link.pixel)
@@ -120,21 +131,49 @@ class DefectMatcher:
             seen = max(
                 seen - sum(area_or_length(piece) for piece, _ in unclear) / area_or_length(geometry), 0
             )
-            obstacle = _OBSTACLES[max(unclear, key=lambda pair: area_or_length(pair[0]))[1]]
+            obstacle = obstacles[max(unclear, key=lambda pair: area_or_length(pair[0]))[1]]
         elif not (pieces or same) and seen > 0.5:  # it is too small to be looked for
             seen, obstacle = 0, _TOO_COARSE
         counterparts = list({id(self._defects[i]): self._defects[i] for i in sorted(same)}.values())
         return MatchResult(link, counterparts, seen, size, uncertainty, obstacle)
 
+    def _match_point(self, defect: Defect, link: SurfaceLink) -> MatchResult:
+        """A point has no outline to look for in a picture, so its match is the nearest of its class."""
+        near = self._traces.query(defect.geometry_layer, "dwithin", link.tolerance + _POINT_PX * link.pixel)
+        alike = [
+            i
+            for i in near
+            if (self._defects[i].shape, self._defects[i].class_name) == ("point", defect.class_name)
+        ]
+        alike.sort(key=lambda index: self._traces.geometries[index].distance(defect.geometry_layer))
+        same = [self._defects[index] for index in alike[:1]]
+        return MatchResult(
+            link, same, len(same), 0, 0, "does not list it, and no picture can be searched for a point"
+        )
+
+
+def is_reclassified(judged: Defect, proposal: Defect) -> bool:
+    """Return whether one has a person's own class, and the other only the detector's guess at it."""
+    return (
+        judged.class_name not in DEFECT_KEYS
+        and proposal.class_name in DEFECT_KEYS
+        and not is_reviewed(proposal)
+    )
+
 
 def _is_same(defect: Defect, other: Defect, trace: Geometry, link: SurfaceLink) -> bool:
     names = {defect.class_name, other.class_name}
-    if defect.is_line != other.is_line or not (len(names) == 1 or names.issubset(_LOSSES)):
+    is_alike = len(names) == 1 or names.issubset(_LOSSES)
+    if defect.shape != other.shape or not (
+        is_alike or is_reclassified(defect, other) or is_reclassified(other, defect)
+    ):
         return False
     outlines: list[Geometry] = [defect.geometry_layer, trace]
     smaller, larger = sorted(outlines, key=area_or_length)
     shared = smaller.intersection(larger.buffer(link.tolerance, quad_segs=2))
-    return bool((shared.length if defect.is_line else shared.area) >= _MIN_OVERLAP * area_or_length(smaller))
+    # A small stain within a large area of another class is a defect of its own.
+    least = _MIN_OVERLAP * area_or_length(smaller if is_alike else larger)
+    return bool((shared.length if defect.is_line else shared.area) >= least)
 
 
 def _hides(other: Defect, defect: Defect) -> bool:

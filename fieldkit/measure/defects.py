@@ -127,6 +127,8 @@ def _flags(entry: Entry, defect: Defect, survey: Survey) -> Iterator[str]:
         is_read = defect.origin == "drawn" and "width_mm" not in defect.by_hand
         if is_read and (defect.width_mm or 0) > 1000 * _WIDEST_M:
             yield "its width, read from the picture, is very great: check it"
+    if defect.is_presumed:
+        yield "it is carried from the earlier survey: accept it if it is still there"
     if entry.doubted:
         yield DOUBTED
     if entry.outdated:

@@ -92,7 +92,7 @@ def write_outputs(
     write_manifest(
         database, manifest.replace(last_number=review.last_number, digests=digests, draft=draft.name)
     )
-    return replace(survey, surfaces=surfaces, record=record), kept | theirs
+    return replace(survey, surfaces=surfaces, record=record, last_number=review.last_number), kept | theirs
 
 
 def _write_defects(database: Database, survey: Survey, review: Review) -> list[Defect]:

@@ -1,4 +1,4 @@
-"""``report``, ``restore`` and ``learn`` bring an output folder up to date with its review."""
+"""``report``, ``restore``, ``learn`` and ``compare --carry`` bring a folder up to date with its review."""
 
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,9 +7,12 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from fieldkit.comparison.carrying import carry_classes, carry_review
+from fieldkit.comparison.changes import Comparison
+from fieldkit.comparison.continuity import is_carried
 from fieldkit.core.cache import Cache, caching
 from fieldkit.core.errors import InputError
-from fieldkit.core.messages import warn
+from fieldkit.core.messages import inform, warn
 from fieldkit.core.overwrite import OutputGuard
 from fieldkit.detect.area_head import AreaHead
 from fieldkit.detect.head_file import HEAD_SUFFIX, is_head_file, read_head, write_head
@@ -108,6 +111,30 @@ def learn(
         for draft in saving.enter_context(guard.drafts()).values():
             write_head(draft, done.fit.head)
         return replace(done, survey=folder.write(done.survey, done.review, layers_only=True))
+
+
+def carry_forward(comparison: Comparison, *, overwrite: bool = False) -> Survey:
+    """Write the earlier survey's numbers, notes and classes into the later one, and rebuild its reports.
+
+    This is the one time that a survey's numbers change, so it is done only once.
+    """
+    earlier, out = comparison.earlier, comparison.later.out
+    if earlier.out.samefile(out) or comparison.dates_are_reversed:
+        raise InputError(f"{out} is not later than {earlier.out}, so nothing was carried into it.")
+    with _open_folder(out, None, overwrite) as folder:
+        survey, review = folder.survey, folder.review
+        if is_carried(earlier, survey):
+            inform(f"{out} already continues the numbers of {earlier.out}, so they stay as they are.")
+        elif survey.record.carried_from:
+            raise InputError(
+                f"{out} already continues the numbers of another survey. Compare without --carry."
+            )
+        elif survey.record.finished != comparison.later.record.finished:
+            raise InputError(f"{out} was inspected again during the comparison. Compare again.")
+        else:
+            survey = carry_classes(comparison, survey)
+            review = drop_stale_crops(carry_review(folder.database, comparison, survey, review), survey)
+        return folder.write(survey, review)
 
 
 def _head_file(survey: Survey) -> Path | None:

@@ -75,7 +75,9 @@ def inherit_settings(survey: Survey, before: RunRecord) -> Survey:
             f"The folder keeps its own settings of: {', '.join(kept)}. 'fieldkit report --profile' changes "
             "them."
         )
-    record = survey.record.replace(id=before.id, added_classes=before.added_classes)
+    record = survey.record.replace(
+        id=before.id, added_classes=before.added_classes, carried_from=before.carried_from
+    )
     return _with_tables(replace(survey, record=record), kept)
 
 

@@ -269,6 +269,12 @@ class SurveyEditor:
             self._advance(settlement.defects, survey_changed=True)
             return name
 
+    @contextmanager
+    def writing(self) -> Iterator[Database]:
+        """Open a transaction on the file's other tables, such as the report's text."""
+        with self._lock, self._open(write=True) as database:
+            yield database
+
     def undo(self) -> Changes:
         """Take back the last edit. One whose defects have been changed elsewhere since cannot be undone."""
         return self._revert(self._undo, self._redo, "undo")
@@ -364,7 +370,7 @@ class SurveyEditor:
                 if self._listing.is_settled and self._listing.matches(database, around):
                     yield database
                     return
-                listing = Listing.read(database, self._out)
+                listing = Listing.read(database, self._out, self._listing)
             self._adopt(listing)
 
     def _refresh(self) -> None:
@@ -372,17 +378,17 @@ class SurveyEditor:
             return
         with self._open(write=False, wait_s=_POLL_WAIT_S) as database:
             if not self._listing.matches(database):
-                self._adopt(Listing.read(database, self._out))
+                self._adopt(Listing.read(database, self._out, self._listing))
         self._stamp = stamp
 
     def _adopt(self, listing: Listing) -> None:
         old, self._listing = self._listing, listing
-        if listing.survey.record.finished != old.survey.record.finished:
-            self._undo.clear()  # The surfaces may have moved under the outlines that it holds.
+        if len({(one.survey.record.finished, one.survey.record.carried_from) for one in (old, listing)}) > 1:
+            self._undo.clear()  # The places, or the numbers, that it holds may no longer be right.
             self._redo.clear()
         is_same = (listing.survey.record, listing.survey.authored) == (old.survey.record, old.survey.authored)
         listing.survey = old.survey if is_same else listing.survey  # whose rasters have been read
-        names = {*old.defects, *listing.defects}
+        names = {*old.defects, *listing.defects} if old.defects is not listing.defects else ()
         changed = [name for name in names if old.defects.get(name) != listing.defects.get(name)]
         self._advance(changed, survey_changed=not is_same)
 

@@ -46,7 +46,7 @@ from fieldkit.store.schema import (
     WITHDRAWN,
     Layer,
 )
-from fieldkit.survey.defect import DEFECT_COLUMNS, UNCLASSIFIED, Defect, layer_shape
+from fieldkit.survey.defect import DEFECT_COLUMNS, POINT_DEFECT, UNCLASSIFIED, Defect, layer_shape
 from fieldkit.survey.surface import SurveySurface
 from fieldkit.survey.survey import Survey
 
@@ -174,7 +174,7 @@ def _read_entry(layer: str, row: Row, was: LedgerRow | None, survey: Survey) -> 
     before = was.cells if was else {}
     outline = as_multipart(row.geometry, shape)
     geometry = make_measurable(outline)
-    usual_class = Label.CRACK.key if shape == "line" else UNCLASSIFIED
+    usual_class = {"line": Label.CRACK.key, "area": UNCLASSIFIED, "point": POINT_DEFECT}[shape]
     class_name = read_key(cells["class"]) or before.get("class") or usual_class
     status = read_key(cells["status"]) or before.get("status") or "accepted"
     typed, faults = _read_overrides(cells, was)

@@ -21,7 +21,9 @@ class ExampleArea:
 
 def is_confirmed(defect: Defect) -> bool:
     """Return whether a person accepted, edited or drew a defect. A note alone decides nothing."""
-    return defect.status == "accepted" or (defect.status != "rejected" and defect.origin != "detected")
+    return defect.status == "accepted" or (
+        defect.status != "rejected" and defect.origin in ("edited", "drawn")
+    )
 
 
 def example_areas(review: Review, survey: Survey) -> list[ExampleArea]:

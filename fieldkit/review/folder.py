@@ -17,7 +17,8 @@ from fieldkit.survey.survey import Survey
 def read_results(out: str | Path) -> Survey:
     """Return the survey in an output folder as it stands, with every edit measured. Nothing is written."""
     survey, review = open_review(Path(out))
-    return replace(survey, defects=[entry.defect for entry in measure_defects(review.entries, survey)])
+    defects = [entry.defect for entry in measure_defects(review.entries, survey)]
+    return replace(survey, defects=defects, last_number=review.last_number)
 
 
 def open_review(out: Path) -> tuple[Survey, Review]:

@@ -16,13 +16,12 @@ from pydantic import ValidationError
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing
 from fieldkit.store.cells import describe_choices, read_choice, read_key, read_text
-from fieldkit.store.schema import CLEARABLE, MARKED
+from fieldkit.store.schema import CLEARABLE, MARKED, PROSE
 from fieldkit.survey.catalogue import Catalogue, DefectClass
-from fieldkit.survey.defect import UNCLASSIFIED, DefectShape
+from fieldkit.survey.defect import POINT_DEFECT, UNCLASSIFIED, DefectShape
 
 ATTACHED = "attached"
 MAX_TEXT, MAX_TITLE, MAX_PHOTO_BYTES = 10_000, 200, 50_000_000
-_PROSE = ("note", "element", "cause", "action")
 # These differ from the shipped classes' colours, and show on brick and on stone.
 _COLOURS = ("#00838f", "#c2185b", "#5e35b1", "#ef6c00", "#2e7d32", "#1565c0", "#6d4c41", "#827717")
 
@@ -45,7 +44,7 @@ def check_cells(
             checked[name] = code
         elif name in own and isinstance(value, int | float) and abs(value) < 2**63:
             checked[name] = value
-        elif name in _PROSE or name in own or (name in ("flag", "crop") and value is None):
+        elif name in PROSE or name in own or (name in ("flag", "crop") and value is None):
             checked[name] = _check_text(name, value)
         else:
             raise InputError(f"The column '{name}' cannot be set.")
@@ -115,7 +114,7 @@ def save_photo(data: bytes, out: Path) -> str:
 
 
 def _check_class(value: Any, shape: DefectShape, catalogue: Catalogue) -> str:
-    if (name := read_key(value) or UNCLASSIFIED) == UNCLASSIFIED:
+    if (name := read_key(value) or (POINT_DEFECT if shape == "point" else UNCLASSIFIED)) == UNCLASSIFIED:
         return name
     if not (kind := catalogue.classes.get(name)):
         raise InputError(f"There is no class '{value}'. Add it first.")

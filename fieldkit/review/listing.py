@@ -86,14 +86,18 @@ class Listing:
     _index: tuple[list[str], shapely.STRtree] | None = None
 
     @classmethod
-    def read(cls, database: Database, out: Path) -> Self:
+    def read(cls, database: Database, out: Path, before: Self | None = None) -> Self:
         """List a file. It is settled too if it is open for writing, and is otherwise left as it is."""
         database.allow_changes()
         checksums = read_checksums(database)
         survey, manifest = read_survey(database, out)
-        marks, (written, dismissed) = read_marks(database, survey), read_ledger(database)
+        marks, last_number = read_marks(database, survey), manifest.last_number or 0
+        survey = apply_marks(survey, marks)
+        if before and before.is_settled and _of_defects(before.checksums) == _of_defects(checksums):
+            return replace(before, survey=survey, marks=marks, last_number=last_number, checksums=checksums)
+        written, dismissed = read_ledger(database)
         used_ids = {*written, *(one.defect_id for one in dismissed)}
-        listing = cls(apply_marks(survey, marks), marks, manifest.last_number or 0, {}, used_ids, checksums)
+        listing = cls(survey, marks, last_number, {}, used_ids, checksums)
         edited, sources, by_crop = [], set(), ids_by_crop(written)
         rows = read_editable(database, survey)
         names = [read_text(row.cells["defect_id"]) or "" for _, row in rows]
@@ -199,6 +203,10 @@ def read_checksums(database: Database, keys: Iterable[RowKey] | None = None) -> 
         if (table := database.table(name))
         for fid, checksum in table.checksums(fids).items()
     }
+
+
+def _of_defects(checksums: Checksums) -> Checksums:
+    return {key: checksum for key, checksum in checksums.items() if key[0] not in SURVEY_TABLES}
 
 
 def _fids_by_table(keys: Iterable[RowKey]) -> Mapping[str, list[int]]:

@@ -11,8 +11,8 @@ from shapely import Geometry
 from fieldkit.core.errors import InputError
 from fieldkit.read.systems import MAX_COORDINATE
 from fieldkit.store.entries import area_or_length, as_multipart, make_measurable, shape_of
-from fieldkit.store.schema import URGENCIES
-from fieldkit.survey.defect import Defect, DefectShape
+from fieldkit.store.schema import PROSE, URGENCIES
+from fieldkit.survey.defect import Defect, DefectShape, join_texts
 
 MAX_VERTICES = 100_000
 _TOTALS = (
@@ -69,8 +69,8 @@ def merge_defects(defects: Sequence[Defect]) -> tuple[Geometry, dict[str, Any]]:
     }
     for one in reversed(defects):
         cells |= {name: getattr(one, name) for name in one.by_hand if name not in _TOTALS}
-    for name in ("note", "element", "cause", "action"):
-        cells[name] = "; ".join(dict.fromkeys(filter(None, (getattr(one, name) for one in defects)))) or None
+    for name in PROSE:
+        cells[name] = join_texts(getattr(one, name) for one in defects)
     for name in ("width_mm", "max_width_mm", "depth_mm"):
         if typed := [size for one in defects if name in one.by_hand and (size := getattr(one, name))]:
             cells[name] = max(typed)

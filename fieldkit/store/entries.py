@@ -79,10 +79,7 @@ class Entry:
     @property
     def reviewed(self) -> bool:
         """Return whether a person has judged, edited or drawn the defect."""
-        defect = self.defect
-        judged = defect.origin != "detected" or defect.status != "proposed" or defect.note or defect.by_hand
-        cells = (*(getattr(defect, name) for name in JUDGEMENTS), *defect.own.values())
-        return bool(judged or self.faults or any(cell not in (None, "") for cell in cells))
+        return bool(self.faults) or is_reviewed(self.defect)
 
 
 @dataclass(frozen=True)
@@ -120,6 +117,13 @@ class Review:
 
     def without_withdrawn(self) -> "Review":
         return replace(self, entries=[entry for entry in self.entries if not entry.withdrawn])
+
+
+def is_reviewed(defect: Defect) -> bool:
+    if defect.origin != "detected" or defect.status != "proposed" or defect.note or defect.by_hand:
+        return True
+    cells = (*(getattr(defect, name) for name in JUDGEMENTS), *defect.own.values())
+    return any(cell not in (None, "") for cell in cells)
 
 
 def shape_of(geometry: Geometry) -> DefectShape:

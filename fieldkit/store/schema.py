@@ -12,6 +12,7 @@ FORMAT_VERSION = 2
 GEOPACKAGE = "inspection.gpkg"
 RUN_FILE = "run.json"
 
+PROSE = ("note", "element", "cause", "action")  # free text
 JUDGEMENTS = ("urgency", "element", "cause", "action", "work")
 # A person owns the judged columns. In the typed ones, what they type takes the place of what was measured.
 JUDGED = ("class", "status", "note", *JUDGEMENTS)

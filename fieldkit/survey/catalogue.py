@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints, ValidationInfo, field_validator, 
 
 from fieldkit.core.classes import DEFECT_CLASSES, Label
 from fieldkit.core.settings import Settings
-from fieldkit.survey.defect import DefectShape
+from fieldkit.survey.defect import POINT_DEFECT, DefectShape
 from fieldkit.survey.prices import PriceSettings, Repair
 
 
@@ -136,9 +136,9 @@ class Catalogue(Settings):
         return self
 
     def with_classes(self, added: Mapping[str, DefectClass]) -> Self:
-        """Return the catalogue with a surveyor's classes too. Where it has one of their names, it decides."""
+        """Return the catalogue with a class for any point, and with a surveyor's classes that it lacks."""
         classes = dict(self.classes)
-        for name, kind in added.items():
+        for name, kind in {POINT_DEFECT: DefectClass(title="Point defect", shape="point"), **added}.items():
             repair = self.repairs.get(kind.repair or "")
             fits = repair and repair.unit in _UNITS[kind.shape]
             classes.setdefault(name, kind if fits else kind.model_copy(update={"repair": None}))

@@ -1,6 +1,6 @@
 """A defect is one line, area or point of damage, with its sizes and what a person decided about it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -9,12 +9,13 @@ from shapely import Geometry
 from fieldkit.core.classes import Label
 
 Status: TypeAlias = Literal["proposed", "accepted", "rejected"]
-Origin: TypeAlias = Literal["detected", "edited", "drawn"]
+Origin: TypeAlias = Literal["detected", "edited", "drawn", "carried"]
 DefectShape: TypeAlias = Literal["line", "area", "point"]
 Urgency: TypeAlias = Literal["immediate", "urgent", "necessary", "desirable"]
 Work: TypeAlias = Literal["instructed", "repaired"]
 
 UNCLASSIFIED = "unclassified"
+POINT_DEFECT = "point_defect"  # the class of a point that is given no other
 ON_ORNAMENT_FROM = 0.25
 LAYER_ENDINGS: dict[DefectShape, str] = {"line": "cracks", "area": "areas", "point": "points"}
 _SHAPES = {ending: shape for shape, ending in LAYER_ENDINGS.items()}
@@ -39,6 +40,11 @@ def layer_name(sheet: str, shape: DefectShape) -> str:
 def layer_shape(layer: str) -> DefectShape | None:
     """Return the shape that an editable layer holds, or None for any other layer."""
     return _SHAPES.get(layer.rpartition("_")[2])
+
+
+def join_texts(texts: Iterable[str | None]) -> str | None:
+    """Return what was said of several defects as one text, with nothing twice."""
+    return "; ".join(dict.fromkeys(filter(None, texts))) or None
 
 
 @dataclass(frozen=True)
@@ -129,6 +135,11 @@ class Defect:
     def outstanding(self) -> bool:
         """Return whether the defect belongs in the quantities to price, which a repaired one has left."""
         return self.counted and self.work != "repaired"
+
+    @property
+    def is_presumed(self) -> bool:
+        """Return whether only an earlier survey saw the defect, and nobody has confirmed it since."""
+        return self.origin == "carried" and self.status == "proposed"
 
     def cells(self) -> dict[str, Any]:
         """Return the defect's value for each of ``DEFECT_COLUMNS``."""

@@ -175,6 +175,7 @@ class RunRecord(Record):
     id: str | None = None  # under which the user's cache notes where the inputs are
     reported: str | None = None
     added_classes: dict[ClassName, DefectClass] = {}  # made up during the review, so no profile replaces them
+    carried_from: str | None = None  # the earlier survey whose numbers this one continues
     learned: LearningRecord | None = None
     stale_documents: bool = False  # The proposals have changed since they were written.
     previews: dict[str, PreviewRecord] = {}

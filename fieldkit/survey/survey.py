@@ -32,6 +32,7 @@ class Survey:
     record: RunRecord
     photos: Sequence[SurveyPhoto] = ()
     destination: Path | None = None  # the output folder, while ``folder`` is still its draft
+    last_number: int = 0  # the highest that a defect has ever had, in a survey that was read with its defects
     authored: Mapping[str, str] = field(default_factory=dict)  # the report's text in the GeoPackage
 
     @classmethod

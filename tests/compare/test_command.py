@@ -6,8 +6,8 @@ from pathlib import Path
 import pyogrio.raw
 import pytest
 
-from fieldkit.comparison.job import compare
 from fieldkit.core.errors import InputError
+from fieldkit.pipeline.comparing import compare
 from fieldkit.review import read_results
 
 

@@ -22,6 +22,7 @@ _ORIGINS = {
     "detected": "Detected automatically",
     "edited": "Corrected by the surveyor",
     "drawn": "Drawn by the surveyor",
+    "carried": "Carried from the earlier survey",
 }
 
 
