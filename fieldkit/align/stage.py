@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from pyproj import CRS
+from scipy.spatial.transform import Rotation
 
 from fieldkit.align.alignment import Alignment
 from fieldkit.align.block import Block
@@ -19,6 +20,7 @@ from fieldkit.align.pairs import choose_pairs
 from fieldkit.align.settings import AlignSettings
 from fieldkit.align.sfm import MIN_MATCHES, solve_blocks
 from fieldkit.align.targets import control_frame
+from fieldkit.core.arrays import Array
 from fieldkit.core.cache import cached
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import inform, warn
@@ -62,6 +64,11 @@ def rescale_alignment(alignment: Alignment, metres_per_unit: float) -> Alignment
     return replace(scaled, frame=replace(alignment.frame, scaled=True), accuracy=accuracy)
 
 
+def rotation_to_vertical(up: Array) -> Similarity:
+    """Return the least rotation about the middle of the site that makes this direction point up."""
+    return Similarity(1.0, Rotation.align_vectors((0, 0, 1), up)[0].as_matrix(), np.zeros(3))
+
+
 def _read_control_and_checks(
     flight: Flight, crs: CRS | None, poses: Poses | None
 ) -> tuple[Control | None, Control | None]:
@@ -89,7 +96,8 @@ def _solve_cameras(
     if not (blocks := _solve_with_retry(photos, features, gnss, settings, workers)):
         raise InputError(
             f"{flight.folder}: the photos do not overlap enough to be matched. Fly again so that each photo "
-            "shares two thirds of its view with the next, moving between shots, not turning on the spot."
+            "shares two thirds of its view with the next, moving between shots, not turning on the spot. "
+            "For a schedule of loose pictures, give --close-ups."
         )
     source = flight.geo or flight.folder
     with step("Adjusting cameras"):
@@ -133,6 +141,8 @@ def _warn_of_unused_photos(
     photos: Sequence[Photo], alignment: Alignment, others: Sequence[Block]
 ) -> dict[str, str]:
     used = {camera.name for camera in alignment.cameras}
+    if 2 * len(used) < len(photos):
+        warn("Most of the photos could not be aligned. For a schedule of loose pictures, give --close-ups.")
     detached = "in a block that shares no view with the main one; inspect it on its own"
     groups = [({photos[index].name for index in block.solved} - used, detached) for block in others]
     alone = {photo.name for photo in photos}.difference(used, *(names for names, _ in groups))

@@ -1,5 +1,7 @@
 """This module defines the ``inspect``, ``report`` and ``demo`` commands."""
 
+import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, get_args
@@ -24,9 +26,11 @@ _coordinates = partial(Option, rich_help_panel="Coordinates and scale")
 _advanced = partial(Option, rich_help_panel="Advanced")
 
 _Out = Annotated[Path, output_option(metavar="OUT", help="The folder for the results.")]
-_SOURCE_HELP = "A folder of photos, a video, a coloured point cloud, an orthophoto or one rectified photo."
+_SOURCE_HELP = "A folder of photos, a video, a coloured point cloud, an orthophoto or one photo."
 _UNTIL_HELP = f"Stop after this stage: {', '.join(get_args(Stage))}."
 _SCALE_HELP = "Set the scale from one distance: its length in a run without --scale, and its true length."
+_CORNERS_HELP = "Square up one photo by a rectangle's corners, in pixels, clockwise from the top left."
+_CLOSE_UPS_HELP = "Make a photo schedule from a folder of loose pictures, which need not overlap."
 _MESH_HELP = "Test occlusion on this mesh. 'auto' makes a mesh from the point cloud."
 
 
@@ -42,6 +46,7 @@ def inspect(
     model: Annotated[
         Path | None, model_option(help="Your own model, from 'learn' or 'train segmenter'.")
     ] = None,
+    close_ups: Annotated[bool, Option("--close-ups", help=_CLOSE_UPS_HELP)] = False,
     geo: Geo = "auto",
     gcp: Annotated[str, companion_option(help="Ground control points (GCPs), as in gcp_list.txt.")] = "auto",
     poses: Annotated[str, companion_option(help="Camera poses from other software.")] = "auto",
@@ -70,6 +75,11 @@ def inspect(
         float | None, _coordinates(metavar="MM", help="The ground sample distance of a rectified photo.")
     ] = None,
     scale: Annotated[str | None, _coordinates(metavar="MEASURED=METRES", help=_SCALE_HELP)] = None,
+    corners: Annotated[str | None, _coordinates(metavar="X1,Y1,...,X4,Y4", help=_CORNERS_HELP)] = None,
+    size: Annotated[
+        str | None,
+        _coordinates(metavar="WxH", help="The taped width and height of that rectangle, in metres."),
+    ] = None,
     mesh: Annotated[str, _advanced(metavar="FILE|auto", help=_MESH_HELP)] = "none",
     until: Annotated[Stage, _advanced(metavar="STAGE", help=_UNTIL_HELP)] = "deliver",
     scheduler: Annotated[
@@ -96,6 +106,9 @@ def inspect(
         geoid=_parse_geoid(geoid) if geoid else None,
         gsd_mm=gsd_mm,
         metres_per_unit=_parse_scale(scale) if scale else None,
+        corners=None if corners is None else _parse_corners(corners),
+        size=None if size is None else _parse_size(size),
+        close_ups=close_ups,
         area=area,
         exclude=exclude,
         walls=walls,
@@ -143,6 +156,23 @@ def _parse_geoid(text: str) -> Path | float:
         return float(text)
     except ValueError:
         return Path(text)
+
+
+def _parse_corners(text: str) -> tuple[float, ...]:
+    with suppress(ValueError):
+        if len(numbers := tuple(map(float, re.findall(r"[^,;()\s]+", text)))) == 8:
+            return numbers
+    raise InputError(f"--corners: '{text}' should be eight numbers, like 210,140,980,95,1010,720,190,650.")
+
+
+def _parse_size(text: str) -> tuple[float, float]:
+    try:
+        width, height = (float(side.strip().removesuffix("m")) for side in re.split("[xX*\u00d7]", text))
+    except ValueError as error:
+        raise InputError(
+            f"--size: '{text}' should be like 1.2x0.9, in metres, with a point for decimals."
+        ) from error
+    return width, height
 
 
 def _parse_scale(text: str) -> float:

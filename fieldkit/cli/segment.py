@@ -48,14 +48,17 @@ def segment(
     gsd_m = parse_gsd_m(gsd_mm)
     from fieldkit.detect.segment import segment_files
     from fieldkit.detect.stages import DetectionModels
+    from fieldkit.write.overlay import overlay_path
 
     settings, tiles = load_settings(profile, method)
     models = DetectionModels(settings, model, tiles)
     written = segment_files(source, output, models, gsd_m, workers, hints=hints, overwrite=overwrite)
     stdout.print(f"Wrote {written[0]}" if len(written) == 1 else f"Wrote {len(written)} masks to {output}")
+    overlay = overlay_path(written[0])
+    stdout.print(f"To look at: {overlay if len(written) == 1 else overlay.parent}")
 
 
-segment.__doc__ = f"Find the defects in each image, and write a mask: {_INDICES}."
+segment.__doc__ = f"Find the defects in each image, and write an overlay and a mask: {_INDICES}."
 
 
 def parse_gsd_m(gsd_mm: float | None) -> float | None:

@@ -57,7 +57,7 @@ def segment_files(
     """Write a mask into ``folder`` for an image, or for each in a folder: all of them, or none.
 
     Without ``gsd_m``, a georeferenced image gives its own pixel size. The folder of ``hints`` holds hint
-    masks, named as their images. Returns the files written.
+    masks, named as their images. Returns the masks written. Each has an overlay in ``folder/overlays``.
     """
     hint_files = match_hint_files(list_images(source), hints) if hints else {}
     for image, hint_file in hint_files.items():  # A bad mask is refused before the long work.
@@ -85,6 +85,7 @@ def segment_files(
             threads=min(worker_count(workers), MAX_BLOCKS_AT_ONCE),
             overwrite=overwrite,
             other_inputs=list(hint_files.values()),
+            overlays=True,
         )
 
 

@@ -20,6 +20,7 @@ from fieldkit.evaluate.samples import (
     label_file_errors,
 )
 from fieldkit.evaluate.splits import assign_splits
+from fieldkit.write.overlay import OVERLAY_ENDING
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 _HIDDEN = re.compile(r"\.|__macosx\Z")
@@ -65,7 +66,7 @@ def _read_any_format(root: Path, vocabulary: Vocabulary, declared: set[int] | No
     def called(*names: str) -> list[Path]:
         return [path for path in files if places[path][-1] in names]
 
-    pictures = having(*_IMAGE_SUFFIXES)
+    pictures = [path for path in having(*_IMAGE_SUFFIXES) if not path.name.endswith(OVERLAY_ENDING)]
     masks = find_masks(pictures, root)
     others = sorted(set(pictures).difference(masks))
     images = [path for path in others if set(places[path]).intersection(formats.IMAGE_FOLDERS)] or others

@@ -84,7 +84,9 @@ def _measure_and_grade(entry: Entry, survey: Survey) -> Defect:
     if entry.is_measured:
         return grade_defect(defect, survey.catalogue)
     if defect.surface:
-        defect = measure_sizes(defect, survey.surfaces[defect.surface], entry.width, scaled)
+        on = survey.surfaces[defect.surface]  # A close-up may have a scale or a position that others lack.
+        defect = measure_sizes(defect, on, entry.width, scaled or bool(on.record.pixel_size_m))
+        defect = defect if on.is_placed else replace(defect, outline_site=None, point_site=None)
     elif (
         geometry
         and geometry.length

@@ -21,6 +21,7 @@ from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Surface
 from fieldkit.core.tasks import run_tasks
 from fieldkit.ortho.perspective import estimate_scale_range
+from fieldkit.ortho.rectification import Rectangle, Rectification
 from fieldkit.read.images import ImageFile
 from fieldkit.surfaces.relief import Relief, flat_relief
 from fieldkit.write.raster import write_cog
@@ -39,10 +40,12 @@ class PlacedPicture:
     resampled: bool = False
     warp_from: CRS | None = None  # the system of a picture on a map
     oblique: bool = False  # not square-on, so its pixels have no single size
+    is_nominal: bool = False  # its scale is as the user gave it, and holds only if it is square-on
+    rectification: Rectification | None = None
 
 
-def place_picture(image: ImageFile, gsd_mm: float | None, crs: CRS | None) -> PlacedPicture:
-    """Place a georeferenced picture as the plan, and any other picture as one elevation."""
+def place_picture(image: ImageFile, gsd_mm: float | None, crs: CRS | None) -> PlacedPicture | None:
+    """Place a picture on a map as the plan, and one with local coordinates as a wall. A photo has neither."""
     if image.holds_numbers and image.transform:
         raise InputError(f"{image.path} holds heights or other numbers, not a picture. Give the orthophoto.")
     own = CRS.from_wkt(image.crs_wkt) if image.crs_wkt else None
@@ -78,17 +81,27 @@ def place_picture(image: ImageFile, gsd_mm: float | None, crs: CRS | None) -> Pl
                 return _place_wall(Grid(to_metres.c, to_metres.f, to_metres.a, image.shape))
             xy = np.array([to_metres @ position for position in _lattice(image.shape)])
             return replace(_place_wall(_covering_grid(xy)), resampled=True)
-    if not gsd_mm:
-        warn(f"{image.path} has no scale, so nothing is given in metres. Run again with --gsd-mm.")
-    elif not image.transform and (ratio := estimate_scale_range(image)) > _MAX_SCALE_RANGE:
+    return None
+
+
+def place_photo(
+    image: ImageFile, name: str, gsd_mm: float | None, rectangle: Rectangle | None = None
+) -> PlacedPicture:
+    """Place a photo as one elevation: squared up by a rectangle, or at a given scale, or with none."""
+    if rectangle:
+        rectification = Rectification.fit(rectangle, image.shape, name)
+        rectangle.warn_if_misshapen(image.shape, name)
+        return replace(_place_wall(rectification.grid), rectification=rectification)
+    if gsd_mm and not image.transform and (ratio := estimate_scale_range(image)) > _MAX_SCALE_RANGE:
         warn(
-            f"{image.path} is not square-on: its lines converge, and things look {ratio:.1f} times as large "
-            "on one side as on the other. So --gsd-mm cannot hold, and nothing is given in metres. Rectify "
-            "it, or inspect a folder of overlapping photos."
+            f"{name} is not square-on: its lines converge, and things look {ratio:.1f} times as large on one "
+            "side as on the other. So one scale cannot hold, and nothing is given in metres. Square it up "
+            "with --corners and --size, or inspect a folder of overlapping photos."
         )
         return replace(_place_wall(Grid(0.0, image.shape[0], 1.0, image.shape), scaled=False), oblique=True)
     pixel = gsd_mm / 1000 if gsd_mm else 1.0
-    return _place_wall(Grid(0.0, image.shape[0] * pixel, pixel, image.shape), scaled=bool(gsd_mm))
+    placed = _place_wall(Grid(0.0, image.shape[0] * pixel, pixel, image.shape), scaled=bool(gsd_mm))
+    return replace(placed, is_nominal=bool(gsd_mm))
 
 
 def _place_wall(grid: Grid, scaled: bool = True) -> PlacedPicture:
@@ -109,6 +122,8 @@ def write_placed_picture(image: ImageFile, placed: PlacedPicture, path: Path, wo
     covered = np.zeros(grid.coarser(factor).shape, bool)
 
     def draw(box: Box) -> Array:
+        if placed.rectification:
+            return placed.rectification.draw(image, box)
         return _warp(image, placed, grid.part(box)) if placed.resampled else _read_rgba(image, box)
 
     def blocks() -> Iterator[tuple[Box, Array]]:

@@ -3,7 +3,18 @@
 from fieldkit.pipeline.job import Options
 from fieldkit.pipeline.profile import Profile, load_profile
 from fieldkit.pipeline.rebuild import learn, report, restore
+from fieldkit.pipeline.redo import redo
 from fieldkit.pipeline.restoration import restore_settings
 from fieldkit.pipeline.run import inspect
 
-__all__ = ["Options", "Profile", "inspect", "learn", "load_profile", "report", "restore", "restore_settings"]
+__all__ = [
+    "Options",
+    "Profile",
+    "inspect",
+    "learn",
+    "load_profile",
+    "redo",
+    "report",
+    "restore",
+    "restore_settings",
+]

@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldkit.align.alignment import Alignment
 from fieldkit.align.control import evaluate_check_points
-from fieldkit.align.stage import align_flight, rescale_alignment
+from fieldkit.align.stage import align_flight
 from fieldkit.core.cache import cached, cached_files
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
@@ -20,6 +20,8 @@ from fieldkit.ortho.exposure import solve_exposures
 from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.ortho.renderer import OrthoRenderer, write_ortho
 from fieldkit.ortho.views import QUALITY_BANDS, select_views
+from fieldkit.pipeline.adjustment import AdjustedAlignment, adjust_alignment, frame_of
+from fieldkit.pipeline.corrections import DOUBTFUL_PERCENT
 from fieldkit.pipeline.geometry import build_geometry
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.results import RunResult, SurfaceResult
@@ -34,22 +36,27 @@ from fieldkit.survey.photo import SurveyPhoto
 from fieldkit.survey.record import ControlRecord, RejectedControl, SubjectRecord
 from fieldkit.write.raster import write_grid
 
-_DOUBTFUL_PERCENT = 2
 _BRIDGE = 0.3  # of the distance from camera to site
 
 
 def survey_flight(flight: Flight, poses: Poses | None, job: Job) -> RunResult:
     """Run the stages as far as the options say, writing rasters and the cloud into the job's draft."""
-    options = job.options
     with job.journal.timing("align"):
-        alignment = _align(flight, poses, job)
+        adjusted = _align(flight, poses, job)
+    return replace(_survey_aligned(flight, poses, adjusted, job), scaled_by=adjusted.scaled_by)
+
+
+def _survey_aligned(flight: Flight, poses: Poses | None, adjusted: AdjustedAlignment, job: Job) -> RunResult:
+    options, alignment = job.options, adjusted.alignment
+    with job.journal.timing("align"):
         if not options.reaches("ground"):
             return _collect_results(evaluate_check_points(alignment), [])
-        geometry = build_geometry(flight, poses, replace(alignment, check_points=None), options)
+        geometry = build_geometry(flight, poses, adjusted, options)
         alignment = evaluate_check_points(replace(geometry.alignment, check_points=alignment.check_points))
         job.journal.inputs["cloud"] = geometry.source
-    if (doubt := alignment.accuracy.scale_percent or 0) > _DOUBTFUL_PERCENT and not geometry.source:
+    if (doubt := alignment.accuracy.scale_percent or 0) > DOUBTFUL_PERCENT and not geometry.source:
         warn(f"Lengths may be off by {doubt:.0f}%. A taped distance mends that: see --scale.")
+    job = replace(job, scope=frame_of(alignment).widen_scope(job.scope, job.corrections))
     ground = run_ground(geometry.cloud, alignment.frame, job)
     if not options.reaches("surfaces"):
         return _collect_results(alignment, [])
@@ -59,37 +66,18 @@ def survey_flight(flight: Flight, poses: Poses | None, job: Job) -> RunResult:
         surfaces = list(_render_and_detect(surfaces, site, job))
     else:
         surfaces = [detect_defects(surface, site.frame.scaled, None, job) for surface in surfaces]
-    return _collect_results(alignment, surfaces, subject)
+    return replace(_collect_results(alignment, surfaces, subject), scope=job.scope)
 
 
-def _align(flight: Flight, poses: Poses | None, job: Job) -> Alignment:
+def _align(flight: Flight, poses: Poses | None, job: Job) -> AdjustedAlignment:
     # Alignment depends on neither the cloud nor the stereo size, so they are kept out of its cache key.
     settings = job.options.profile.align.model_copy(update={"stereo_px": 0})
     photos, cameras = replace(flight, cloud=None), poses and replace(poses, cloud=None, dsm=None)
     alignment = cached(align_flight, photos, settings, job.crs, cameras, workers=job.options.workers)
-    alignment = _apply_scale(alignment, flight, job)
-    job.scope.require_near(alignment.frame)
-    return alignment
-
-
-def _apply_scale(alignment: Alignment, flight: Flight, job: Job) -> Alignment:
-    metres_per_unit = job.options.metres_per_unit
     if job.crs and not alignment.frame.crs:
         raise InputError(f"{flight.folder}: the photos have no usable position, so --crs cannot place them.")
-    has_precise_control = flight.gcp and (alignment.accuracy.scale_percent or 0) < _DOUBTFUL_PERCENT
-    if metres_per_unit and (
-        alignment.accuracy.rigid or has_precise_control or (flight.poses and alignment.frame.crs)
-    ):
-        raise InputError(f"{flight.folder}: RTK, control or poses already give the scale. Leave out --scale.")
-    if metres_per_unit:
-        return rescale_alignment(alignment, metres_per_unit)
-    if not alignment.frame.scaled:
-        warn(
-            "This survey has no position and no scale, so nothing is given in metres, and which way is up "
-            "is judged from the pictures. Add a geo.txt; or measure a known distance on one of its "
-            "orthophotos, and run again with --scale MEASURED=METRES."
-        )
-    return alignment
+    job.scope.require_near(alignment.frame)
+    return adjust_alignment(alignment, flight, job)
 
 
 def _build_site(geometry: SiteGeometry, ground: Ground, job: Job) -> Site:

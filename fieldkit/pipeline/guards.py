@@ -11,6 +11,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.messages import inform
 from fieldkit.export.deliverables import DOCUMENTS
 from fieldkit.export.qgis.projects import ELEVATIONS, SITE
+from fieldkit.pipeline.inputs import RunInputs
 from fieldkit.pipeline.job import Job, Options
 from fieldkit.read.cloud import CLOUD_SUFFIXES
 from fieldkit.read.flight import Flight
@@ -21,7 +22,6 @@ from fieldkit.review.history import RunHistory, SurfaceFootprint
 from fieldkit.store.geopackage import open_geopackage
 from fieldkit.store.manifest import read_survey
 from fieldkit.store.migrations import complete_digests
-from fieldkit.store.ownership import Files
 from fieldkit.store.schema import GEOPACKAGE, RUN_FILE
 from fieldkit.store.transaction import Draft, is_survey_data, listed_files
 from fieldkit.survey.record import RunRecord, SurfaceRecord
@@ -29,14 +29,15 @@ from fieldkit.survey.record import RunRecord, SurfaceRecord
 _TOP_LEVEL = (RUN_FILE, SITE, ELEVATIONS, "cloud.laz", "dtm.tif", "dsm.tif", *DOCUMENTS)
 _FAR_M = 1000  # Photos this far from all of the last flight's show another site.
 _LEAST_KEPT = 0.5  # of the extent of a survey, by one that takes its place unasked
-_INPUTS = ("one picture", "a point cloud", "a flight")  # from the one that gives least
+_INPUTS = ("one picture", "loose pictures", "a point cloud", "a flight")  # from the one that gives least
 
 
-def check_output_folder(draft: Draft, inputs: Iterable[Path]) -> RunHistory:
-    """Refuse, before the long work, a folder that could not take the results. Return its history."""
-    out, history, earlier = draft.out, RunHistory(), listed_files(draft.out)
+def check_output_folder(draft: Draft, inputs: Iterable[Path]) -> tuple[RunHistory, RunRecord | None]:
+    """Refuse, before the long work, a folder that could not take the results. Return what it holds."""
+    out, history, record, earlier = draft.out, RunHistory(), None, listed_files(draft.out)
     if (out / GEOPACKAGE).exists():
-        history, earlier = _read_history(out)
+        history, record = _read_history(out)
+        earlier = record.files
     else:  # SQLite would play the log of a deleted file into the new one
         replace(draft, overwrite=False).require_free([f"{GEOPACKAGE}-wal", f"{GEOPACKAGE}-journal"], {})
     replaced = {(out / name).resolve() for name in (*earlier, *_TOP_LEVEL)} | {out.resolve()}
@@ -49,7 +50,7 @@ def check_output_folder(draft: Draft, inputs: Iterable[Path]) -> RunHistory:
     surveyed = [name for name in earlier if is_survey_data(name) and name not in previews]
     draft.require_unchanged(surveyed, complete_digests(out, earlier), "inspect")
     draft.require_closed(name for name in earlier if name.endswith((".tif", ".pdf", ".docx", ".xlsx")))
-    return history
+    return history, record
 
 
 def keep_later_stages(options: Options, history: RunHistory, out: Path) -> Options:
@@ -85,10 +86,13 @@ def refuse_distant_flight(
         raise another_site_error(flight.folder, draft.out)
 
 
-def refuse_lesser_input(source: Path, is_flight: bool, history: RunHistory, draft: Draft) -> None:
-    """Refuse at once a picture in the place of a cloud or a flight, and a cloud in the place of a flight."""
-    now, before = _input_rank(source, is_flight), _input_rank(Path(history.source), bool(history.photos))
-    if history.source and now < before and not draft.overwrite:
+def refuse_lesser_input(source: Path, inputs: RunInputs, earlier: RunRecord | None, draft: Draft) -> None:
+    """Refuse at once an input that gives less than the folder's did, such as a cloud after a flight."""
+    if not earlier or draft.overwrite:
+        return
+    now = _input_rank(source, bool(inputs.flight), inputs.options.close_ups)
+    before = _input_rank(Path(earlier.inputs["source"]), bool(earlier.photos), earlier.settings.close_ups)
+    if now < before:
         raise _loss_error(
             draft.out, f"it was made from {_INPUTS[before]}, and {source} is only {_INPUTS[now]}"
         )
@@ -101,7 +105,7 @@ def refuse_smaller_survey(before: RunRecord, now: RunRecord, job: Job, draft: Dr
     """
     scope, asked = job.scope, before.settings.tables.get("surfaces", {})
     is_asked = any(asked.get(key, value) != value for key, value in now.settings.tables["surfaces"].items())
-    if draft.overwrite or is_asked or scope.area or scope.exclude or scope.drop:
+    if draft.overwrite or is_asked or scope.area or scope.exclude or scope.drop or scope.drop_if_found:
         return
     old, new = set(job.history.imagery), set(job.imagery)
     if not old:  # Format 1 recorded no digests.
@@ -120,11 +124,13 @@ def refuse_smaller_survey(before: RunRecord, now: RunRecord, job: Job, draft: Dr
         raise _loss_error(draft.out, f"{source} gives only {has / had:.0%} as much surface")
 
 
-def _input_rank(source: Path, has_photos: bool) -> int:
+def _input_rank(source: Path, has_photos: bool, is_close_ups: bool) -> int:
     """Return the index of an input in ``_INPUTS``."""
+    if is_close_ups:
+        return 1
     if has_photos and source.suffix.lower() not in CLOUD_SUFFIXES:
-        return 2
-    return int(source.suffix.lower() not in SUFFIXES)
+        return 3
+    return 0 if source.suffix.lower() in SUFFIXES else 2
 
 
 def _extent(surface: SurfaceRecord, scaled: bool) -> float:
@@ -148,7 +154,7 @@ def another_site_error(source: Path | str, out: Path) -> InputError:
     )
 
 
-def _read_history(out: Path) -> tuple[RunHistory, Files]:
+def _read_history(out: Path) -> tuple[RunHistory, RunRecord]:
     with open_geopackage(out / GEOPACKAGE, write=True) as database:
         survey, manifest = read_survey(database, out)
         surfaces = {name: surface.without_relief() for name, surface in survey.surfaces.items()}
@@ -156,4 +162,4 @@ def _read_history(out: Path) -> tuple[RunHistory, Files]:
     record, places = survey.record, list(map(SurfaceFootprint.from_json, manifest.places))
     until = "deliver" if "report.pdf" in record.files else record.settings.until
     run = manifest.imagery, record.flown, until, record.inputs["source"]
-    return RunHistory(survey.frame, survey.photos, places, reviewed, *run), record.files
+    return RunHistory(survey.frame, survey.photos, places, reviewed, *run), record

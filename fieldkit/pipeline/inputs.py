@@ -1,5 +1,6 @@
 """This module reads the inputs of a run, as far as headers and small files tell them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from pyproj import CRS
 from fieldkit.core.tasks import run_tasks
 from fieldkit.pipeline.job import Journal, Options
 from fieldkit.read.card import record_skipped
+from fieldkit.read.close_ups import read_close_ups
 from fieldkit.read.cloud import open_cloud
 from fieldkit.read.flight import Flight, is_flight, read_flight
 from fieldkit.read.geoid import apply_geoid
@@ -27,12 +29,20 @@ class RunInputs:
     files: list[Path]  # of an input that is not a flight
     flight: Flight | None = None
     poses: Poses | None = None
+    close_ups: Sequence[Photo] = ()
+
+    @property
+    def photos(self) -> Sequence[Photo]:
+        return self.flight.photos if self.flight else self.close_ups
 
 
-def read_inputs(source: Path, options: Options, crs: CRS | None, journal: Journal) -> RunInputs:
+def read_inputs(source: Path, out: Path, options: Options, crs: CRS | None, journal: Journal) -> RunInputs:
     wanted = ((options.area, "Polygon"), (options.exclude, "Polygon"), (options.walls, "LineString"))
     area, exclude, walls = (read_vector_layers(path, kind) if path else [] for path, kind in wanted)
     scope = Scope(area, exclude, walls, frozenset(name.lower() for name in options.drop))
+    if options.close_ups:
+        with journal.timing("read"):
+            return RunInputs(options, scope, [], close_ups=read_close_ups(source, out))
     if not is_flight(source):
         return RunInputs(options, scope, _files_of(source))
     with journal.timing("read"):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, get_args, get_type_hints
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
 from pyproj import CRS
 
@@ -16,10 +17,13 @@ from fieldkit.core.messages import Message
 from fieldkit.core.stages import Stage
 from fieldkit.core.surface import Surface
 from fieldkit.detect.stages import DetectionModels
+from fieldkit.ortho.rectification import Rectangle
 from fieldkit.pipeline.profile import Profile, load_profile
 from fieldkit.read.flight import Companion
 from fieldkit.review.history import RunHistory
 from fieldkit.surfaces.scope import Scope
+from fieldkit.survey.correction import CorrectionRecord
+from fieldkit.survey.record import RunRecord
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class Options:
     geoid: Annotated[float | Path | None, Field(union_mode="left_to_right")] = None
     gsd_mm: float | None = None
     metres_per_unit: float | None = None
+    corners: Annotated[tuple[float, ...], Field(min_length=8, max_length=8)] | None = None  # x and y of four
+    size: tuple[float, float] | None = None  # the width and the height between them, in metres
+    close_ups: bool = False
     area: Path | None = None
     exclude: Path | None = None
     walls: Path | None = None
@@ -59,6 +66,12 @@ class Options:
                 fault = ". ".join(one["msg"] for one in error.errors())
                 raise InputError(f"The option {name} cannot be {value!r}. {fault}.") from error
 
+    @property
+    def rectangle(self) -> Rectangle | None:
+        if (self.corners is None) != (self.size is None):
+            raise InputError("--corners and --size go together: a rectangle's corners, and its taped size.")
+        return Rectangle(np.reshape(self.corners, (4, 2)), self.size) if self.corners and self.size else None
+
     def reaches(self, stage: Stage) -> bool:
         return get_args(Stage).index(stage) <= get_args(Stage).index(self.until)
 
@@ -75,6 +88,10 @@ class Journal:
     @property
     def warnings(self) -> list[str]:
         return [message.text for message in self.messages if message.is_warning]
+
+    def digest(self, path: Path) -> str:
+        """Return the short digest by which a later run knows a file."""
+        return self.digests.of_file(path)[:16]
 
     @contextmanager
     def timing(self, stage: Stage) -> Iterator[None]:
@@ -93,6 +110,8 @@ class Job:
     draft: Path  # where the results are written until they are whole
     history: RunHistory = field(default_factory=RunHistory)  # of earlier runs into the same folder
     imagery: Sequence[str] = ()  # the digests of the photos, the picture or the cloud
+    earlier: RunRecord | None = None
+    corrections: Sequence[CorrectionRecord] = ()
 
     def raster(self, surface: Surface, name: str) -> Path:
         return self.draft / "surfaces" / surface.id / f"{name}.tif"

@@ -12,7 +12,7 @@ from fieldkit.core.messages import inform
 from fieldkit.pipeline.job import Job, Options
 from fieldkit.pipeline.profile import Profile, load_profile, shipped_profiles
 from fieldkit.pipeline.results import RunResult
-from fieldkit.read.flight import Flight
+from fieldkit.read.photos import Photo
 from fieldkit.store.paths import Locations, strip_folders
 from fieldkit.store.schema import FORMAT_VERSION
 from fieldkit.survey.record import (
@@ -28,11 +28,11 @@ _LATE = (("severity",), ("classes", "repairs"), ("prices",), ("report",))
 
 
 def build_survey(
-    result: RunResult, surfaces: list[SurfaceRecord], flight: Flight | None, job: Job, out: Path
+    result: RunResult, surfaces: list[SurfaceRecord], photos: Sequence[Photo], job: Job, out: Path
 ) -> Survey:
     """Return the survey that lies in the job's draft, with no defects yet."""
     crs, journal = result.frame.crs, job.journal
-    days = [photo.taken.date().isoformat() for photo in flight.photos if photo.taken] if flight else []
+    days = [photo.taken.date().isoformat() for photo in photos if photo.taken]
     record = RunRecord(
         format_version=FORMAT_VERSION,
         fieldkit=__version__,
@@ -49,6 +49,9 @@ def build_survey(
         control=result.control,
         surfaces=surfaces,
         subject=result.subject,
+        corrections={str(one.id): one.description for one in job.corrections},
+        scaled_by=result.scaled_by,
+        picture_ids=result.picture_ids,
         standing_tiles={one.surface.id: one.standing_tiles for one in result.surfaces if one.standing_tiles},
         stage_seconds=journal.seconds,
         warnings=strip_folders(journal.warnings, filter(None, journal.inputs.values())),
@@ -118,7 +121,8 @@ def now_utc() -> str:
 
 
 def _settings(options: Options) -> RunSettings:
-    asked = {name: getattr(options, name) for name in RunSettings.model_fields}
+    asked = {name: getattr(options, name) for name in RunSettings.model_fields if name != "automatic"}
+    asked["automatic"] = [name for name in ("cloud", "mesh") if getattr(options, name) == "auto"]
     if (geoid := options.geoid) is not None:
         asked["geoid"] = str(geoid.resolve() if isinstance(geoid, Path) else geoid)
     return RunSettings(**asked, **options.profile.model_dump(mode="json"))

@@ -9,8 +9,9 @@ from fieldkit.core.findings import Finding
 from fieldkit.core.surface import Surface
 from fieldkit.surfaces.form import WallForm
 from fieldkit.surfaces.relief import Relief
+from fieldkit.surfaces.scope import Scope
 from fieldkit.survey.photo import SurveyPhoto
-from fieldkit.survey.record import ControlRecord, SubjectRecord
+from fieldkit.survey.record import ControlRecord, PictureRecord, SubjectRecord
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class SurfaceResult:
     standing_tiles: int = 0
     title: str | None = None  # such as "North elevation"; without one, its kind and bearing give it
     disagreement_px: float | None = None  # the 95th percentile between two photos, in orthophoto pixels
+    picture: PictureRecord | None = None
+    has_own_scale: bool = False  # as a close-up may have, among others that have none
 
 
 @dataclass(frozen=True)
@@ -34,3 +37,6 @@ class RunResult:
     photos: list[SurveyPhoto] = field(default_factory=list)
     control: ControlRecord = field(default_factory=lambda: ControlRecord(points=[], rejected=[]))
     subject: SubjectRecord | None = None
+    scope: Scope | None = None  # the job's, with the folder's corrections
+    scaled_by: float | None = None
+    picture_ids: dict[str, str] = field(default_factory=dict)

@@ -46,15 +46,17 @@ def _describe(drawn: SurfaceResult, result: RunResult, folder: Path) -> SurfaceR
         "default_title": drawn.title,
         "disagreement_px": None if disagreement_px is None else round(float(disagreement_px), 2),
     }
+    if drawn.picture:
+        attributes["picture"] = drawn.picture
     for raster in ("ortho", "relief"):
         name = f"surfaces/{surface.id}/{raster}.tif"
         attributes[raster] = name if (folder / name).is_file() else None
     if surface.kind != "plan":
-        faces_one_way = frame.crs and isinstance(surface.shape, Plane)
+        faces_one_way = frame.crs and isinstance(surface.shape, Plane) and not drawn.picture
         sides = ("sheet_left", "sheet_bottom", "sheet_right", "sheet_top")
         attributes |= dict(zip(sides, map(float, grid.bounds), strict=True))
         attributes["bearing_deg"] = round(bearing_deg(surface.shape), 1) if faces_one_way else None
-    if frame.scaled:
+    if frame.scaled or drawn.has_own_scale:
         attributes["pixel_size_m"] = float(grid.pixel)
         attributes["inspected_m2"] = round(float(drawn.inspected.sum() * cell_m2), 3)
         attributes["unseen_m2"] = round(float((relief.own & ~drawn.inspected).sum() * cell_m2), 3)

@@ -42,14 +42,16 @@ def list_files(folder: Path) -> list[Path]:
             continue
         walked.add(real)
         if "inspection.gpkg" in names or ("run.json" in names and "surfaces" in folders):
-            folders[:] = [name for name in folders if name not in ("surfaces", "crops")]
+            folders[:] = [name for name in folders if name not in ("surfaces", "crops", "attached")]
             names = [name for name in names if name not in ("cloud.laz", "dtm.tif", "dsm.tif")]
         folders[:] = sorted(name for name in folders if not name.startswith(_SYSTEM_FOLDERS))
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(found, key=lambda path: path.as_posix())
 
 
-def read_photos(folder: Path, files: Sequence[Path]) -> tuple[list[Photo], dict[str, str]]:
+def read_photos(
+    folder: Path, files: Sequence[Path], *, any_size: bool = False
+) -> tuple[list[Photo], dict[str, str]]:
     """Return the photos among ``files``, or else their videos' frames, and why each other was skipped."""
     # A name that is not Unicode, as from an old zip file, could not be stored.
     names = {p: p.relative_to(folder).as_posix().encode(errors="backslashreplace").decode() for p in files}
@@ -82,7 +84,7 @@ def read_photos(folder: Path, files: Sequence[Path]) -> tuple[list[Photo], dict[
             twin = shots.get(paths[name].with_suffix(""))
             if twin and paths[name].suffix.lower() not in _PREFERRED_SUFFIXES:
                 raise UnusablePhotoError(f"the same shot as {twin}")
-            photos.append(_read_unique_photo(paths[name], name, by_size))
+            photos.append(_read_unique_photo(paths[name], name, by_size, any_size))
         except UnusablePhotoError as reason:
             record_skipped(skipped, name, reason)
         if len(photos) > MAX_PHOTOS:
@@ -108,13 +110,13 @@ def record_skipped(skipped: dict[str, str], name: str, reason: object) -> None:
     skipped[name] = str(reason)
 
 
-def _read_unique_photo(path: Path, name: str, by_size: dict[int, list[Photo]]) -> Photo:
+def _read_unique_photo(path: Path, name: str, by_size: dict[int, list[Photo]], any_size: bool) -> Photo:
     if _THUMBNAIL_FOLDERS.intersection(name.casefold().split("/")):
         raise UnusablePhotoError("a thumbnail")
     if path.stem.casefold().endswith(("_mask", ".mask")):
         raise UnusablePhotoError("a mask")
     try:
-        photo, alike = read_photo(path, name), by_size[path.stat().st_size]
+        photo, alike = read_photo(path, name, any_size=any_size), by_size[path.stat().st_size]
         require_whole(path)
         if twin := next((one for one in alike if filecmp.cmp(one.path, path, shallow=False)), None):
             raise UnusablePhotoError(f"a copy of {twin.name}")

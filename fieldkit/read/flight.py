@@ -93,7 +93,8 @@ def require_enough_photos(folder: Path, usable: int, least: int = MIN_PHOTOS) ->
     if usable < least:
         raise InputError(
             f"{folder}: {usable} usable photo(s) or frame(s), and a flight needs {MIN_PHOTOS} or more that "
-            "overlap. To inspect one square-on photo, give that file and --gsd-mm."
+            "overlap. To inspect one square-on photo, give that file and --gsd-mm. For a schedule of loose "
+            "pictures, give --close-ups."
         )
 
 

@@ -32,6 +32,7 @@ DRONE_HEIGHTS = "the drone's own altitude, datum unknown"
 _FORMATS = ("JPEG", "TIFF", "PNG", "HEIF")
 _DECODER_ERRORS = (OSError, ValueError, EOFError, RuntimeError, SyntaxError)
 _END_OF_JPEG, _TAIL_BYTES = b"\xff\xd9", 2**16
+_TOO_SMALL = "too small"
 _TOO_LARGE = f"over {MAX_PIXELS // 10**6} megapixels or {MAX_SIDE_PX:,} px a side, which is the limit"
 _WIDE_MM = 35  # an equivalent focal length no longer than this does not yet count a digital zoom
 _GEOKEY_TAG = 34735
@@ -84,10 +85,10 @@ class Photo:
         return round(math.atan2(-self.picture_up[0], -self.picture_up[1]) / (math.pi / 2)) % 4
 
 
-def read_photo(path: Path, name: str) -> Photo:
+def read_photo(path: Path, name: str, *, any_size: bool = False) -> Photo:
     """Read the header. Raise ``UnusablePhotoError`` for anything but an ordinary photograph."""
     photo, reason = read_header(path, name)
-    if reason:
+    if reason and not (any_size and reason.startswith(_TOO_SMALL)):
         raise UnusablePhotoError(reason)
     return photo
 
@@ -209,7 +210,7 @@ def _rejection_reason(photo: Photo, mode: str, xmp: Mapping[str, str]) -> str | 
     if mode not in ("RGB", "RGBA", "L", "LA", "P"):
         return "not an ordinary colour or grey photo"
     if min(size) < MIN_SIDE_PX:
-        return f"too small ({photo.width} x {photo.height} px)"
+        return f"{_TOO_SMALL} ({photo.width} x {photo.height} px)"
     return _TOO_LARGE if max(size) > MAX_SIDE_PX or math.prod(size) > MAX_PIXELS else None
 
 

@@ -23,7 +23,7 @@ _READ_ERRORS = (ProjError, GEOSException, ValueError, UnboundLocalError)
 
 @dataclass(frozen=True)
 class VectorLayer:
-    path: Path
+    path: Path | str  # or, for what was not drawn in a file, a name for messages
     crs: CRS | None
     parts: list[Geometry]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PureWindowsPath
 
 import cv2
 import numpy as np
@@ -62,7 +63,7 @@ class ReviewTransfer:
         if not landing:
             if outline and defect.layer.startswith("plan") and not self._still:  # it must stay on the map
                 entry = _with_outline(entry, self._moved_on_plan(outline, anchor))
-            stranded = anchor and replace(anchor.moved(self.motion), surface=None)
+            stranded = anchor and self._strand(anchor)
             defect = replace(defect, surface=None, geometry_layer=entry.defect.geometry_layer)
             entry = replace(entry, outdated=entry.outdated or (self.is_later and defect.status != "rejected"))
             return replace(entry, defect=defect, stranded=stranded, width=_scaled(entry.width, old_pixel))
@@ -78,6 +79,10 @@ class ReviewTransfer:
             return replace(entry, width=None, needs_width=True, doubted=doubted, outdated=True)
         if old and old.id == new.id and old.id in self._unchanged:
             return entry
+        if old and self._same_picture(old):  # Its photo has been squared up anew, which changes every width.
+            return replace(
+                entry, width=None, needs_width=True, doubted=entry.doubted or not landing.recognised
+            )
         # A width that a person has seen and let stand is not changed. A mere bound may be bettered.
         width = _scaled(entry.width, old_pixel / new.grid.pixel)
         needs_width = not width or (not width.resolved and new.grid.pixel < 0.9 * old_pixel)
@@ -88,7 +93,7 @@ class ReviewTransfer:
     def dismissed(self, one: DismissedOutline) -> DismissedOutline:
         if landing := self._land(one.anchor):
             return replace(one, anchor=Anchor.on(landing.surface, landing.outline))
-        return replace(one, anchor=replace(one.anchor.moved(self.motion), surface=None))
+        return replace(one, anchor=self._strand(one.anchor))
 
     def shows_anew(self, name: str) -> bool:
         """Return whether the surface of this id is drawn from other imagery than it was."""
@@ -97,11 +102,15 @@ class ReviewTransfer:
     @property
     def recognises_site(self) -> bool:
         """Return whether the orthophotos of the two runs show any of the same fabric."""
-        return self._by_appearance is not None
+        return any(map(self._same_picture, self.before.surfaces.values())) or self._by_appearance is not None
 
     @cached_property
     def motion(self) -> Similarity:
-        return IDENTITY if self._still else self._by_appearance or self.guess
+        return (
+            IDENTITY
+            if self._still or self.now.record.settings.close_ups
+            else self._by_appearance or self.guess
+        )
 
     @cached_property
     def _by_appearance(self) -> Similarity | None:
@@ -129,6 +138,21 @@ class ReviewTransfer:
         site = anchor.geometry_site if anchor else shapely.force_3d(outline)
         return shapely.force_2d(shapely.transform(site, self.motion.apply, include_z=True))
 
+    def _strand(self, anchor: Anchor) -> Anchor:
+        return (
+            anchor if self.now.record.settings.close_ups else replace(anchor.moved(self.motion), surface=None)
+        )
+
+    def _same_picture(self, old: SurveySurface) -> SurveySurface | None:
+        """Return the surface that shows the same photo. In format 1, only its name and its size tell it."""
+        new, was = self.now.surfaces.get(old.id), old.record.picture
+        if not (new and (picture := new.record.picture)):
+            return None
+        if was:
+            return new if was.digest == picture.digest else None
+        name = PureWindowsPath(self.before.record.inputs["source"]).name
+        return new if picture.to_ortho and (name, old.grid.shape) == (picture.name, picture.shape) else None
+
     def _land(self, anchor: Anchor) -> _Landing | None:
         old = self.before.surfaces.get(anchor.surface or "")
         if old and old.id in self._unchanged:
@@ -137,6 +161,11 @@ class ReviewTransfer:
                 anchor.flat_on(old), lambda xy: new.grid.to_xy(old.grid.to_colrow(xy))
             )
             return _Landing(new, outline, True)
+        if old and (squared := self._same_picture(old)):
+            return _land_through_picture(anchor.flat_on(old), old, squared)
+        if self.now.record.settings.close_ups:  # A picture that has come back is the only one to show it.
+            back = None if old else self.now.surfaces.get(anchor.surface or "")
+            return back and _Landing(back, anchor.flat_on(back), False)
         moved = anchor.moved(self.motion)
         worth = {
             surface: share + _LOYALTY * (surface.id == anchor.surface)
@@ -185,8 +214,21 @@ class ReviewTransfer:
         return there[0] + (centres - middle) @ (there[1:] - there[0]) / grid.pixel
 
 
+def _land_through_picture(outline: Geometry, old: SurveySurface, new: SurveySurface) -> _Landing | None:
+    """Carry an outline through the pixels of a photo. A far part of one may be cut off by squaring it up."""
+    was, picture = old.record.picture, new.record.picture
+    assert picture
+    colrow = old.grid.to_colrow(shapely.get_coordinates(outline))
+    xy_layer = new.grid.to_xy(picture.in_ortho(was.in_photo(colrow) if was else colrow))
+    if not (np.isfinite(xy_layer).all() and new.cover_at(xy_layer).any()):
+        return None
+    return _Landing(new, shapely.transform(outline, lambda _: xy_layer), True)
+
+
 def shown_share(anchor: Anchor, surface: SurveySurface, scaled: bool) -> float:
     """Return how much of an outline a surface shows. What it draws but does not count is worth less."""
+    if surface.is_close_up:  # Pictures that were taken at one place show different things.
+        return float(anchor.surface == surface.id)
     xyz_site = shapely.get_coordinates(anchor.geometry_site, include_z=True)
     xy_layer, off = surface.to_layer(xyz_site[:: len(xyz_site) // 32 + 1])
     if np.median(surface.outward(xy_layer) @ anchor.outward) < MIN_FACING:

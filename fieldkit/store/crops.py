@@ -60,7 +60,11 @@ def drop_stale_crops(review: Review, survey: Survey) -> Review:
     if not (used := {entry.defect.photo for entry in review.entries if entry.needs_width}):
         return review
     locations = Locations(survey.out, survey.record.id)
-    away = {photo.name for photo in survey.photos if photo.name in used and not photo_file(photo, locations)}
+    away = {
+        photo.name
+        for photo in survey.photos
+        if photo.name in used and photo.path and not photo_file(photo, locations)
+    }
     entries = [
         replace(e, defect=e.defect.without_crop()) if e.needs_width and e.defect.photo not in away else e
         for e in review.entries

@@ -137,7 +137,9 @@ def _features(survey: Survey) -> dict[str, list[Feature]]:
         features["defects_3d"].append((None if defect.shape == "point" else defect.outline_site, cells))
     for one in survey.surfaces.values():
         cells = one.record.to_json()
-        features["surfaces"].append((_footprint(one), cells | {"frame": json.dumps(cells["frame"])}))
+        features["surfaces"].append(
+            (_footprint(one) if one.is_placed else None, cells | {"frame": json.dumps(cells["frame"])})
+        )
         if one.sheet == "elevation":
             features["elevation_surfaces"].append((shapely.box(*one.grid.bounds), cells))
         if one.unseen:

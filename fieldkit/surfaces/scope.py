@@ -10,6 +10,7 @@ import shapely
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.errors import InputError
+from fieldkit.core.messages import warn
 from fieldkit.core.surface import Surface
 from fieldkit.read.vectors import VectorLayer
 from fieldkit.surfaces.relief import Relief
@@ -19,11 +20,21 @@ _FAR_M = 5000
 
 
 @dataclass(frozen=True)
+class ExcludedPatch:
+    """This is an outline on the fabric of one elevation, so it holds wherever that lies on the sheet."""
+
+    surface: str
+    xyz_site: Array
+
+
+@dataclass(frozen=True)
 class Scope:
     area: Sequence[VectorLayer] = ()
     exclude: Sequence[VectorLayer] = ()
     walls: Sequence[VectorLayer] = ()
     drop: frozenset[str] = frozenset()
+    drop_if_found: frozenset[str] = frozenset()  # These come from a review, so a new run may lack them.
+    patches: Sequence[ExcludedPatch] = ()
 
     def require_near(self, frame: SiteFrame) -> None:
         """Refuse a drawing far from the site. One in the wrong system would otherwise silently do nothing."""
@@ -53,10 +64,13 @@ class Scope:
         names = [surface.id for surface, _ in found]
         if unknown := sorted(self.drop.difference(names)):
             raise InputError(f"--drop: there is no surface {unknown[0]}. This run has {', '.join(names)}.")
+        for name in sorted({patch.surface for patch in self.patches}.difference(names)):
+            warn(f"An area was left out of {name}, which this run does not have. Leave it out again.")
         kept = [
             (surface, replace(self._remove_excluded(surface, relief, frame), own=own))
             for surface, relief in found
-            if surface.id not in self.drop and (own := relief.own & self.covers(surface, relief, frame)).any()
+            if surface.id not in self.drop | self.drop_if_found
+            if (own := relief.own & self.covers(surface, relief, frame)).any()
         ]
         if found and not kept:
             files = ", ".join(sorted({str(drawing.path) for drawing in (*self.area, *self.exclude)}))
@@ -67,6 +81,11 @@ class Scope:
         """Return which cells of the relief's grid lie within the area and outside the exclusions."""
         covered, grid = np.ones(relief.grid.shape, bool), relief.grid
         on_sheet = [part for drawing in self.exclude if drawing.on_sheet for part in drawing.parts]
+        on_sheet += [
+            shapely.Polygon(surface.shape.to_uvw(patch.xyz_site - frame.origin)[:, :2] + surface.offset)
+            for patch in self.patches
+            if patch.surface == surface.id
+        ]
         if on_sheet and surface.kind != "plan":
             covered &= rasterio.features.geometry_mask(on_sheet, grid.shape, grid.transform)
         if self.area or self._on_plan:

@@ -33,4 +33,4 @@ class SurveyPhoto(PhotoRecord):
 
 
 def camera_centres(photos: Iterable[SurveyPhoto]) -> dict[str, Array]:
-    return {photo.name: np.array(photo.centre) for photo in photos if photo.used}
+    return {photo.name: np.array(photo.centre) for photo in photos if photo.used and photo.centre}

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from fieldkit.align.alignment import Accuracy, Residual
+from fieldkit.core.arrays import Array
 from fieldkit.core.stages import Stage
 from fieldkit.core.surface import Kind
+from fieldkit.ortho.rectification import apply_homography
 from fieldkit.survey.catalogue import Catalogue, ClassName, DefectClass, upgrade_tables
 
 M = TypeVar("M", bound=BaseModel)
@@ -44,6 +47,24 @@ class SurfaceFrame(Record):
     columns: int
 
 
+class PictureRecord(Record):
+    """This describes the one photo that a surface shows. Its pixels are counted as it is seen, upright."""
+
+    name: str
+    digest: str
+    shape: tuple[int, int]
+    to_ortho: list[tuple[float, float, float]] | None = None  # the homography that squared it up
+    is_close_up: bool = False
+    taken: str | None = None
+    lonlat: tuple[float, float] | None = None
+
+    def in_ortho(self, colrow_photo: Array) -> Array:
+        return apply_homography(np.array(self.to_ortho or np.eye(3)), colrow_photo)
+
+    def in_photo(self, colrow_ortho: Array) -> Array:
+        return apply_homography(np.linalg.inv(self.to_ortho or np.eye(3)), colrow_ortho)
+
+
 class SurfaceRecord(Record):
     """This is a row of the layer ``surfaces``. A survey with no scale has none of the sizes."""
 
@@ -66,6 +87,7 @@ class SurfaceRecord(Record):
     bulge_mm: int | None = None
     lean_deg: float | None = None
     partly_in_scope: bool = False
+    picture: PictureRecord | None = None
     title: str | None = None
     reviewed: bool = False
     grade: Grade | None = None  # the surveyor's, and never a suggestion
@@ -137,6 +159,10 @@ class RunSettings(Record):
     crs: str | int | None = None
     gsd_mm: float | None = None
     metres_per_unit: float | None = None
+    corners: tuple[float, ...] | None = None
+    size: tuple[float, float] | None = None
+    close_ups: bool = False
+    automatic: list[str] = []  # which of ``cloud`` and ``mesh`` were "auto"
     drop: list[str] = []
     until: Stage = "deliver"
     geoid: str | None = None
@@ -169,6 +195,9 @@ class RunRecord(Record):
     control: ControlRecord = ControlRecord()
     surfaces: list[SurfaceRecord]
     subject: SubjectRecord | None = None
+    corrections: dict[str, str] = {}  # the description of each that the run was given, by id
+    scaled_by: float | None = None  # the metres per unit that --scale or taped distances came to
+    picture_ids: dict[str, str] = {}  # of every close-up that the folder has held, by digest
     standing_tiles: dict[str, int] = {}
     stage_seconds: dict[str, float] = {}
     warnings: list[str] = []

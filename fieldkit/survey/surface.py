@@ -86,6 +86,15 @@ class SurveySurface:
         return "plan" if self.surface.kind == "plan" else "elevation"
 
     @property
+    def is_close_up(self) -> bool:
+        return bool(self.record.picture and self.record.picture.is_close_up)
+
+    @property
+    def is_placed(self) -> bool:
+        """Return false for a close-up with no GPS position, whose site coordinates mean nothing."""
+        return not (self.is_close_up and self.record.picture and self.record.picture.lonlat is None)
+
+    @property
     def facing(self) -> str:
         """Return the point of the compass that the surface faces, or nothing where that is not known."""
         bearing_deg = self.record.bearing_deg

@@ -15,10 +15,13 @@ from fieldkit.cli.segment import DetectionMethod, load_settings, parse_gsd_m
 from fieldkit.core.classes import SEGMENTER_LABELS, Label
 from fieldkit.core.crs import local_wkt
 from fieldkit.core.errors import InputError
+from fieldkit.detect.areas import ignore_georeferencing_warnings
 from fieldkit.detect.detector import Detector
 from fieldkit.detect.segment import segment_files
 from fieldkit.detect.settings import DetectSettings
 from fieldkit.detect.stages import DetectionModels
+from fieldkit.evaluate.labels import read_labelled_set
+from fieldkit.write.overlay import overlay_path, write_overlay
 
 CLASSIC = DetectSettings(method="classic")
 
@@ -33,7 +36,11 @@ def test_the_command_writes_a_grey_mask_for_each_image(fieldkit, cracked, tmp_pa
     Image.new("L", (5, 3), 200).save(tmp_path / "tiny.jpg")
     done = fieldkit("segment", tmp_path, "-o", tmp_path / "out", "--method", "classic", "--gsd-mm", 1)
     assert done.returncode == 0, done.stderr
-    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["façade [1].png", "tiny.png"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [
+        "façade [1].png",
+        "overlays",
+        "tiny.png",
+    ]
     with Image.open(tmp_path / "out" / "façade [1].png") as mask:
         assert mask.mode == "L"
         assert np.array_equal(mask, segment_image(cracked, Detector(CLASSIC), 0.001))
@@ -133,3 +140,20 @@ def test_a_bad_model_is_named(tmp_path, write, cause):
     write(tmp_path / "theirs.onnx")
     with pytest.raises(InputError, match=rf"theirs\.onnx.*{cause}"):
         Detector(DetectSettings(), tmp_path / "theirs.onnx")
+
+
+def test_an_overlay_shows_the_mask_and_does_not_pass_for_a_labelled_image(tmp_path):
+    image, mask = tmp_path / "wall.png", tmp_path / "masks" / "wall.png"
+    Image.new("RGB", (4400, 60), "grey").save(image)
+    classes = np.zeros((60, 4400), np.uint8)
+    classes[31, :2000], classes[10:50, 3000:3400] = Label.CRACK, Label.STAIN
+    overlay_path(mask).parent.mkdir(parents=True)
+    Image.fromarray(classes).save(mask)
+    with ignore_georeferencing_warnings():
+        write_overlay(image, mask, overlay_path(mask))
+    shown = np.asarray(Image.open(overlay_path(mask))).astype(int)
+    assert shown.shape[1] == 2200
+    assert shown[15, 500] == pytest.approx((227, 18, 11), abs=25)  # A hairline outlives the reduction.
+    assert shown[15, 1600, 2] - shown[15, 1600, 0] > 40
+    assert shown[15, 1200] == pytest.approx((128,) * 3, abs=3)
+    assert len(read_labelled_set(tmp_path).samples) == 1

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fieldkit.ortho.imported import place_picture
+from fieldkit.ortho.imported import place_photo
 from fieldkit.ortho.perspective import estimate_scale_range
 from fieldkit.read.images import ImageFile
 
@@ -48,10 +48,10 @@ def test_a_steeply_oblique_photo_gets_no_scale(tmp_path, grey, ratio):
     Image.fromarray(grey).save(tmp_path / "wall.png")
     with ImageFile(tmp_path / "wall.png") as image:
         assert estimate_scale_range(image) == pytest.approx(ratio, rel=0.15)
-        assert place_picture(image, 5, None).frame.scaled == (ratio < 2)
+        assert place_photo(image, "wall", 5).frame.scaled == (ratio < 2)
 
 
 def test_real_photos_of_a_church_from_the_side_and_from_in_front(data):
     for name, scaled in (("0001.jpg", False), ("0008.jpg", True)):
         with ImageFile(data / "flights/herz-jesu/images" / name) as image:
-            assert place_picture(image, 7, None).frame.scaled == scaled
+            assert place_photo(image, "wall", 7).frame.scaled == scaled

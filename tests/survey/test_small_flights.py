@@ -32,6 +32,7 @@ def test_photos_that_do_not_overlap_say_how_to_fly(tmp_path, fieldkit, demo):
     done = fieldkit("inspect", flight, "-o", tmp_path / "out", "--profile", "quick")
     assert done.returncode == 2
     assert "do not overlap enough to be matched. Fly again" in done.stderr
+    assert "--close-ups" in done.stderr
     assert not list((tmp_path / "out").glob("[!.]*"))
 
 
