@@ -1,72 +1,75 @@
-"""Time the reports of a finished folder, and of the same folder with 5,000 defects.
+"""Measure the CPU time and peak memory of ``fieldkit report`` on a wall with many defects.
 
-Usage: python benchmarks/report.py OUT [KEEP]
+Usage: python benchmarks/report.py OUT [DEFECTS [KEEP]]
 
-The peer is decoding the folder's orthophotos whole. KEEP is a folder to leave the larger reports in.
-Exits 1 if they take a minute of CPU.
+A copy of the finished folder OUT gets 10,000 made-up defects on its first wall, drawn as in QGIS. The first
+report must also measure their widths and cut out their photos. The second is any later one. The peer is a
+report of OUT as it is. KEEP is a new folder to leave the copy in. Exits 1 if a report takes a minute or 1 GB.
 """
 
+import os
+import shutil
+import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import replace
-from itertools import cycle, islice
 from pathlib import Path
 
+import geopandas
 import numpy as np
-import rasterio
+import pyogrio
 import shapely
 
-from fieldkit.export.deliverables import write_reports
 from fieldkit.review import read_results
-from fieldkit.survey.defect import Defect
-from fieldkit.survey.survey import Survey
 
-DEFECTS = 5000
-
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
+LIMIT_S, LIMIT_MB = 60, 1000
+CLASSES = {"cracks": ("crack", "open_joint"), "areas": ("peeling", "brick_damage", "stain", "growth")}
 
 
-def decode(results: Survey) -> None:
-    for stored in results.surfaces.values():
-        with rasterio.open(stored.raster("ortho")) as source:
-            source.read()
+def draw_defects(out: Path, count: int) -> None:
+    """Strew lines and patches, half of each, over the inspected part of the first wall."""
+    rng, path = np.random.default_rng(0), out / "inspection.gpkg"
+    wall = next(one for one in read_results(out).surfaces.values() if one.sheet == "elevation")
+    places = rng.uniform(*np.reshape(wall.grid.bounds, (2, 2)), (20 * count, 2))
+    places = places[shapely.contains_xy(wall.inspected, places)][:count].reshape(2, -1, 1, 2)
+    size = min(np.sqrt(wall.inspected.area / count), 0.5)
+    turns = rng.uniform(0, 6.3, (count // 2, 1)) + rng.normal(0, 0.4, (count // 2, 12))
+    lines = places[0] + size / 10 * np.dstack([np.cos(turns), np.sin(turns)]).cumsum(axis=1)
+    turns = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    radii = size * rng.uniform(0.15, 0.4, (count // 2, 1, 1)) * rng.uniform(0.8, 1.2, (count // 2, 16, 1))
+    rings = places[1] + radii * np.column_stack([np.cos(turns), np.sin(turns)])
+    for kind, shapes in (("cracks", shapely.linestrings(lines)), ("areas", shapely.polygons(rings))):
+        layer = f"elevation_{kind}"
+        columns = {
+            "class": rng.choice(CLASSES[kind], len(shapes)),
+            "status": rng.choice(["accepted", "proposed"], len(shapes)),
+            "note": rng.choice(["", "Check behind this before any work starts."], len(shapes), p=(0.9, 0.1)),
+        }
+        table = geopandas.GeoDataFrame(columns, geometry=shapes, crs=pyogrio.read_info(path, layer)["crs"])
+        pyogrio.write_dataframe(table, path, layer, append=True, promote_to_multi=True)
 
 
-def crowded(results: Survey) -> Survey:
-    """Its own defects at a fifth of their size, strewn over their surfaces."""
-    rng = np.random.default_rng(0)
-
-    def copy(number: int, defect: Defect) -> Defect:
-        middle = shapely.get_coordinates(defect.geometry_layer.centroid)
-        place = rng.uniform(*np.reshape(results.surfaces[defect.surface].grid.bounds, (2, 2)))
-        geometry = shapely.transform(defect.geometry_layer, lambda xy: (xy - middle) / 5 + place)
-        return replace(defect, defect_id=f"{defect.defect_id}-{number}", geometry_layer=geometry)
-
-    originals = cycle(defect for defect in results.defects if defect.counted)
-    return replace(results, defects=[copy(*one) for one in enumerate(islice(originals, DEFECTS))])
+def report(out: Path) -> tuple[float, float]:
+    """Run the command, and return its CPU seconds and its peak megabytes. This needs Linux."""
+    command = [sys.executable, "-m", "fieldkit", "report", str(out), "--overwrite"]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
-def main(out: Path, keep: Path | None = None) -> int:
-    results = read_results(out)
-    peer_s = cpu_seconds(lambda: decode(results))
+def main(out: str, count: str = "10000", keep: str = "") -> int:
     with tempfile.TemporaryDirectory() as scratch:
-        into = keep or Path(scratch)
-        into.mkdir(exist_ok=True)
-        for survey in (results, crowded(results)):
-            seconds = cpu_seconds(lambda survey=survey: write_reports(survey, into))
-            sizes = {path.name: f"{path.stat().st_size / 1e6:.1f} MB" for path in into.glob("report.*")}
-            print(
-                f"{len(survey.defects)} defects: {seconds:.1f} s, {seconds / peer_s:.0f} times the peer",
-                sizes,
-            )
-    return int(seconds >= 60)
+        copy = Path(shutil.copytree(out, keep or Path(scratch) / "copy"))
+        runs = {"as it is": report(copy)}
+        draw_defects(copy, int(count) // 2 * 2)
+        runs |= {f"{count} more defects, {which} report": report(copy) for which in ("first", "second")}
+        for name, (seconds, megabytes) in runs.items():
+            ratio = seconds / runs["as it is"][0]
+            print(f"{name}: {seconds:.1f} CPU s ({ratio:.1f} times the peer), {megabytes:.0f} MB")
+        documents = [path for path in sorted(copy.iterdir()) if path.is_file() and path.stat().st_size > 1e6]
+        print(", ".join(f"{path.name} {path.stat().st_size / 1e6:.0f} MB" for path in documents))
+    return int(any(seconds >= LIMIT_S or megabytes >= LIMIT_MB for seconds, megabytes in runs.values()))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(Path, sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:]))

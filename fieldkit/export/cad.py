@@ -1,77 +1,160 @@
-"""This module turns figures, hatches and plain text into DXF entities."""
+"""This module writes figures, hatches and plain text as DXF entities.
+
+ezdxf keeps the drawing's structure. It takes half a millisecond over each entity, and a large survey has
+over 100,000, so these few simple kinds are formatted here.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import shapely
-from ezdxf.entities.hatch import Hatch
-from ezdxf.entities.lwpolyline import LWPolyline
+from ezdxf.entities.line import Line
 from ezdxf.layouts.layout import Layout
 from ezdxf.lldxf import const
-from PIL import ImageColor
+from ezdxf.lldxf.tagwriter import AbstractTagWriter
+from ezdxf.tools.text import split_mtext_string
 
 from fieldkit.core.arrays import Array
 from fieldkit.export.drawings.figures import CAP_HEIGHT, INK, WHITE, Element, Figure, Lettering
-from fieldkit.export.drawings.outlines import Shapes, lines_and_rings, vertices
+from fieldkit.export.drawings.outlines import Shapes, lines_and_rings
 from fieldkit.export.drawings.symbols import HatchLines
 
-BOLD_STYLE = "BOLD"
+APPLICATION, BOLD_STYLE = "FIELDKIT", "BOLD"
 _ATTACHMENTS = {
-    "start": const.MTEXT_MIDDLE_LEFT,
-    "middle": const.MTEXT_MIDDLE_CENTER,
+    "top": const.MTEXT_TOP_LEFT, "start": const.MTEXT_MIDDLE_LEFT, "middle": const.MTEXT_MIDDLE_CENTER,
     "end": const.MTEXT_MIDDLE_RIGHT,
-}
+}  # fmt: skip
 
 
-def add_lines(space: Layout, shapes: Shapes, **attributes: Any) -> list[LWPolyline]:
-    added = []
-    for points in vertices(lines_and_rings(shapes)):
-        is_closed = len(points) > 3 and (points[0] == points[-1]).all()
-        flags = const.LWPOLYLINE_PLINEGEN | const.LWPOLYLINE_CLOSED * bool(
-            is_closed
-        )  # dashes run on round bends
-        added.append(space.add_lwpolyline([], dxfattribs=attributes | {"flags": flags}))
-        # ezdxf would otherwise copy its whole array for each vertex.
-        added[-1].lwpoints.extend(np.pad(points[: -1 if is_closed else None], ((0, 0), (0, 3))))
-    return added
+@dataclass(frozen=True)
+class Pen:
+    """What is not given is the layer's."""
+
+    layer: str
+    colour: str | None = None
+    width_mm: float | None = None
+    linetype: str | None = None
+    linetype_scale: float | None = None
+
+    @cached_property
+    def tags(self) -> str:
+        # Ink takes the colour that CAD programs show as black on white, and as white on black.
+        colour = (62, const.BLACK) if self.colour == INK else (420, self.colour and int(self.colour[1:], 16))
+        weight = self.width_mm and lineweight(self.width_mm)
+        given = (8, self.layer), (6, self.linetype), colour, (370, weight), (48, self.linetype_scale)
+        return _tags(*(tag for tag in given if tag[1] is not None))
 
 
-def add_hatch(
-    space: Layout, areas: Shapes, pattern: Sequence[HatchLines] = (), per_mm: float = 1, **attributes: Any
-) -> Hatch:
-    """Fill areas that do not overlap, with a solid colour if there is no pattern."""
-    hatch = space.add_hatch(attributes.pop("color", const.BYLAYER), attributes)
-    for ring in vertices(shapely.get_rings(shapely.get_parts(areas))):
-        hatch.paths.add_polyline_path(ring[:-1].tolist())
-    if pattern:
-        definition = [_pattern_line(lines, per_mm) for lines in pattern]
-        hatch.set_pattern_fill("FIELDKIT", const.BYLAYER, style=0, pattern_type=2, definition=definition)
-    return hatch
+class _Formatted(Line):
+    """This holds a place in a layout for entities that are already text."""
+
+    entities: list[str]
+
+    def export_dxf(self, tagwriter: AbstractTagWriter) -> None:
+        for entity in self.entities:
+            tagwriter.write_str(entity)
 
 
-def add_text(space: Layout, text: str, at: Sequence[float], size: float, **attributes: Any) -> None:
-    """Add plain text as MTEXT. An empty group splits whatever CAD programs would read as a code."""
-    plain = re.sub(r"([\\{}])", r"\\\1", text).replace("^", "^ ").replace("\n", r"\P")
-    plain = re.sub(r"(%(?=%)|\\(?=[UM]\+))", r"\1{}", plain)
-    space.add_mtext(plain, attributes | {"insert": tuple(at), "char_height": CAP_HEIGHT * size})
+class CadSpace:
+    """This adds to model space or to a layout. Later entities lie on top."""
 
+    def __init__(self, layout: Layout) -> None:
+        self._drawing, self._decimals = layout.doc, 6 if layout.is_modelspace else 2
+        self._owner = _tags(
+            (330, layout.layout_key), (100, "AcDbEntity"), *[(67, 1)] * layout.is_any_paperspace
+        )
+        layout.add_entity(formatted := _Formatted.new())
+        formatted.entities = self._entities = []
 
-def add_elements(
-    space: Layout, elements: Iterable[Element], to_xy: Callable[[Array], Array], per_mm: float, layer: str
-) -> None:
-    """Add what was drawn in millimetres of a page. Halos and veils are left out."""
-    for one in elements:
-        if isinstance(one, Lettering):
-            style = {
-                "attachment_point": _ATTACHMENTS[one.align],
-                "style": BOLD_STYLE if one.bold else "Standard",
-            }
-            at = to_xy(np.array([one.x, one.y])).tolist()
-            add_text(space, one.text, at, one.size_mm * per_mm, layer=layer, **style, **_colour(one.colour))
-        elif len(shapes := shapely.transform(shapely.get_parts(one.shapes), to_xy)):
-            _add_figure(space, one, shapes, per_mm, layer)
+    def add_lines(self, shapes: Shapes, pen: Pen, defect_id: str = "") -> None:
+        lines = lines_and_rings(shapes)
+        for points, is_closed in zip(self._vertices(lines), shapely.is_closed(lines).tolist(), strict=True):
+            flags = (
+                const.LWPOLYLINE_PLINEGEN | const.LWPOLYLINE_CLOSED * is_closed
+            )  # dashes run on round bends
+            body = f"100\nAcDbPolyline\n90\n{len(points)}\n70\n{flags}\n{''.join(points)}"
+            self._add("LWPOLYLINE", pen, body, defect_id)
+
+    def add_points(self, points: Shapes, pen: Pen, defect_id: str) -> None:
+        for xy in shapely.get_coordinates(points):
+            self._add("POINT", pen, "100\nAcDbPoint\n" + self._point(xy), defect_id)
+
+    def add_hatch(
+        self, areas: Shapes, pen: Pen, pattern: Sequence[HatchLines] = (), per_mm: float = 1
+    ) -> None:
+        """Fill areas that do not overlap, with a solid colour if there is no pattern."""
+        rings = self._vertices(shapely.get_rings(shapely.get_parts(areas)))
+        name, is_solid = (APPLICATION, 0) if pattern else ("SOLID", 1)
+        body = "100\nAcDbHatch\n10\n0\n20\n0\n30\n0\n210\n0\n220\n0\n230\n1\n"
+        body += _tags((2, name), (70, is_solid), (71, 0), (91, len(rings)))
+        body += "".join(f"92\n3\n72\n0\n73\n1\n93\n{len(ring)}\n{''.join(ring)}97\n0\n" for ring in rings)
+        body += _tags((75, const.HATCH_STYLE_NESTED), (76, const.HATCH_TYPE_CUSTOM - is_solid))
+        if pattern:
+            body += _tags((52, 0), (41, 1), (77, 0), (78, len(pattern)))
+            body += "".join(_pattern_line(lines, per_mm) for lines in pattern)
+        if rings:
+            self._add("HATCH", pen, body + "98\n0\n")
+
+    def add_number(self, digits: str, centre: Array, size: float, pen: Pen) -> None:
+        body = "100\nAcDbText\n" + self._point(centre) + _tags((40, f"{CAP_HEIGHT * size:g}"), (1, digits))
+        body += f"72\n{const.CENTER}\n{self._point(centre, 11)}100\nAcDbText\n73\n{const.MIDDLE}\n"
+        self._add("TEXT", pen, body)
+
+    def add_text(
+        self, text: str, at: Array, size: float, pen: Pen, align: str, bold: bool = False, width: float = 0
+    ) -> None:
+        """Add plain text, wrapped to ``width`` if one is given. An empty group splits what would be a code."""
+        plain = re.sub(r"([\\{}])", r"\\\1", text).replace("^", "^ ").replace("\n", r"\P")
+        *first, last = split_mtext_string(re.sub(r"(%(?=%)|\\(?=[UM]\+))", r"\1{}", plain)) or [""]
+        sizes = (40, f"{CAP_HEIGHT * size:g}"), (41, f"{width:g}"), (71, _ATTACHMENTS[align])
+        words = _tags(*sizes, *((3, part) for part in first), (1, last), *[(7, BOLD_STYLE)] * bold)
+        self._add("MTEXT", pen, "100\nAcDbMText\n" + self._point(at) + words)
+
+    def add_elements(
+        self, elements: Iterable[Element], to_xy: Callable[[Array], Array], per_mm: float, layer: str
+    ) -> None:
+        """Add what was drawn in millimetres of a page. Halos and veils are left out."""
+        for one in elements:
+            if isinstance(one, Lettering):
+                at, pen = to_xy(np.array([one.x, one.y])), Pen(layer, one.colour)
+                self.add_text(one.text, at, one.size_mm * per_mm, pen, one.align, one.bold)
+            else:
+                shapes = shapely.transform(shapely.get_parts(one.shapes), to_xy)
+                self._add_figure(replace(one, shapes=shapes), per_mm, layer)
+
+    def _add_figure(self, figure: Figure, per_mm: float, layer: str) -> None:
+        if figure.fill and figure.opacity == 1:
+            self.add_hatch(figure.shapes, Pen(layer, figure.fill))
+        pen = Pen(layer, figure.colour, figure.pen_mm)
+        if figure.dashes_mm:
+            name = "_".join(["DASHES", *(f"{100 * mm:.0f}" for mm in figure.dashes_mm)])
+            if name not in self._drawing.linetypes:
+                self._drawing.linetypes.add(name, linetype_pattern(figure.dashes_mm))
+            pen = replace(pen, linetype=name, linetype_scale=per_mm)
+        if figure.pen_mm and figure.colour != WHITE:
+            self.add_lines(figure.shapes, pen)
+
+    def _add(self, kind: str, pen: Pen, body: str, defect_id: str = "") -> None:
+        extended = f"1001\n{APPLICATION}\n1000\n{defect_id}\n" if defect_id else ""
+        handle = self._drawing.entitydb.next_handle()
+        self._entities.append(f"0\n{kind}\n5\n{handle}\n{self._owner}{pen.tags}{body}{extended}")
+
+    def _point(self, xy: Array, code: int = 10) -> str:
+        x, y = (round(value, self._decimals) for value in xy.tolist())
+        return f"{code}\n{x}\n{code + 10}\n{y}\n{code + 20}\n0\n"
+
+    def _vertices(self, lines: Array) -> list[list[str]]:
+        """Return the tags of each vertex of each line. A closed line does not repeat its first."""
+        tags = [
+            *map("10\n{}\n20\n{}\n".format, *shapely.get_coordinates(lines).round(self._decimals).T.tolist())
+        ]
+        counts = shapely.get_num_coordinates(lines)
+        ends = counts.cumsum()
+        spans = zip((ends - counts).tolist(), (ends - shapely.is_closed(lines)).tolist(), strict=True)
+        return [tags[start:end] for start, end in spans]
 
 
 def lineweight(pen_mm: float) -> int:
@@ -82,32 +165,18 @@ def linetype_pattern(dashes_mm: Sequence[float]) -> list[float]:
     return [sum(dashes_mm), *_signed(dashes_mm)]
 
 
-def _add_figure(space: Layout, figure: Figure, shapes: Array, per_mm: float, layer: str) -> None:
-    if figure.fill and figure.opacity == 1:
-        add_hatch(space, shapes, layer=layer, **_colour(figure.fill))
-    if not figure.pen_mm or figure.colour == WHITE:
-        return
-    attributes: dict[str, Any] = {"layer": layer, "lineweight": lineweight(figure.pen_mm)}
-    if figure.dashes_mm:
-        name = "_".join(["DASHES", *(f"{100 * mm:.0f}" for mm in figure.dashes_mm)])
-        if name not in space.doc.linetypes:
-            space.doc.linetypes.add(name, linetype_pattern(figure.dashes_mm))
-        attributes |= {"linetype": name, "ltscale": per_mm}
-    add_lines(space, shapes, **attributes, **_colour(figure.colour))
-
-
-def _colour(colour: str) -> dict[str, int]:
-    """Ink takes the colour that CAD programs show as black on white, and as white on black."""
-    red, green, blue = ImageColor.getrgb(colour)[:3]
-    return {"color": const.BLACK} if colour == INK else {"true_color": red << 16 | green << 8 | blue}
-
-
-def _pattern_line(lines: HatchLines, per_mm: float) -> list[Any]:
-    across = per_mm * np.array([-np.sin(np.radians(lines.angle_deg)), np.cos(np.radians(lines.angle_deg))])
-    base, step = ((across * mm).tolist() for mm in (lines.offset_mm, lines.spacing_mm))
-    return [lines.angle_deg, base, step, [per_mm * mm for mm in _signed(lines.dashes_mm)]]
+def _pattern_line(lines: HatchLines, per_mm: float) -> str:
+    across = per_mm * 1j * np.exp(1j * np.radians(lines.angle_deg))
+    base, step = complex(across * lines.offset_mm), complex(across * lines.spacing_mm)
+    dashes = [(49, per_mm * mm) for mm in _signed(lines.dashes_mm)]
+    places = (43, base.real), (44, base.imag), (45, step.real), (46, step.imag)
+    return _tags((53, lines.angle_deg), *places, (79, len(dashes)), *dashes)
 
 
 def _signed(dashes_mm: Sequence[float]) -> list[float]:
     """DXF writes a gap as a negative length."""
     return [-mm if index % 2 else mm for index, mm in enumerate(dashes_mm)]
+
+
+def _tags(*pairs: tuple[int, object]) -> str:
+    return "".join(f"{code}\n{value}\n" for code, value in pairs)

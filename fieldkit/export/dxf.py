@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import ezdxf.filemanagement
@@ -16,20 +17,19 @@ from ezdxf.lldxf import const
 from PIL import ImageColor
 
 from fieldkit.core.arrays import Array
-from fieldkit.export import cad
+from fieldkit.export.cad import APPLICATION, BOLD_STYLE, CadSpace, Pen, linetype_pattern, lineweight
 from fieldkit.export.drawings.annotation import NOT_INSPECTED_ENTRY, annotate, class_legend, describe_sheet
 from fieldkit.export.drawings.figures import CAP_HEIGHT, fit_text, wrap
 from fieldkit.export.drawings.labels import LABEL_TEXT_MM
 from fieldkit.export.drawings.layout import Sheet
 from fieldkit.export.drawings.paper import sides
-from fieldkit.export.drawings.symbols import AREA, NOT_INSPECTED, POINT, PROPOSED_DASHES_MM, Symbol
+from fieldkit.export.drawings.symbols import NOT_INSPECTED, POINT, PROPOSED_DASHES_MM, Symbol
 from fieldkit.export.drawings.title_block import draw_legend
 from fieldkit.export.register import Register
 from fieldkit.export.wording import shorten, surface_title, why_unsearched
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.surface import SurveySurface
 
-_APPLICATION = "FIELDKIT"
 _LAYERS = {"ORTHOPHOTO": 8, "SURFACE": 7, "NOT_INSPECTED": 8, "NUMBER": 7, "NOTE": 7, "LEGEND": 7, "SHEET": 7}
 _MODEL_ONLY = ("SURFACE", "NUMBER", "NOTE", "LEGEND")  # A layout has its own labels, sized for its scale.
 _FADE_PERCENT = 35
@@ -41,14 +41,21 @@ _MTEXT_LINE = 5 / 3 * CAP_HEIGHT  # in type sizes
 def write_dxf(register: Register, surfaces: Sequence[SurveySurface], path: Path) -> None:
     drawing = _new_drawing(register.scaled)
     for surface in surfaces:
+        _add_orthophoto(drawing, surface)
+    model = CadSpace(drawing.modelspace())
+    for surface in surfaces:
         sheets = register.drawings.sheets_of[surface.id]
         defects = {register.number(defect): defect for defect in register.on[surface.id]}
-        _add_surface(drawing, sheets[0])
+        model.add_lines(shapely.box(*surface.grid.bounds), Pen("SURFACE"))
+        for patch in shapely.simplify(surface.unseen, surface.coverage[0].pixel):
+            model.add_hatch(patch, Pen("NOT_INSPECTED"), [NOT_INSPECTED], sheets[0].view.per_mm)
         for sheet in sheets:
-            _add_defects(drawing, register, sheet, defects)
-            _add_numbers(drawing, sheet)
+            # Hatches, symbols and dashes are sized for the scale of the sheet that numbers the defect.
+            for (kind, _), group in _group(sheet, defects).items():
+                _add_defects(drawing, model, group, register.drawings.symbols[kind], sheet.view.per_mm)
+            _add_numbers(model, sheet)
             _add_layout(drawing, register, sheet)
-        _add_caption(drawing, register, sheets[0], defects)
+        _add_caption(model, register, sheets[0], defects)
     drawing.layouts.delete("Layout1")
     corners = shapely.total_bounds([shapely.box(*surface.grid.bounds) for surface in surfaces])
     ezdxf.zoom.window(drawing.modelspace(), corners[:2].tolist(), corners[2:].tolist())
@@ -57,10 +64,10 @@ def write_dxf(register: Register, surfaces: Sequence[SurveySurface], path: Path)
 
 def _new_drawing(scaled: bool) -> Drawing:
     drawing = ezdxf.filemanagement.new("R2010", units=ezdxf.units.M if scaled else 0)
-    drawing.appids.add(_APPLICATION)
+    drawing.appids.add(APPLICATION)
     drawing.styles.get("Standard").dxf.font = "arial.ttf"  # unlike a stroke font, it falls back to others
-    drawing.styles.add(cad.BOLD_STYLE, font="arialbd.ttf")
-    drawing.linetypes.add("PROPOSED", cad.linetype_pattern(PROPOSED_DASHES_MM))
+    drawing.styles.add(BOLD_STYLE, font="arialbd.ttf")
+    drawing.linetypes.add("PROPOSED", linetype_pattern(PROPOSED_DASHES_MM))
     drawing.header["$PSLTSCALE"] = 0  # Each entity's dashes are already scaled for its sheet.
     for name, colour in _LAYERS.items():
         drawing.layers.add(name, color=colour)
@@ -68,99 +75,90 @@ def _new_drawing(scaled: bool) -> Drawing:
     return drawing
 
 
-def _add_surface(drawing: Drawing, key: Sheet) -> None:
-    space, surface = drawing.modelspace(), key.surface
+def _add_orthophoto(drawing: Drawing, surface: SurveySurface) -> None:
     if surface.raster("ortho"):
-        file = drawing.add_image_def(
-            f"./surfaces/{surface.id}/ortho.tif", surface.grid.shape[::-1], surface.id
-        )
-        attributes = {"layer": "ORTHOPHOTO", "fade": _FADE_PERCENT}
-        space.add_image(
-            file, surface.grid.bounds[:2], sides(surface.grid.bounds).tolist(), dxfattribs=attributes
-        )
-    cad.add_lines(space, shapely.box(*surface.grid.bounds), layer="SURFACE")
-    for patch in shapely.simplify(surface.unseen, surface.coverage[0].pixel):
-        cad.add_hatch(space, patch, [NOT_INSPECTED], key.view.per_mm, layer="NOT_INSPECTED")
+        grid, attributes = surface.grid, {"layer": "ORTHOPHOTO", "fade": _FADE_PERCENT}
+        file = drawing.add_image_def(f"./surfaces/{surface.id}/ortho.tif", grid.shape[::-1], surface.id)
+        drawing.modelspace().add_image(file, grid.bounds[:2], sides(grid.bounds).tolist(), 0, attributes)
 
 
-def _add_defects(drawing: Drawing, register: Register, sheet: Sheet, defects: dict[int, Defect]) -> None:
-    """Add the defects that a sheet numbers, with hatches and symbols of the right size for its scale."""
-    space, per_mm, groups = drawing.modelspace(), sheet.view.per_mm, defaultdict(list)
+def _group(sheet: Sheet, defects: dict[int, Defect]) -> dict[tuple[tuple[str, int], bool], list[Defect]]:
+    groups = defaultdict(list)
     for mark, _ in sheet.numbered:
-        groups[mark.kind, defects[mark.number].status].append(defects[mark.number])
-    for (kind, status), group in groups.items():
-        symbol, shapes = register.drawings.symbols[kind], [defect.geometry_layer for defect in group]
-        layer = re.sub(r"\W", "_", group[0].class_name)[:60].upper() + f"-{status.upper()}"
-        linetype = "PROPOSED" if status == "proposed" else "Continuous"
-        _add_layer(drawing, layer, symbol, 0.35, linetype)
-        # Ornament has layers of its own, so that a take-off from a class's layer measures each defect once.
-        ornament = _add_layer(
-            drawing, layer + ("-HATCH" if symbol.dimensions == AREA else "-SYMBOL"), symbol, 0.18
-        )
-        for defect, shape in zip(group, shapes, strict=True):
-            entities = [*cad.add_lines(space, shape, layer=layer, ltscale=per_mm)]
-            if symbol.dimensions == POINT:
-                entities = [
-                    space.add_point(xy, {"layer": layer}) for xy in shapely.get_coordinates(shape).tolist()
-                ]
-            for entity in entities:
-                entity.set_xdata(_APPLICATION, [(1000, shorten(defect.defect_id, 60))])
-            if symbol.hatch:
-                cad.add_hatch(space, shape, symbol.hatch, per_mm, layer=ornament)
+        groups[mark.kind, mark.dashed].append(defects[mark.number])
+    return groups
+
+
+def _add_defects(
+    drawing: Drawing, model: CadSpace, group: list[Defect], symbol: Symbol, per_mm: float
+) -> None:
+    """Add defects of one class and status."""
+    status, shapes = group[0].status, [defect.geometry_layer for defect in group]
+    layer = re.sub(r"\W", "_", group[0].class_name)[:60].upper() + f"-{status.upper()}"
+    linetype = "PROPOSED" if status == "proposed" else "Continuous"
+    outline = Pen(_add_layer(drawing, layer, symbol, 0.35, linetype), linetype_scale=per_mm)
+    add_outline = model.add_points if symbol.dimensions == POINT else model.add_lines
+    for defect in group:
+        add_outline(defect.geometry_layer, outline, shorten(defect.defect_id, 60))
+    # These have layers of their own, so that a take-off from a class's layer measures each defect once.
+    if symbol.hatch:
+        pen = Pen(_add_layer(drawing, f"{layer}-HATCH", symbol, 0.15))
+        for shape in shapes:
+            model.add_hatch(shape, pen, symbol.hatch, per_mm)
+    elif symbol.glyph:
+        pen = Pen(_add_layer(drawing, f"{layer}-SYMBOL", symbol, 0.2))
+        model.add_lines(glyphs := symbol.glyphs(shapes, per_mm), pen)
+        if symbol.glyph.style == "solid":
+            model.add_hatch(glyphs, pen)
         if symbol.dimensions == POINT:
-            rings = symbol.rings(shapes, per_mm)
-            cad.add_lines(space, rings, layer=ornament, linetype=linetype, ltscale=per_mm)
-        cad.add_lines(space, glyphs := symbol.glyphs(shapes, per_mm), layer=ornament)
-        if len(glyphs) and symbol.glyph and symbol.glyph.style == "solid":
-            cad.add_hatch(space, glyphs, layer=ornament)
+            model.add_lines(
+                symbol.rings(shapes, per_mm), replace(pen, linetype=linetype, linetype_scale=per_mm)
+            )
 
 
 def _add_layer(
     drawing: Drawing, name: str, symbol: Symbol, pen_mm: float, linetype: str = "Continuous"
 ) -> str:
     if name not in drawing.layers:
-        layer = drawing.layers.add(name, linetype=linetype, lineweight=cad.lineweight(pen_mm))
+        layer = drawing.layers.add(name, linetype=linetype, lineweight=lineweight(pen_mm))
         layer.rgb = ImageColor.getrgb(symbol.pen_colour)[:3]
     return name
 
 
-def _add_numbers(drawing: Drawing, sheet: Sheet) -> None:
-    space, view = drawing.modelspace(), sheet.view
-    style = {"layer": "NUMBER", "height": CAP_HEIGHT * LABEL_TEXT_MM * view.per_mm, "halign": const.CENTER}
-    for _, label in sheet.numbered:
-        centre, anchor, end = view.to_layer(
-            np.array([label.centre_mm, label.anchor_mm, label.end_mm])
-        ).tolist()
-        space.add_text(
-            label.text, dxfattribs=style | {"valign": const.MIDDLE, "insert": centre, "align_point": centre}
+def _add_numbers(model: CadSpace, sheet: Sheet) -> None:
+    view, pen, labels = sheet.view, Pen("NUMBER"), [label for _, label in sheet.numbered]
+    leaders_mm = np.reshape([(label.anchor_mm, label.end_mm) for label in labels], (-1, 2, 2))
+    model.add_lines(shapely.linestrings(view.to_layer(leaders_mm)), pen)
+    for label in labels:
+        model.add_number(
+            label.text, view.to_layer(np.array(label.centre_mm)), LABEL_TEXT_MM * view.per_mm, pen
         )
-        space.add_line(anchor, end, {"layer": "NUMBER"})
 
 
-def _add_caption(drawing: Drawing, register: Register, key: Sheet, defects: dict[int, Defect]) -> None:
+def _add_caption(model: CadSpace, register: Register, key: Sheet, defects: dict[int, Defect]) -> None:
     """Set a surface's title, legend and notes beneath it, in its own width."""
-    space, surface, view = drawing.modelspace(), key.surface, key.view
+    surface, view = key.surface, key.view
     left, _, right, bottom = view.bounds_to_mm(key.picture)
     right, top = max(right, left + _COLUMN_MM / 2), bottom + _TITLE_TOP_MM
     title = surface_title(surface) + ", not to scale" * (not register.scaled)
     title += "" if register.inspected_shares[surface.id] else f". Not searched: {why_unsearched(surface)}"
     lettering = fit_text(title, (left, top, right, top + _TITLE_MM), 5, bold=True)
-    cad.add_elements(space, lettering, view.to_layer, view.per_mm, "SURFACE")
+    model.add_elements(lettering, view.to_layer, view.per_mm, "SURFACE")
 
     entries = class_legend([register.drawings.symbols[kind] for kind in {mark.kind for mark in key.marks}])
     entries += [NOT_INSPECTED_ENTRY] * bool(surface.unseen)
     columns, top = max(int((right - left) // _COLUMN_MM), 1), top + _TITLE_MM
     rows = math.ceil(len(entries) / columns) or 1
     legend = draw_legend(entries, (left, top, right, top + rows * _ROW_MM), columns, rows)
-    cad.add_elements(space, legend, view.to_layer, view.per_mm, "LEGEND")
+    model.add_elements(legend, view.to_layer, view.per_mm, "LEGEND")
 
     width, tops = (right - left) / columns, np.full(columns, top + (rows + 1) * _ROW_MM)
-    style = {"layer": "NOTE", "width": 0.94 * width * view.per_mm}
+    size, measure = _NOTE_MM * view.per_mm, 0.94 * width * view.per_mm
     for number, defect in sorted(defects.items()):
         if lines := [line for one in (defect.note or "").splitlines() if (line := shorten(one, len(one)))]:
             lines[0], column = f"No. {number}: {lines[0]}", int(tops.argmin())
-            at = view.to_layer(np.array([left + column * width, tops[column]])).tolist()
-            cad.add_text(space, "\n".join(lines), at, _NOTE_MM * view.per_mm, **style)
+            at = view.to_layer(np.array([left + column * width, tops[column]]))
+            model.add_text("\n".join(lines), at, size, Pen("NOTE"), "top", width=measure)
             wrapped = sum(len(wrap(line, 0.9 * width / _NOTE_MM)) for line in lines)
             tops[column] += (wrapped + 0.5) * _MTEXT_LINE * _NOTE_MM
 
@@ -183,4 +181,4 @@ def _add_layout(drawing: Drawing, register: Register, sheet: Sheet) -> None:
     )
     viewport.frozen_layers = [*_MODEL_ONLY]
     heading = describe_sheet(register, sheet, register.drawings)
-    cad.add_elements(layout, annotate(register, sheet, register.drawings, heading), to_paper, 1, "SHEET")
+    CadSpace(layout).add_elements(annotate(register, sheet, register.drawings, heading), to_paper, 1, "SHEET")
