@@ -18,9 +18,8 @@ from ezdxf.lldxf.tagwriter import AbstractTagWriter
 from ezdxf.tools.text import split_mtext_string
 
 from fieldkit.core.arrays import Array
-from fieldkit.export.drawings.figures import CAP_HEIGHT, INK, WHITE, Element, Figure, Lettering
+from fieldkit.export.drawings.figures import CAP_HEIGHT, INK, WHITE, Element, Figure, HatchLines, Lettering
 from fieldkit.export.drawings.outlines import Shapes, lines_and_rings
-from fieldkit.export.drawings.symbols import HatchLines
 
 APPLICATION, BOLD_STYLE = "FIELDKIT", "BOLD"
 _ATTACHMENTS = {
@@ -106,7 +105,7 @@ class CadSpace:
     def add_text(
         self, text: str, at: Array, size: float, pen: Pen, align: str, bold: bool = False, width: float = 0
     ) -> None:
-        """Add plain text, wrapped to ``width`` if one is given. An empty group splits what would be a code."""
+        """Add plain text, wrapped to any ``width`` given. An empty group splits what would be a code."""
         plain = re.sub(r"([\\{}])", r"\\\1", text).replace("^", "^ ").replace("\n", r"\P")
         *first, last = split_mtext_string(re.sub(r"(%(?=%)|\\(?=[UM]\+))", r"\1{}", plain)) or [""]
         sizes = (40, f"{CAP_HEIGHT * size:g}"), (41, f"{width:g}"), (71, _ATTACHMENTS[align])
@@ -134,7 +133,9 @@ class CadSpace:
             if name not in self._drawing.linetypes:
                 self._drawing.linetypes.add(name, linetype_pattern(figure.dashes_mm))
             pen = replace(pen, linetype=name, linetype_scale=per_mm)
-        if figure.pen_mm and figure.colour != WHITE:
+        if figure.hatch:
+            self.add_hatch(figure.shapes, pen, [figure.hatch], per_mm)
+        elif figure.pen_mm and figure.colour != WHITE:
             self.add_lines(figure.shapes, pen)
 
     def _add(self, kind: str, pen: Pen, body: str, defect_id: str = "") -> None:

@@ -12,6 +12,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid
 from fieldkit.ground.cells import cell_of, fill_nearest, lowest_per_cell, nearest_known, resample, slope
 from fieldkit.ground.cloth import stretch
+from fieldkit.ground.deformation import Deformation, fit_deformation
 
 _MIN_POINTS = 100
 _SIGMAS = 4.0
@@ -20,7 +21,6 @@ _RELIEF_M = 0.35  # pilasters and plinths stand no further out than this; scaffo
 _WIDEST_HOLLOW_M2 = 1.0  # an even area larger than this is a recessed part of the face
 _SMALLEST_FACE_M2 = 0.05
 _THINNEST_WALL_M = 0.25
-_BULGE_WINDOW_M = 0.5
 _BULGE_GRADE = 0.1  # what turns away more steeply than this is carved, not bulged
 _KERNEL = np.ones((3, 3), np.uint8)
 
@@ -74,16 +74,30 @@ def press_cloth(uvw: Array, grid: Grid) -> WallFace | None:
     in_front[on_grid] = ahead
     plain = _plain_patches(face, patches, cells.pixel)
     face += _on_plane(plane, cells.centres())
-    lean_deg, bulge_m = _lean_and_bulge(face, plain, cells)
+    deformation = fit_deformation(face, plain, cells)
     return WallFace(
         resample(cells, face, grid).astype(np.float32),
         in_front,
         resample(cells, covered, grid) > 0.5,
         _rasterise_depth(points[visible, :2], depth[visible], spacing, cells, grid),
-        lean_deg,
-        bulge_m,
+        deformation.lean_deg,
+        deformation.bulge_m,
         tolerance,
     )
+
+
+def measure_relief_deformation(w: Array, cells: Grid) -> Deformation | None:
+    """Measure a wall's plain face in a raster of its relief, with NaN where that is not known."""
+    if np.isfinite(w).sum() < _MIN_POINTS:
+        return None
+    patches = _label_face_patches(w, cells.pixel)[0]
+    # Deep doorways, and wings that are set well back, are not this wall's face.
+    offsets = np.bincount(patches.ravel(), np.nan_to_num(w).ravel()) / np.bincount(patches.ravel()).clip(1)
+    patches[offsets[patches] < -_RELIEF_M] = 0
+    if not patches.any():
+        return None
+    face = fill_nearest(np.where(patches > 0, w, np.nan))
+    return fit_deformation(face, _plain_patches(face, patches, cells.pixel), cells)
 
 
 def _estimate_spacing_and_noise(points: Array) -> tuple[float, float]:
@@ -175,24 +189,6 @@ def _plain_patches(face: Array, patches: Array, pixel: float) -> Array:
     labels = np.where(patches > 0, ndimage.label(gentle & (nearest_known(patches > 0)[0] < 1.2))[0], 0)
     area = np.bincount(labels.ravel(), labels.ravel() > 0) * pixel**2
     return np.where(area[labels] >= min(_WIDEST_HOLLOW_M2, area.max()), labels, 0) if area.any() else patches
-
-
-def _lean_and_bulge(face: Array, patches: Array, cells: Grid) -> tuple[float, float]:
-    """Fit one plane with an offset for each patch, so that a plinth is neither a lean nor a bulge."""
-    on_face = patches > 0
-    label = patches[on_face]
-    uvw = np.column_stack([cells.centres()[on_face], face[on_face]])
-    count = np.bincount(label).clip(1)
-    uvw -= np.column_stack([np.bincount(label, values) / count for values in uvw.T])[label]
-    tilt = np.linalg.lstsq(uvw[:, :2], uvw[:, 2])[0]
-    off = np.zeros(face.shape)
-    off[on_face] = uvw[:, 2] - uvw[:, :2] @ tilt
-    window = (round(_BULGE_WINDOW_M / cells.pixel) | 1,) * 2
-    smooth = cv2.blur(off, window)[on_face] / cv2.blur(on_face.astype(float), window)[on_face]
-    # A belly stands out in the middle and falls back towards the edges.
-    outward = np.hypot(*(uvw[:, :2] / (np.ptp(uvw[:, :2], axis=0) + cells.pixel)).T)
-    bulge_m = np.ptp(np.quantile(smooth, (0.005, 0.995)))
-    return math.degrees(math.atan(tilt[1])), math.copysign(bulge_m, -float(smooth @ outward))
 
 
 def _occupied(cell: Array, cells: Grid, at_least: int) -> Array:

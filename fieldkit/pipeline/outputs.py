@@ -13,6 +13,7 @@ from fieldkit.export.qgis.projects import ELEVATIONS, SITE, write_projects
 from fieldkit.export.qgis.styles import write_styles
 from fieldkit.export.report.build import LOGO_FILE
 from fieldkit.measure.defects import measure_defects
+from fieldkit.measure.walls import record_lean_and_bulge
 from fieldkit.pipeline.record import make_paths_portable, stamp_survey
 from fieldkit.pipeline.restoration import PreviewRequest, hold_previews, update_previews
 from fieldkit.restore.previews import preview_names
@@ -61,6 +62,7 @@ def write_outputs(
     survey = apply_prices(database, replace(survey, authored=read_authored(database)))
     warn_of_conflicts(database, survey)
     survey = apply_marks(stamp_survey(survey), review.marks)
+    survey = survey if layers_only else record_lean_and_bulge(survey)
     survey, surfaces = replace(survey, defects=_write_defects(database, survey, review)), survey.surfaces
     if layers_only:
         survey, staying = _hold_documents(survey, manifest.record, draft, earlier)

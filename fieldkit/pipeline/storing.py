@@ -60,8 +60,4 @@ def _describe(drawn: SurfaceResult, result: RunResult, folder: Path) -> SurfaceR
         attributes["pixel_size_m"] = float(grid.pixel)
         attributes["inspected_m2"] = round(float(drawn.inspected.sum() * cell_m2), 3)
         attributes["unseen_m2"] = round(float((relief.own & ~drawn.inspected).sum() * cell_m2), 3)
-        if (form := drawn.form) and form.bulge_m is not None and form.lean_deg is not None:
-            attributes["bulge_mm"] = round(1000 * form.bulge_m)
-            # A survey that was levelled by its walls cannot say whether they lean.
-            attributes["lean_deg"] = round(form.lean_deg, 2) if result.accuracy.surveyed_level else None
     return SurfaceRecord(**attributes)

@@ -1,4 +1,4 @@
-"""This module presses a simulated cloth against a wall, to find its plants, hollows, lean and bulge."""
+"""This module presses a simulated cloth against a wall, to find its plants and hollows."""
 
 from dataclasses import dataclass
 
@@ -22,18 +22,15 @@ _STEMS_M = 1.0
 _MAX_POCKET_M2 = 0.3
 _MIN_GAP_M2 = 0.008  # a header
 _GAP_DEPTHS_M = (0.04, 0.25)
-_MIN_STANCE_M2 = 10
 
 
 @dataclass(frozen=True)
 class WallForm:
-    """A wall's form holds its lean and bulge, and rasters on the grid of its relief."""
+    """A wall's form holds rasters on the grid of its relief."""
 
     grid: Grid
     hidden: Array  # boolean: behind the stems and the fringe of a plant
     depth_m: Array  # of hollows
-    lean_deg: float | None  # both None for a face too small to tell them from its mouldings
-    bulge_m: float | None
 
     def find_pockets(self, extent: Array) -> Array:
         """Return small hollows, such as lost bricks, with their rims. They are all edge, but are searched."""
@@ -74,6 +71,4 @@ def measure_wall_form(surface: Surface, relief: Relief, site: Site) -> WallForm 
     leaves.ravel()[cell[near & site.leaf_points[standing][inside]]] = True
     leaves = open_disk(close_disk(leaves, 3) & relief.foliage, 4)
     hidden = seeded_components(face.covered, leaves) & dilate_disk(leaves, _STEMS_M / relief.grid.pixel)
-    if relief.own.sum() * relief.grid.pixel**2 < _MIN_STANCE_M2:
-        return WallForm(relief.grid, hidden, face.depth_m, None, None)
-    return WallForm(relief.grid, hidden, face.depth_m, face.lean_deg, face.bulge_m)
+    return WallForm(relief.grid, hidden, face.depth_m)

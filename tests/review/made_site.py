@@ -180,7 +180,7 @@ class Run:
         hollow = (HOLLOW_M * shapely.contains_xy(PEEL[2], uv[..., 0], uv[..., 1]) * (face == "south")).astype(
             np.float32
         )
-        form = None if face == "yard" else WallForm(relief.grid, hollow < 0, hollow, 0, 0)
+        form = None if face == "yard" else WallForm(relief.grid, hollow < 0, hollow)
         checked = {"title": dict(self.titles).get(face), "disagreement_px": 1.25 if form else None}
         return SurfaceResult(surface, relief, relief.own & (uv[..., 1] > 0.2), findings, form, **checked)
 

@@ -53,7 +53,7 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
     """Word a sheet's title, notes and legend. A ``remark`` opens the notes of a key sheet."""
     surface, share = sheet.surface, register.inspected_shares[sheet.surface.id]
     key, *bays = drawings.sheets_of[surface.id]
-    title, footprints = surface_title(surface), drawings.footprints
+    title = surface_title(surface)
     if sheet.bay:
         title += f", bay {sheet.number.partition('.')[2]} of {len(bays)}"
         notes = [f"{plural(len(sheet.numbered), 'defect')} in this bay. Drawing {key.number} is the key."]
@@ -64,7 +64,7 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
         if bays:
             numbers = " to ".join(dict.fromkeys((bays[0].number, bays[-1].number)))
             notes.append(f"The defects are numbered on the enlarged bays: {numbers}.")
-        here, others = footprints.get(surface.id) if len(footprints) > 1 else None, [*footprints.values()]
+        here, others = drawings.key_plan(surface)
     if register.scaled:
         notes.append(
             f"Ground sample distance {figure(1000 * surface.grid.pixel, 0)} mm. Coordinates in metres."
@@ -76,7 +76,7 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
     legend = class_legend([drawings.symbols[kind] for kind in {mark.kind for mark in sheet.marks}])
     if share and shapely.intersects(surface.unseen, shapely.box(*sheet.picture)).any():
         legend.append(NOT_INSPECTED_ENTRY)
-    if surface.sheet == "plan" and footprints:
+    if surface.sheet == "plan" and drawings.footprints:
         legend.append(("Drawn as an elevation", lambda box: [_draw_footprints(shapely.box(*box))]))
     if bays and not sheet.bay:
         legend.append(("Bay, with its drawing number", lambda box: [*_draw_bays({box: [bays[0].number]})]))
@@ -96,7 +96,7 @@ def class_legend(symbols: Sequence[Symbol]) -> list[LegendEntry]:
 
 def draw_unseen(patches_mm: Shapes) -> list[Figure]:
     veil = Figure(shapely.orient_polygons(patches_mm), 0.13, UNSEEN_COLOUR, fill=WHITE, opacity=0.35)
-    return [veil, NOT_INSPECTED.figure(patches_mm, UNSEEN_COLOUR, 0.1)]
+    return [veil, Figure(patches_mm, 0.1, UNSEEN_COLOUR, hatch=NOT_INSPECTED)]
 
 
 NOT_INSPECTED_ENTRY: LegendEntry = "Not inspected", lambda box: draw_unseen(shapely.box(*box))

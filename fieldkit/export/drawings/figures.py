@@ -18,6 +18,16 @@ LINE_HEIGHT = 1.15
 
 
 @dataclass(frozen=True)
+class HatchLines:
+    """These are parallel lines. The angle is anticlockwise from the horizontal."""
+
+    angle_deg: float
+    spacing_mm: float = 1.1
+    dashes_mm: tuple[float, ...] = ()
+    offset_mm: float = 0
+
+
+@dataclass(frozen=True)
 class Figure:
     shapes: Shapes
     pen_mm: float = 0.18  # 0 for no outline
@@ -25,6 +35,7 @@ class Figure:
     dashes_mm: tuple[float, ...] = ()  # drawn, then skipped. A dash of no length is a dot.
     fill: str | None = None
     opacity: float = 1  # of the fill
+    hatch: HatchLines | None = None  # which the pen then draws, in place of the outline
 
 
 @dataclass(frozen=True)

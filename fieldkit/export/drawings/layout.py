@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 import shapely
 from shapely import Geometry
@@ -72,6 +73,12 @@ class DrawingSet:
             for mark, label in sheet.numbered
         }
 
+    def key_plan(self, surface: SurveySurface) -> tuple[Geometry | None, list[Geometry]]:
+        """Return the footprint of an elevation, unless it is the only one, and all the footprints."""
+        return self.footprints.get(surface.id) if len(self.footprints) > 1 else None, [
+            *self.footprints.values()
+        ]
+
     @cached_property
     def footprints(self) -> dict[str, Geometry]:
         """Return the outline of each elevation, seen from above."""
@@ -81,7 +88,9 @@ class DrawingSet:
             if surface.sheet != "plan" and len(cells := np.argwhere(cover >= Cover.UNSEEN)):
                 xy_layer = grid.to_xy(cells[:: len(cells) // _FOOTPRINT_POINTS + 1, ::-1])
                 xy_site = surface.surface.to_local(xy_layer, np.zeros(len(xy_layer)))[:, :2]
-                hull = shapely.multipoints(xy_site).convex_hull
+                # GEOS takes seconds over thousands of points in a line, so OpenCV picks the corners.
+                corners = cv2.convexHull((xy_site - xy_site[0]).astype(np.float32), returnPoints=False)
+                hull = shapely.multipoints(xy_site[corners.ravel()]).convex_hull
                 footprints[name] = hull.buffer(grid.pixel / 2, quad_segs=1)
         return footprints
 

@@ -11,8 +11,8 @@ from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import DEFECT_CLASSES
-from fieldkit.export.drawings.figures import WHITE, Figure
-from fieldkit.export.drawings.outlines import Shapes, hatch_lines, stations
+from fieldkit.export.drawings.figures import WHITE, Figure, HatchLines
+from fieldkit.export.drawings.outlines import Shapes, stations
 
 POINT, LINE, AREA = range(3)  # a shape's dimensions
 PROPOSED_DASHES_MM = (1.3, 0.8)
@@ -32,20 +32,6 @@ class DefectMark:
     @property
     def kind(self) -> tuple[str, int]:
         return self.class_name or self.legend, int(shapely.get_dimensions(self.geometry))
-
-
-@dataclass(frozen=True)
-class HatchLines:
-    """These are parallel lines, measured on paper. The angle is anticlockwise from the horizontal."""
-
-    angle_deg: float
-    spacing_mm: float = 1.1
-    dashes_mm: tuple[float, ...] = ()
-    offset_mm: float = 0
-
-    def figure(self, areas_mm: Shapes, colour: str, pen_mm: float = 0.16) -> Figure:
-        lines = hatch_lines(areas_mm, -self.angle_deg, self.spacing_mm, self.offset_mm)
-        return Figure(lines, pen_mm * (2.4 if self.dashes_mm == _DOTS else 1), colour, self.dashes_mm)
 
 
 @dataclass(frozen=True)
@@ -105,7 +91,10 @@ class Symbol:
             return [
                 Figure(areas, 0.75, WHITE, fill=WHITE, opacity=0.3),
                 Figure(areas, 0, fill=self.colour, opacity=0.15),
-                *(lines.figure(areas, pen) for lines in self.hatch),
+                *(
+                    Figure(areas, 0.38 if one.dashes_mm == _DOTS else 0.16, pen, hatch=one)
+                    for one in self.hatch
+                ),
                 Figure(areas, 0.3 if proposed else 0.4, pen, dashes),
             ]
         if self.dimensions == POINT:

@@ -17,9 +17,9 @@ from fieldkit.export.drawings.annotation import (
     draw_unseen,
     faces_north,
 )
-from fieldkit.export.drawings.figures import INK, MUTED, WHITE, Element, Figure
+from fieldkit.export.drawings.figures import INK, MUTED, WHITE, Bounds, Element, Figure
 from fieldkit.export.drawings.layout import DrawingSet, Sheet
-from fieldkit.export.drawings.paper import Page, View, sides
+from fieldkit.export.drawings.paper import Page, sides
 from fieldkit.export.drawings.symbols import DefectMark
 from fieldkit.export.drawings.title_block import SheetHeading
 from fieldkit.export.register import Register
@@ -44,13 +44,13 @@ def draw_sheets(register: Register, drawings: DrawingSet, remarks: Mapping[str, 
 def finish_sheet(
     heading: SheetHeading,
     page: Page,
-    view: View,
-    picture: tuple[Grid, Array],
-    inside: Iterable[Element],
+    rgb: Array,
+    box: Bounds,
     over: Iterable[Element],
+    inside: Iterable[Element] = (),
+    window: Bounds | None = None,
 ) -> DrawingSheet:
-    """Put an RGB picture in a view, with figures ``inside`` that view and ``over`` the whole page."""
-    box = view.bounds_to_mm(picture[0].bounds)
+    """Put a picture in a ``box`` on the page, with figures ``inside`` a ``window``, and more ``over`` all."""
     width, height = sides(box).tolist()
     return DrawingSheet(
         heading.number,
@@ -59,8 +59,8 @@ def finish_sheet(
         heading.caution,
         page.size_mm,
         (box[0], box[1], width, height),
-        encode_jpeg(picture[1]),
-        sheet_svg(heading.number, page.size_mm, view.box_mm, inside, over),
+        encode_jpeg(rgb),
+        sheet_svg(heading.number, page.size_mm, window or box, inside, over),
     )
 
 
@@ -86,7 +86,9 @@ def _draw_sheet(register: Register, drawings: DrawingSet, sheet: Sheet, remark: 
         *_draw_marks(sheet, drawings),
     ]
     over = annotate(register, sheet, drawings, heading)
-    finished = finish_sheet(heading, sheet.page, view, (grid, rgb), inside, over)
+    finished = finish_sheet(
+        heading, sheet.page, rgb, view.bounds_to_mm(grid.bounds), over, inside, view.box_mm
+    )
     if sheet.bay:
         return finished
     legend = _screen_legend(sheet.marks)

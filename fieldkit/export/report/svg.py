@@ -1,13 +1,14 @@
 """This module writes a sheet's figures and lettering as SVG. Text is escaped, so it is never markup."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from xml.sax.saxutils import escape
 
 import numpy as np
 import shapely
 
 from fieldkit.export.drawings.figures import CAP_HEIGHT, Bounds, Element, Figure, Lettering
-from fieldkit.export.drawings.outlines import lines_and_rings
+from fieldkit.export.drawings.outlines import hatch_lines, lines_and_rings
 
 _PER_MM = 50  # units, so that whole numbers are fine enough
 _FONTS = "Arial, 'Liberation Sans', Helvetica, 'DejaVu Sans', 'Libertinus Serif', sans-serif"
@@ -36,6 +37,9 @@ def _draw(elements: Iterable[Element]) -> str:
 
 
 def _path(figure: Figure) -> str:
+    if hatch := figure.hatch:
+        lines = hatch_lines(figure.shapes, -hatch.angle_deg, hatch.spacing_mm, hatch.offset_mm)
+        figure = replace(figure, shapes=lines, dashes_mm=hatch.dashes_mm)
     if not (outline := _outline(figure)):
         return ""
     style = f' stroke="{figure.colour}" stroke-width="{_units(figure.pen_mm)}"' * (figure.pen_mm > 0)

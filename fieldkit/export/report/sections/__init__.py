@@ -3,6 +3,7 @@
 from fieldkit.export.report.sections.authored import brief_section, recommendations_section, signature_section
 from fieldkit.export.report.sections.condition import condition_section
 from fieldkit.export.report.sections.coverage import coverage_section
+from fieldkit.export.report.sections.deformation import deformation_section
 from fieldkit.export.report.sections.drawings import drawings_section
 from fieldkit.export.report.sections.method import method_section
 from fieldkit.export.report.sections.notable_defects import notable_defects_section
@@ -25,6 +26,7 @@ SECTIONS = (
     signature_section,
     schedule_section,
     drawings_section,
+    deformation_section,
     previews_section,
     method_section,
 )
