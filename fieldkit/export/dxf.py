@@ -18,7 +18,13 @@ from PIL import ImageColor
 
 from fieldkit.core.arrays import Array
 from fieldkit.export.cad import APPLICATION, BOLD_STYLE, CadSpace, Pen, linetype_pattern, lineweight
-from fieldkit.export.drawings.annotation import NOT_INSPECTED_ENTRY, annotate, class_legend, describe_sheet
+from fieldkit.export.drawings.annotation import (
+    NOT_INSPECTED_ENTRY,
+    annotate,
+    describe_sheet,
+    mark_legend,
+    strike_through,
+)
 from fieldkit.export.drawings.figures import CAP_HEIGHT, fit_text, wrap
 from fieldkit.export.drawings.labels import LABEL_TEXT_MM
 from fieldkit.export.drawings.layout import Sheet
@@ -129,6 +135,8 @@ def _add_numbers(model: CadSpace, sheet: Sheet) -> None:
     view, pen, labels = sheet.view, Pen("NUMBER"), [label for _, label in sheet.numbered]
     leaders_mm = np.reshape([(label.anchor_mm, label.end_mm) for label in labels], (-1, 2, 2))
     model.add_lines(shapely.linestrings(view.to_layer(leaders_mm)), pen)
+    struck = strike_through([label for mark, label in sheet.numbered if mark.repaired])
+    model.add_elements([struck], view.to_layer, view.per_mm, pen.layer)
     for label in labels:
         model.add_number(
             label.text, view.to_layer(np.array(label.centre_mm)), LABEL_TEXT_MM * view.per_mm, pen
@@ -145,7 +153,7 @@ def _add_caption(model: CadSpace, register: Register, key: Sheet, defects: dict[
     lettering = fit_text(title, (left, top, right, top + _TITLE_MM), 5, bold=True)
     model.add_elements(lettering, view.to_layer, view.per_mm, "SURFACE")
 
-    entries = class_legend([register.drawings.symbols[kind] for kind in {mark.kind for mark in key.marks}])
+    entries = mark_legend(key.marks, register.drawings)
     entries += [NOT_INSPECTED_ENTRY] * bool(surface.unseen)
     columns, top = max(int((right - left) // _COLUMN_MM), 1), top + _TITLE_MM
     rows = math.ceil(len(entries) / columns) or 1

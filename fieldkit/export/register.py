@@ -59,7 +59,8 @@ class Register:
 
     def _mark(self, defect: Defect) -> DefectMark:
         style = self.class_colour(defect), self.class_title(defect), defect.status != "accepted"
-        return DefectMark(self.number(defect), defect.geometry_layer, *style, defect.class_name)
+        repaired = defect.work == "repaired"
+        return DefectMark(self.number(defect), defect.geometry_layer, *style, defect.class_name, repaired)
 
     def class_title(self, defect: Defect) -> str:
         return shorten(self.survey.catalogue.describe(defect.class_name).title, 40)

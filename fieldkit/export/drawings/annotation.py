@@ -19,11 +19,11 @@ from fieldkit.export.drawings.figures import (
     Lettering,
     text_width,
 )
-from fieldkit.export.drawings.labels import LABEL_TEXT_MM, Label
+from fieldkit.export.drawings.labels import LABEL_TEXT_MM, Callout
 from fieldkit.export.drawings.layout import DrawingSet, Sheet
 from fieldkit.export.drawings.outlines import Shapes
 from fieldkit.export.drawings.paper import View, overlap, sides
-from fieldkit.export.drawings.symbols import AREA, LINE, NOT_INSPECTED, PROPOSED_DASHES_MM, Symbol
+from fieldkit.export.drawings.symbols import AREA, LINE, NOT_INSPECTED, PROPOSED_DASHES_MM, DefectMark, Symbol
 from fieldkit.export.drawings.title_block import LegendEntry, SheetHeading, draw_border
 from fieldkit.export.register import Register
 from fieldkit.export.wording import figure, percent, plural, surface_title, why_unsearched
@@ -39,6 +39,7 @@ def annotate(register: Register, sheet: Sheet, drawings: DrawingSet, heading: Sh
         *_bay_outlines(sheet, drawings.sheets_of[sheet.surface.id]),
         *draw_labels([label for mark, label in labels if not mark.dashed]),
         *draw_labels([label for mark, label in labels if mark.dashed], proposed=True),
+        strike_through([label for mark, label in labels if mark.repaired]),
         *draw_labels(sheet.names, colour=ACCENT),
         *(_north_arrow(sheet) if faces_north(register, sheet) else ()),
         *draw_border(register, sheet.page, heading),
@@ -73,7 +74,7 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
             notes.append("Drawn from one photo: its sizes hold only if that was taken square-on.")
     if surface.surface.kind not in ("plan", "wall"):
         notes.append("Developed flat: up the page is up the slope.")
-    legend = class_legend([drawings.symbols[kind] for kind in {mark.kind for mark in sheet.marks}])
+    legend = mark_legend(sheet.marks, drawings)
     if share and shapely.intersects(surface.unseen, shapely.box(*sheet.picture)).any():
         legend.append(NOT_INSPECTED_ENTRY)
     if surface.sheet == "plan" and drawings.footprints:
@@ -86,12 +87,17 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
     )
 
 
-def class_legend(symbols: Sequence[Symbol]) -> list[LegendEntry]:
-    """Return a sample of each symbol, and of how a proposal differs."""
-    ordered = sorted(symbols, key=lambda symbol: (symbol.legend, symbol.dimensions))
-    entries: list[LegendEntry] = [(symbol.legend, partial(_class_sample, symbol)) for symbol in ordered]
-    statuses = (("Accepted", False), ("Proposed, not confirmed", True)) if symbols else ()
-    return entries + [(text, partial(_status_sample, proposed)) for text, proposed in statuses]
+def mark_legend(marks: Sequence[DefectMark], drawings: DrawingSet) -> list[LegendEntry]:
+    """Return a sample of each symbol and of each status that the marks have."""
+    symbols = [drawings.symbols[kind] for kind in sorted({mark.kind for mark in marks})]
+    symbols.sort(key=lambda symbol: symbol.legend)
+    entries: list[LegendEntry] = [(symbol.legend, partial(_class_sample, symbol)) for symbol in symbols]
+    for proposed in sorted({mark.dashed for mark in marks}):
+        text = "Proposed, not confirmed" if proposed else "Accepted"
+        entries.append((text, partial(_status_sample, proposed, False)))
+    if any(mark.repaired for mark in marks):
+        entries.append(("Repaired", partial(_status_sample, False, True)))
+    return entries
 
 
 def draw_unseen(patches_mm: Shapes) -> list[Figure]:
@@ -122,7 +128,7 @@ def draw_grid(view: View, scaled: bool, squares: bool = True) -> Iterator[Elemen
             yield Lettering(view.square_at(left, y)[1], left - 2.8, y, 3.2, "middle", True)
 
 
-def draw_labels(labels: Sequence[Label], proposed: bool = False, colour: str = INK) -> list[Element]:
+def draw_labels(labels: Sequence[Callout], proposed: bool = False, colour: str = INK) -> list[Element]:
     """An accepted defect's number is bold, in a solid box. A proposal's is light, in a broken one."""
     if not labels:
         return []
@@ -139,6 +145,11 @@ def draw_labels(labels: Sequence[Label], proposed: bool = False, colour: str = I
             for one in labels
         ),
     ]
+
+
+def strike_through(labels: Sequence[Callout]) -> Figure:
+    corners = np.reshape([label.box_mm for label in labels], (-1, 4))[:, [0, 3, 2, 1]]
+    return Figure(shapely.linestrings(corners.reshape(-1, 2, 2)), 0.2)
 
 
 def _bay_box(sheet: Sheet) -> shapely.Polygon:
@@ -187,9 +198,9 @@ def _class_sample(symbol: Symbol, box: Bounds) -> list[Figure]:
     return symbol.figures(shapes.get(symbol.dimensions, shapes[LINE].centroid), proposed=False)
 
 
-def _status_sample(proposed: bool, box: Bounds) -> list[Element]:
+def _status_sample(proposed: bool, repaired: bool, box: Bounds) -> list[Element]:
     left, top, right, bottom = box
     middle, y = right - 5.4, (top + bottom) / 2
     line = Figure(_line_across((left, top, middle, bottom)), 0.4, dashes_mm=PROPOSED_DASHES_MM * proposed)
-    label = Label("No.", (middle, top, right, bottom), (middle, y), (middle, y))
-    return [line, *draw_labels([label], proposed)]
+    label = Callout("No.", (middle, top, right, bottom), (middle, y), (middle, y))
+    return [line, *draw_labels([label], proposed), strike_through([label] * repaired)]

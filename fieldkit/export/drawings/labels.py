@@ -31,7 +31,7 @@ _PATHS_MM = [
 
 
 @dataclass(frozen=True)
-class Label:
+class Callout:
     """Positions are on the page. The leader runs from ``anchor_mm``, on the mark, to ``end_mm``."""
 
     text: str
@@ -61,7 +61,7 @@ class LabelPlacer:
         self._taken[tuple(_cells(anchors_mm).T[::-1])] = _ANCHOR
         self._taken = cv2.dilate(self._taken, np.ones((3, 3), np.uint8))
 
-    def place(self, texts: Sequence[str], anchors_mm: Array, within_mm: Bounds) -> list[Label | None]:
+    def place(self, texts: Sequence[str], anchors_mm: Array, within_mm: Bounds) -> list[Callout | None]:
         """Return a label for each text in turn, or None where there is no room left for it."""
         half = np.reshape([(label_width_mm(text) / 2, LABEL_HEIGHT_MM / 2) for text in texts], (-1, 1, 2))
         ends = anchors_mm[:, None] + _LEADERS_MM
@@ -75,7 +75,7 @@ class LabelPlacer:
         inked = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
         cost = _REACH_MM + _COVERING_MM * inked / ((right - left) * (bottom - top)).clip(1)
         orders = np.argsort(np.where(inside, cost, np.inf), axis=1, kind="stable")
-        labels: list[Label | None] = []
+        labels: list[Callout | None] = []
         for index, (text, anchor) in enumerate(zip(texts, anchors_mm, strict=True)):
             ways = orders[index, : inside[index].sum()]
             way = next((way for way in ways if self._take(cells[index, way], anchor + _PATHS_MM[way])), None)
@@ -83,7 +83,7 @@ class LabelPlacer:
                 labels.append(None)
             else:
                 places = (boxes[index, way], anchor, ends[index, way])
-                labels.append(Label(text, *(tuple(one.tolist()) for one in places)))
+                labels.append(Callout(text, *(tuple(one.tolist()) for one in places)))
         return labels
 
     def _take(self, box: Array, leader_mm: Array) -> bool:

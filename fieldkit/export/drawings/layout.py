@@ -14,18 +14,19 @@ from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.export.drawings.figures import Bounds
-from fieldkit.export.drawings.labels import LABEL_HEIGHT_MM, Label, LabelPlacer, label_width_mm
+from fieldkit.export.drawings.labels import LABEL_HEIGHT_MM, Callout, LabelPlacer, label_width_mm
 from fieldkit.export.drawings.outlines import label_anchors
 from fieldkit.export.drawings.paper import Page, View, enlarge, fit_scale, overlap, pad, sides
 from fieldkit.export.drawings.symbols import DefectMark, assign_symbols
 from fieldkit.survey.surface import Cover, SurveySurface
 from fieldkit.survey.survey import Survey
 
-_OTHER_LEGEND_ENTRIES = 6  # at most, beside the classes
+_OTHER_LEGEND_ENTRIES = 7  # at most, beside the classes
 _KEY_MARGIN_MM = 14  # round a surface, for labels
 _BAY_MARGIN_MM = 5  # by which a bay's sheet shows its neighbours
 _MAX_LABELLED_SHARE = 0.13  # of a sheet's picture: more labels would hide the wall
 _FEW_LABELS = 20  # so many are tried even on a tiny picture
+_TRIES = 3
 _LARGEST_PIXEL_MM = 2  # on paper: a larger scale would show nothing more
 _FOOTPRINT_POINTS = 5000
 
@@ -48,9 +49,11 @@ class Sheet:
     view: View
     picture: Bounds  # the part of the view that shows the surface, in layer coordinates
     marks: Sequence[DefectMark] = ()  # all that show
-    numbered: Sequence[tuple[DefectMark, Label]] = ()  # the marks for which the schedule refers to this sheet
-    repeated: Sequence[tuple[DefectMark, Label]] = ()  # marks that reach in from other sheets
-    names: Sequence[Label] = ()  # of the elevations, on the plan
+    numbered: Sequence[
+        tuple[DefectMark, Callout]
+    ] = ()  # the marks for which the schedule refers to this sheet
+    repeated: Sequence[tuple[DefectMark, Callout]] = ()  # marks that reach in from other sheets
+    names: Sequence[Callout] = ()  # of the elevations, on the plan
     bay: Bounds | None = None  # None on a key sheet
     number: str = ""
 
@@ -124,9 +127,7 @@ class _SurfaceLayout:
         left, top, right, bottom = overlap(pad(whole.box_mm, _KEY_MARGIN_MM), room)
         bounds = tuple(whole.to_layer(np.array([[left, bottom], [right, top]])).ravel().tolist())
         key = Sheet(self._surface, self._page, View(bounds, scale, (left, top)), self._bounds, self._marks)
-        if not self._is_crowded(key, everyone) and len(
-            (full := self._label(key, everyone)[0]).numbered
-        ) == len(everyone):
+        if full := self._label_all(key, everyone):
             return [full]
         scale = self._enlarge(scale) or scale
         bays = self._divide(pad(self._bounds, 2 * _BAY_MARGIN_MM * scale / 1000), everyone, scale)
@@ -145,11 +146,10 @@ class _SurfaceLayout:
         fitted, unfitted = {}, sum(len(own) for blank, own in bays if self._is_crowded(blank, own))
         for index, (blank, own) in enumerate(bays):
             if 2 * unfitted <= len(chosen) and not self._is_crowded(blank, own):
-                sheet, left_over = self._label(blank, own)
-                if len(left_over):
-                    unfitted += len(own)
-                else:
+                if sheet := self._label_all(blank, own):
                     fitted[index] = [sheet]
+                else:
+                    unfitted += len(own)
         if 2 * unfitted > len(chosen):
             return self._divide(region, chosen, larger)
         return [
@@ -187,6 +187,17 @@ class _SurfaceLayout:
     def _is_crowded(self, sheet: Sheet, own: Array) -> bool:
         picture_mm2 = sides(sheet.view.bounds_to_mm(sheet.picture)).prod()
         return len(own) > _FEW_LABELS and self._label_mm2[own].sum() > _MAX_LABELLED_SHARE * picture_mm2
+
+    def _label_all(self, blank: Sheet, own: Array) -> Sheet | None:
+        """Return the sheet if all of its own labels fit. Those that find no room go first at the next try."""
+        for _ in range(0 if self._is_crowded(blank, own) else _TRIES):
+            sheet, left_over = self._label(blank, own)
+            if not len(left_over):
+                return sheet
+            if len(left_over) > _FEW_LABELS:
+                break
+            own = np.append(left_over, own[~np.isin(own, left_over)])
+        return None
 
     def _label(self, sheet: Sheet, own: Array, alone: bool = False) -> tuple[Sheet, Array]:
         """Return the sheet with its labels, and those of its own marks for which there was no room."""

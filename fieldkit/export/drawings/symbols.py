@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
@@ -28,8 +29,9 @@ class DefectMark:
     legend: str
     dashed: bool  # it is only proposed
     class_name: str = ""  # without one, the marks of one legend share a symbol
+    repaired: bool = False
 
-    @property
+    @cached_property
     def kind(self) -> tuple[str, int]:
         return self.class_name or self.legend, int(shapely.get_dimensions(self.geometry))
 

@@ -10,6 +10,7 @@ import numpy as np
 import rasterio.features
 import shapely
 
+from fieldkit.align.georeference import PLUMB_DEG
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid
 from fieldkit.export.drawings.annotation import draw_grid
@@ -48,7 +49,7 @@ _PROFILES, _PROFILE_SPACING_MM, _PROFILE_REACH_MM = 5, 28, 10
 def deformation_section(register: Register) -> Section | None:
     walls = ((wall, measure_wall(wall)) for wall in register.survey.surfaces.values())
     sheets = [_draw_wall(register, wall, found) for wall, found in walls if found]
-    return Section("Lean and bulge", sheets) if sheets else None
+    return Section("Lean and bulge", sheets, appendix=True) if sheets else None
 
 
 def _draw_wall(register: Register, wall: SurveySurface, found: Deformation) -> DrawingSheet:
@@ -88,9 +89,11 @@ def _describe(wall: SurveySurface, found: Deformation, has_vertical: bool) -> st
     words += f"; a sound wall may show {floor_mm} mm at this resolution. "
     if has_vertical:
         height_m = np.ptp(np.flatnonzero(np.isfinite(found.off_plane_m).any(axis=1))) * found.grid.pixel
-        lean_mm = round(1000 * height_m * math.tan(math.radians(found.lean_deg)))
+        lean_mm, tilt_mm = (
+            round(1000 * height_m * math.tan(math.radians(deg))) for deg in (found.lean_deg, PLUMB_DEG)
+        )
         words += f"Lean {round(found.lean_deg, 1) + 0:+.1f}°, or {lean_mm:+d} mm in {height_m:.1f} m"
-        words += ", which is within the noise. " if abs(lean_mm) <= floor_mm else ". "
+        words += ", which is within the noise. " if abs(lean_mm) <= floor_mm + tilt_mm else ". "
     else:
         words += "Lean is not known, since the vertical was not surveyed. "
     return words + (

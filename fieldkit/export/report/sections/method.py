@@ -15,6 +15,7 @@ from fieldkit.export.wording import (
     source_name,
     surface_title,
 )
+from fieldkit.measure.walls import noise_floor_mm
 from fieldkit.store.paths import strip_folders
 from fieldkit.survey.record import RunRecord
 from fieldkit.survey.survey import Survey
@@ -106,12 +107,13 @@ def _lean_and_bulge(survey: Survey) -> list[ReportBlock]:
     for surface in survey.surfaces.values():
         if (bulge := surface.record.bulge_mm) is not None:
             lean = NONE if (degrees := surface.record.lean_deg) is None else f"{round(degrees, 1) + 0:+.1f}"
-            rows.append([surface_title(surface), lean, f"{bulge:.0f}"])
+            rows.append([surface_title(surface), lean, f"{bulge:+.0f}", str(noise_floor_mm(surface))])
     words = (
         "These figures come from the point cloud and share its accuracy. A wall may have been built this "
-        "way. Positive values are outwards. Lean is given only where the vertical was measured."
+        "way. Positive values are outwards. Lean is given only where the vertical was measured. "
+        "A sound wall may show a bulge as large as the noise. An appendix maps each wall."
     )
-    table = ReportTable(["Wall", "Lean, degrees", "Bulge, mm"], "wrr", rows)
+    table = ReportTable(["Wall", "Lean, degrees", "Bulge, mm", "Noise, mm"], "wrrr", rows)
     return table.under("Lean and bulge of the walls", words)
 
 
