@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldkit import __version__
 from fieldkit.core.arrays import Array
-from fieldkit.export.model3d.decals import Decal, cut_decals
+from fieldkit.export.model3d.decals import Decal, make_decals
 from fieldkit.export.model3d.gltf import GltfBuilder
 from fieldkit.export.model3d.meshes import SurfaceMesh, mesh_surface
 from fieldkit.export.register import Register
@@ -48,10 +48,10 @@ class _Assembly:
 
     def pack(self) -> BuildingModel:
         survey, on, meshes = self._register.survey, self._register.on, self._meshes.items()
-        decals = (one for surface, mesh in meshes for one in cut_decals(surface, mesh, on[surface.id]))
+        decals = (one for surface, mesh in meshes for one in make_decals(surface, mesh, on[surface.id]))
         groups = {
             "Surfaces": [self._add_surface(surface, mesh) for surface, mesh in meshes],
-            "Defects": [self._add_defect(decal) for decal in decals if len(decal.triangles)],
+            "Defects": [self._add_defect(decal) for decal in decals],
         }
         roots = [self._file.add_node(name, children=nodes) for name, nodes in groups.items() if nodes]
         extras = {
