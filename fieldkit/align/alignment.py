@@ -12,6 +12,8 @@ from fieldkit.core.crs import SiteFrame
 from fieldkit.core.similarity import Similarity
 from fieldkit.read.control import Control
 
+PLUMB_DEG = 0.15  # positions that fix the vertical this well need no help from the pictures
+
 
 @dataclass(frozen=True)
 class Accuracy:

@@ -8,10 +8,9 @@ import numpy as np
 from pyproj import CRS
 
 from fieldkit.align import control_validation as validation
-from fieldkit.align.alignment import Accuracy, Alignment, Rejection, Residual
+from fieldkit.align.alignment import PLUMB_DEG, Accuracy, Alignment, Rejection, Residual
 from fieldkit.align.block import Block
 from fieldkit.align.control_fit import REDUNDANT_POINTS, SUSPECT_TILT_DEG, ControlFit, ControlFitter
-from fieldkit.align.georeference import PLUMB_DEG
 from fieldkit.align.gnss_fit import CONSUMER_SIGMA_M, MIN_SIGMA_M, scale_and_tilt_errors
 from fieldkit.align.targets import Target, control_frame, triangulate_targets
 from fieldkit.core.arrays import Array

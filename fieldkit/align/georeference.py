@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fieldkit.align.alignment import Accuracy, Alignment
+from fieldkit.align.alignment import PLUMB_DEG, Accuracy, Alignment
 from fieldkit.align.block import Block
 from fieldkit.align.gnss import GnssPositions
 from fieldkit.align.gnss_fit import CONSUMER_SIGMA_M, GnssFit, fit_to_gnss
@@ -15,7 +15,6 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.similarity import Similarity
 
 UNSCALED_DEPTH = 10.0  # units from camera to subject, in a survey with no scale
-PLUMB_DEG = 0.15  # positions that fix the vertical this well need no help from the pictures
 _MAX_TILT_DEG = 75
 _MIN_SEARCH_DEG, _MAX_SEARCH_DEG = 8, 35
 

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import shapely
@@ -19,9 +21,10 @@ from ezdxf.tools.text import split_mtext_string
 
 from fieldkit.core.arrays import Array
 from fieldkit.export.drawings.figures import CAP_HEIGHT, INK, WHITE, Element, Figure, HatchLines, Lettering
-from fieldkit.export.drawings.outlines import Shapes, lines_and_rings
+from fieldkit.export.drawings.outlines import Shapes
 
 APPLICATION, BOLD_STYLE = "FIELDKIT", "BOLD"
+_FLAT = (10, 0), (20, 0), (30, 0), (210, 0), (220, 0), (230, 1)  # a hatch's elevation and normal
 _ATTACHMENTS = {
     "top": const.MTEXT_TOP_LEFT, "start": const.MTEXT_MIDDLE_LEFT, "middle": const.MTEXT_MIDDLE_CENTER,
     "end": const.MTEXT_MIDDLE_RIGHT,
@@ -68,34 +71,36 @@ class CadSpace:
         layout.add_entity(formatted := _Formatted.new())
         formatted.entities = self._entities = []
 
-    def add_lines(self, shapes: Shapes, pen: Pen, defect_id: str = "") -> None:
-        lines = lines_and_rings(shapes)
-        for points, is_closed in zip(self._vertices(lines), shapely.is_closed(lines).tolist(), strict=True):
-            flags = (
-                const.LWPOLYLINE_PLINEGEN | const.LWPOLYLINE_CLOSED * is_closed
-            )  # dashes run on round bends
-            body = f"100\nAcDbPolyline\n90\n{len(points)}\n70\n{flags}\n{''.join(points)}"
-            self._add("LWPOLYLINE", pen, body, defect_id)
+    def add_lines(self, shapes: Shapes, pen: Pen, defect_ids: Sequence[str] = ()) -> None:
+        """Add points, lines and outlines. Any ``defect_ids`` are one for each shape."""
+        parts, owners = shapely.get_parts(shapes, return_index=True)
+        rings, ringed = shapely.get_rings(parts, return_index=True)
+        plain = shapely.get_dimensions(parts) < 2
+        lines, owners = np.concatenate([parts[plain], rings]), np.concatenate([owners[plain], owners[ringed]])
+        # With the first flag, dashes run on round the bends.
+        flags = const.LWPOLYLINE_PLINEGEN | const.LWPOLYLINE_CLOSED * shapely.is_closed(lines)
+        for points, flag, owner in zip(self._vertices(lines), flags.tolist(), owners.tolist(), strict=True):
+            defect_id = defect_ids[owner] if defect_ids else ""
+            if len(points) == 1:
+                self._add("POINT", pen, f"100\nAcDbPoint\n{points[0]}30\n0\n", defect_id)
+            elif points:
+                body = f"100\nAcDbPolyline\n90\n{len(points)}\n70\n{flag}\n{''.join(points)}"
+                self._add("LWPOLYLINE", pen, body, defect_id)
 
-    def add_points(self, points: Shapes, pen: Pen, defect_id: str) -> None:
-        for xy in shapely.get_coordinates(points):
-            self._add("POINT", pen, "100\nAcDbPoint\n" + self._point(xy), defect_id)
-
-    def add_hatch(
+    def add_hatches(
         self, areas: Shapes, pen: Pen, pattern: Sequence[HatchLines] = (), per_mm: float = 1
     ) -> None:
-        """Fill areas that do not overlap, with a solid colour if there is no pattern."""
-        rings = self._vertices(shapely.get_rings(shapely.get_parts(areas)))
+        """Fill each polygon, with a solid colour if there is no pattern."""
+        rings, owners = shapely.get_rings(shapely.get_parts(areas), return_index=True)
         name, is_solid = (APPLICATION, 0) if pattern else ("SOLID", 1)
-        body = "100\nAcDbHatch\n10\n0\n20\n0\n30\n0\n210\n0\n220\n0\n230\n1\n"
-        body += _tags((2, name), (70, is_solid), (71, 0), (91, len(rings)))
-        body += "".join(f"92\n3\n72\n0\n73\n1\n93\n{len(ring)}\n{''.join(ring)}97\n0\n" for ring in rings)
-        body += _tags((75, const.HATCH_STYLE_NESTED), (76, const.HATCH_TYPE_CUSTOM - is_solid))
+        start = _tags((100, "AcDbHatch"), *_FLAT, (2, name), (70, is_solid), (71, 0))
+        end = _tags((75, const.HATCH_STYLE_NESTED), (76, const.HATCH_TYPE_CUSTOM - is_solid))
         if pattern:
-            body += _tags((52, 0), (41, 1), (77, 0), (78, len(pattern)))
-            body += "".join(_pattern_line(lines, per_mm) for lines in pattern)
-        if rings:
-            self._add("HATCH", pen, body + "98\n0\n")
+            end += _tags((52, 0), (41, 1), (77, 0), (78, len(pattern)))
+            end += "".join(_pattern_line(lines, per_mm) for lines in pattern)
+        for _, group in groupby(zip(owners.tolist(), self._vertices(rings), strict=True), itemgetter(0)):
+            paths = [f"92\n3\n72\n0\n73\n1\n93\n{len(ring)}\n{''.join(ring)}97\n0\n" for _, ring in group]
+            self._add("HATCH", pen, f"{start}91\n{len(paths)}\n{''.join(paths)}{end}98\n0\n")
 
     def add_number(self, digits: str, centre: Array, size: float, pen: Pen) -> None:
         body = "100\nAcDbText\n" + self._point(centre) + _tags((40, f"{CAP_HEIGHT * size:g}"), (1, digits))
@@ -126,7 +131,7 @@ class CadSpace:
 
     def _add_figure(self, figure: Figure, per_mm: float, layer: str) -> None:
         if figure.fill and figure.opacity == 1:
-            self.add_hatch(figure.shapes, Pen(layer, figure.fill))
+            self.add_hatches(figure.shapes, Pen(layer, figure.fill))
         pen = Pen(layer, figure.colour, figure.pen_mm)
         if figure.dashes_mm:
             name = "_".join(["DASHES", *(f"{100 * mm:.0f}" for mm in figure.dashes_mm)])
@@ -134,7 +139,7 @@ class CadSpace:
                 self._drawing.linetypes.add(name, linetype_pattern(figure.dashes_mm))
             pen = replace(pen, linetype=name, linetype_scale=per_mm)
         if figure.hatch:
-            self.add_hatch(figure.shapes, pen, [figure.hatch], per_mm)
+            self.add_hatches(figure.shapes, pen, [figure.hatch], per_mm)
         elif figure.pen_mm and figure.colour != WHITE:
             self.add_lines(figure.shapes, pen)
 

@@ -32,7 +32,7 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
         register = Register(survey)
         document = survey_document(register)
         written = [*write_document(document, into), into / "report.docx"]
-        write_docx(document, written[-1])
+        write_docx(document, written[0], written[-1])
         written.append(into / "defects.xlsx")
         write_workbook(register, written[-1])
         if register.defects:

@@ -53,8 +53,8 @@ def write_dxf(register: Register, surfaces: Sequence[SurveySurface], path: Path)
         sheets = register.drawings.sheets_of[surface.id]
         defects = {register.number(defect): defect for defect in register.on[surface.id]}
         model.add_lines(shapely.box(*surface.grid.bounds), Pen("SURFACE"))
-        for patch in shapely.simplify(surface.unseen, surface.coverage[0].pixel):
-            model.add_hatch(patch, Pen("NOT_INSPECTED"), [NOT_INSPECTED], sheets[0].view.per_mm)
+        unseen = shapely.simplify(surface.unseen, surface.coverage[0].pixel)
+        model.add_hatches(unseen, Pen("NOT_INSPECTED"), [NOT_INSPECTED], sheets[0].view.per_mm)
         for sheet in sheets:
             # Hatches, symbols and dashes are sized for the scale of the sheet that numbers the defect.
             for (kind, _), group in _group(sheet, defects).items():
@@ -103,19 +103,16 @@ def _add_defects(
     layer = re.sub(r"\W", "_", group[0].class_name)[:60].upper() + f"-{status.upper()}"
     linetype = "PROPOSED" if status == "proposed" else "Continuous"
     outline = Pen(_add_layer(drawing, layer, symbol, 0.35, linetype), linetype_scale=per_mm)
-    add_outline = model.add_points if symbol.dimensions == POINT else model.add_lines
-    for defect in group:
-        add_outline(defect.geometry_layer, outline, shorten(defect.defect_id, 60))
+    model.add_lines(shapes, outline, [shorten(defect.defect_id, 60) for defect in group])
     # These have layers of their own, so that a take-off from a class's layer measures each defect once.
     if symbol.hatch:
         pen = Pen(_add_layer(drawing, f"{layer}-HATCH", symbol, 0.15))
-        for shape in shapes:
-            model.add_hatch(shape, pen, symbol.hatch, per_mm)
+        model.add_hatches(shapes, pen, symbol.hatch, per_mm)
     elif symbol.glyph:
         pen = Pen(_add_layer(drawing, f"{layer}-SYMBOL", symbol, 0.2))
         model.add_lines(glyphs := symbol.glyphs(shapes, per_mm), pen)
         if symbol.glyph.style == "solid":
-            model.add_hatch(glyphs, pen)
+            model.add_hatches(glyphs, pen)
         if symbol.dimensions == POINT:
             model.add_lines(
                 symbol.rings(shapes, per_mm), replace(pen, linetype=linetype, linetype_scale=per_mm)

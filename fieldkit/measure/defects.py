@@ -117,15 +117,7 @@ def _flags(entry: Entry, defect: Defect, survey: Survey) -> Iterator[str]:
         if entry.outline and not entry.outline.is_valid and defect.shape == "area":
             yield "its outline crosses itself"
         on = survey.surfaces[defect.surface]
-        if covered_share(geometry, shapely.box(*on.grid.bounds)) < _MIN_INSIDE:
-            yield f"it runs past the edge of {on.id}"
-        elif (
-            defect.origin != "detected"
-            and (on.cover_at(sample_points(geometry)) == Cover.OUTSIDE).mean() > 0.5
-        ):
-            yield f"it lies mostly where {on.id} has no picture"
-        if defect.origin == "drawn" and _lies_on_others(geometry, on):
-            yield f"it lies on a part of {on.id} that is another surface's"
+        yield from _placement_flags(defect, geometry, on)
         is_read = defect.origin == "drawn" and "width_mm" not in defect.by_hand
         if is_read and (defect.width_mm or 0) > 1000 * _WIDEST_M:
             yield "its width, read from the picture, is very great: check it"
@@ -156,7 +148,16 @@ def _is_within(path: Path | None, folder: Path) -> bool:
     return bool(path and path.resolve().is_relative_to(folder.resolve()))
 
 
-def _lies_on_others(geometry: Geometry, on: SurveySurface) -> bool:
-    xy_layer = sample_points(geometry)
-    in_scope = ~shapely.contains_xy(on.out_of_scope, xy_layer)
-    return bool(((on.cover_at(xy_layer) == Cover.OTHERS) & in_scope).mean() > 0.5)
+def _placement_flags(defect: Defect, geometry: Geometry, on: SurveySurface) -> Iterator[str]:
+    frame = shapely.box(*on.grid.bounds)
+    runs_past = not frame.covers(geometry) and covered_share(geometry, frame) < _MIN_INSIDE
+    if runs_past:
+        yield f"it runs past the edge of {on.id}"
+    if defect.origin == "detected":
+        return
+    cover = on.cover_at(xy_layer := sample_points(geometry))
+    if not runs_past and (cover == Cover.OUTSIDE).mean() > 0.5:
+        yield f"it lies mostly where {on.id} has no picture"
+    on_others = (cover == Cover.OTHERS) & ~shapely.contains_xy(on.out_of_scope, xy_layer)
+    if defect.origin == "drawn" and on_others.mean() > 0.5:
+        yield f"it lies on a part of {on.id} that is another surface's"

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import rasterio.features
 import shapely
 from scipy import ndimage
 from shapely import Geometry
@@ -21,6 +20,7 @@ from fieldkit.survey.surface import SurveySurface
 _MAX_SLOPE = 1.5
 _STATIONS = 64  # where the slope is read along a line, or within an area
 _NEIGHBOURS = 4 * np.mgrid[-2:3, -2:3].reshape(2, -1).T  # in cells of the relief
+_STEPS = 2 * np.reshape([np.eye(2), -np.eye(2)], (4, 1, 2))  # either way along x and y, in cells
 _MIN_HOLLOW_SHARE = 0.2
 _DEEPEST_SLOT_M = 0.25  # the length of a brick. A loss that is deeper is also as wide
 _RING_CELLS, _ROUGHNESS_M = (2, 5), 0.05  # where the face round a hollow is read, and how uneven it may be
@@ -69,7 +69,8 @@ def _slopes(on: SurveySurface, xy_layer: Array) -> Array:
         return np.zeros_like(xy_layer)
     cell = on.relief[0].pixel
     near = (xy_layer[:, None] + cell * _NEIGHBOURS).reshape(-1, 2)
-    rises = np.column_stack([on.w_at(near + step) - on.w_at(near - step) for step in 2 * cell * np.eye(2)])
+    ahead, behind = on.w_at((near + cell * _STEPS).reshape(-1, 2)).reshape(2, 2, -1)
+    rises = (ahead - behind).T
     return np.clip(
         np.median(rises.reshape(len(xy_layer), -1, 2), axis=1) / (4 * cell), -_MAX_SLOPE, _MAX_SLOPE
     )
@@ -95,7 +96,9 @@ def _line_sizes(lines: Geometry, on: SurveySurface, width: Width | None) -> dict
 
 
 def _area_sizes(defect: Defect, outline: Geometry, on: SurveySurface) -> dict[str, float]:
-    stretch = np.sqrt(1 + (_slopes(on, sample_points(outline)) ** 2).sum(axis=1)).mean() if on.relief else 1
+    # Each slope is a median over its neighbours, so closer stations would add nothing.
+    count = min(outline.area / (4 * on.relief[0].pixel) ** 2, _STATIONS) if on.relief else 1
+    stretch = np.sqrt(1 + (_slopes(on, sample_points(outline, max(int(count), 4))) ** 2).sum(axis=1)).mean()
     sizes = {"area_m2": round(float(outline.area * stretch), 5)}
     if not on.hollows or defect.class_name in SUPERFICIAL_KEYS:
         return sizes
@@ -105,7 +108,8 @@ def _area_sizes(defect: Defect, outline: Geometry, on: SurveySurface) -> dict[st
     (left, bottom), (right, top) = grid.to_colrow(np.reshape(rim.bounds, (2, 2))).astype(int).tolist()
     box = Box(top, left, bottom, right).expand(2 * _RING_CELLS[1], grid.shape)
     hollow = depth_m[box.slices] > 0
-    inside = hollow & ~rasterio.features.geometry_mask([rim], box.shape, grid.part(box).transform)
+    inside = hollow.copy()
+    inside[hollow] = shapely.contains_xy(rim, grid.part(box).to_xy(np.argwhere(hollow)[:, ::-1]))
     depths_m, cell_m2 = depth_m[box.slices][inside], grid.pixel**2
     if len(depths_m) * cell_m2 < _MIN_HOLLOW_SHARE * outline.area:
         return sizes

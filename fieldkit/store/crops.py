@@ -119,10 +119,10 @@ class _Cropper:
             assert photo is not None
             crop = _from_photo(photo, colrow[camera.lens.margin_px(*colrow.T) > -1e4])
             return camera.name, np.ascontiguousarray(np.rot90(crop, upright_turns(camera)))
-        if not on.raster("ortho"):
+        if not (path := on.raster("ortho")):
             return None, None
         grid = grid_around(geometry.bounds, on.grid.pixel, _LEAST_PX, _MOST_PX)
-        rgba = self._orthos.at(on, grid.centres())
+        rgba = self._orthos.read(path, grid)
         box = Box.around(rgba[..., 3] == 255) if (rgba[..., 3] == 255).any() else Box(0, 0, *grid.shape)
         rgb = cv2.cvtColor(rgba[box.slices], cv2.COLOR_RGBA2RGB)
         return None, _draw_brackets(rgb, grid.part(box).to_colrow(np.reshape(geometry.bounds, (2, 2))))

@@ -25,7 +25,30 @@ class Orthophotos:
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
-        self._open: dict[SurveySurface, rasterio.DatasetReader] = {}
+        self._open: dict[tuple[Path, int | None], rasterio.DatasetReader] = {}
+
+    def read(self, path: Path, grid: Grid) -> Array:
+        """Resample a raster on to ``grid``, from the overview that suits. Empty parts are transparent."""
+        rgba = np.zeros((*grid.shape, 4), np.uint8)
+        try:
+            full = self._dataset(path)
+            level = sum(factor * full.res[0] <= 1.2 * grid.pixel for factor in full.overviews(1)) - 1
+            source = self._dataset(path, level) if level >= 0 else full
+            to_source = ~source.transform @ grid.transform
+            (left, top), (right, bottom) = to_source @ (0, 0), to_source @ grid.shape[::-1]
+            box = Box(int(top), int(left), int(bottom), int(right)).expand(3, source.shape)
+            if min(box.shape) <= 0:
+                return rgba
+            pixels = cv2.merge(
+                [*source.read((1, 2, 3), window=window(box)), source.read_masks(1, window=window(box))]
+            )
+        except RasterioError as error:
+            raise InputError(f"{path} cannot be read ({error}). Run 'fieldkit inspect' again.") from error
+        if to_source.a > 1.3:
+            pixels = cv2.GaussianBlur(pixels, (0, 0), 0.35 * to_source.a)
+        column, row = np.subtract(to_source @ (0.5, 0.5), (box.left + 0.5, box.top + 0.5))
+        matrix = np.array([[to_source.a, 0, column], [0, to_source.e, row]])
+        return cv2.warpAffine(pixels, matrix, grid.shape[::-1], rgba, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
     def at(self, surface: SurveySurface, xy_layer: Array) -> Array:
         """Sample RGBA at rows x columns x 2 evenly spaced positions, transparent off the picture."""
@@ -39,9 +62,7 @@ class Orthophotos:
             return np.zeros((*xy_layer.shape[:2], 4), np.uint8)
         rows, columns = (max(side // step, 1) for side in box.shape)
         with reading_raster(path):
-            if surface not in self._open:
-                self._open[surface] = self._stack.enter_context(rasterio.open(path))
-            bands = self._open[surface].read(
+            bands = self._dataset(path).read(
                 window=window(box), out_shape=(4, rows, columns), resampling=rasterio.enums.Resampling.average
             )
         scale = (columns / box.shape[1], rows / box.shape[0])
@@ -51,6 +72,11 @@ class Orthophotos:
     def whole(self, surface: SurveySurface, longest_px: int) -> tuple[Grid, Array]:
         grid = surface.grid.coarser(-(-max(surface.grid.shape) // longest_px))
         return grid, self.at(surface, grid.centres())
+
+    def _dataset(self, path: Path, level: int | None = None) -> rasterio.DatasetReader:
+        if (path, level) not in self._open:
+            self._open[path, level] = self._stack.enter_context(rasterio.open(path, overview_level=level))
+        return self._open[path, level]
 
 
 @contextmanager
@@ -82,27 +108,9 @@ def high_pass(rgba: Array) -> Array:
 
 
 def read_rgba(path: Path, grid: Grid) -> Array:
-    """Resample a raster on to ``grid``, from the overview that suits. Empty parts are transparent."""
-    rgba = np.zeros((*grid.shape, 4), np.uint8)
-    try:
-        with rasterio.open(path) as full:
-            level = sum(factor * full.res[0] <= 1.2 * grid.pixel for factor in full.overviews(1)) - 1
-        with small_cache(), rasterio.open(path, overview_level=level if level >= 0 else None) as source:
-            to_source = ~source.transform @ grid.transform
-            (left, top), (right, bottom) = to_source @ (0, 0), to_source @ grid.shape[::-1]
-            box = Box(int(top), int(left), int(bottom), int(right)).expand(3, source.shape)
-            if min(box.shape) <= 0:
-                return rgba
-            pixels = cv2.merge(
-                [*source.read((1, 2, 3), window=window(box)), source.read_masks(1, window=window(box))]
-            )
-    except RasterioError as error:
-        raise InputError(f"{path} cannot be read ({error}). Run 'fieldkit inspect' again.") from error
-    if to_source.a > 1.3:
-        pixels = cv2.GaussianBlur(pixels, (0, 0), 0.35 * to_source.a)
-    column, row = np.subtract(to_source @ (0.5, 0.5), (box.left + 0.5, box.top + 0.5))
-    matrix = np.array([[to_source.a, 0, column], [0, to_source.e, row]])
-    return cv2.warpAffine(pixels, matrix, grid.shape[::-1], rgba, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    """Read one window, as ``Orthophotos.read`` does."""
+    with open_orthophotos() as orthos:
+        return orthos.read(path, grid)
 
 
 def overview_grid(bounds: tuple[float, float, float, float], pixel: float, max_px: float) -> Grid:

@@ -78,7 +78,7 @@ class LabelPlacer:
         labels: list[Callout | None] = []
         for index, (text, anchor) in enumerate(zip(texts, anchors_mm, strict=True)):
             ways = orders[index, : inside[index].sum()]
-            way = next((way for way in ways if self._take(cells[index, way], anchor + _PATHS_MM[way])), None)
+            way = next((way for way in ways if self._take(cells[index, way], anchor, way)), None)
             if way is None:
                 labels.append(None)
             else:
@@ -86,13 +86,13 @@ class LabelPlacer:
                 labels.append(Callout(text, *(tuple(one.tolist()) for one in places)))
         return labels
 
-    def _take(self, box: Array, leader_mm: Array) -> bool:
+    def _take(self, box: Array, anchor_mm: Array, way: int) -> bool:
         """Record a label and its leader, and return True, unless something is in their way."""
         left, top, right, bottom = box.tolist()
-        if (under := self._taken[top:bottom, left:right]).any():
+        if np.count_nonzero(under := self._taken[top:bottom, left:right]):
             return False
-        columns, rows = _cells(leader_mm).T
-        if (self._taken[rows, columns] & (_LABEL | _LEADER)).any():
+        columns, rows = _cells(anchor_mm + _PATHS_MM[way]).T
+        if np.count_nonzero(self._taken[rows, columns] & (_LABEL | _LEADER)):
             return False
         under[:] = _LABEL
         self._taken[rows, columns] |= _LEADER

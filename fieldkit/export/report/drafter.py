@@ -1,8 +1,9 @@
 """This module draws a set of sheets for the report: each one's orthophoto, with its marks over it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ from fieldkit.export.register import Register
 from fieldkit.export.report.pictures import encode_jpeg, on_white
 from fieldkit.export.report.sheet import DrawingSheet, LegendItem, ScreenDrawing
 from fieldkit.export.report.svg import sheet_svg
-from fieldkit.survey.orthophotos import overview_grid, read_rgba
+from fieldkit.survey.orthophotos import Orthophotos, open_orthophotos, overview_grid, read_rgba
 from fieldkit.survey.surface import Cover, SurveySurface
 
 # The key sheets share a budget of pixels, and so do the bays, which keeps a report small enough to send.
@@ -38,7 +39,10 @@ _STATUSES = (LegendItem("Accepted", INK, "line"), LegendItem("Proposed, not conf
 
 def draw_sheets(register: Register, drawings: DrawingSet, remarks: Mapping[str, str]) -> list[DrawingSheet]:
     """Draw every sheet. Each surface's remark opens the notes of its key sheet."""
-    return [_draw_sheet(register, drawings, sheet, remarks[sheet.surface.id]) for sheet in drawings.sheets]
+    with open_orthophotos() as orthos:
+        return [
+            _draw_sheet(register, drawings, one, remarks[one.surface.id], orthos) for one in drawings.sheets
+        ]
 
 
 def finish_sheet(
@@ -64,17 +68,22 @@ def finish_sheet(
     )
 
 
-def read_orthophoto(surface: SurveySurface, grid: Grid, name: str = "ortho") -> Array:
+def read_orthophoto(
+    surface: SurveySurface, grid: Grid, name: str = "ortho", read: Callable[[Path, Grid], Array] = read_rgba
+) -> Array:
     """Return the picture as RGB on white. It is blank if the run stopped before there was one."""
     path = surface.raster(name)
-    return on_white(read_rgba(path, grid)) if path else np.full((*grid.shape, 3), 255, np.uint8)
+    return on_white(read(path, grid)) if path else np.full((*grid.shape, 3), 255, np.uint8)
 
 
-def _draw_sheet(register: Register, drawings: DrawingSet, sheet: Sheet, remark: str) -> DrawingSheet:
+def _draw_sheet(
+    register: Register, drawings: DrawingSet, sheet: Sheet, remark: str, orthos: Orthophotos
+) -> DrawingSheet:
     surface, view = sheet.surface, sheet.view
     searched = register.inspected_shares[surface.id] > 0
     grid = _picture_grid(sheet, drawings)
-    rgb, faded = _fade_others(surface, grid) if searched else (read_orthophoto(surface, grid), False)
+    rgb = read_orthophoto(surface, grid, read=orthos.read)
+    rgb, faded = _fade_others(rgb, surface, grid) if searched else (rgb, False)
     heading = describe_sheet(register, sheet, drawings, remark)
     if faded:
         entry = _FADED, lambda box: [Figure(shapely.box(*box), 0.1, MUTED, fill=_FADED_COLOUR)]
@@ -124,9 +133,9 @@ def _screen_legend(marks: Iterable[DefectMark]) -> list[LegendItem]:
     return [*items, *_STATUSES] if items else []
 
 
-def _fade_others(surface: SurveySurface, grid: Grid) -> tuple[Array, bool]:
+def _fade_others(rgb: Array, surface: SurveySurface, grid: Grid) -> tuple[Array, bool]:
     """Fade the fabric that shows here but was not searched here, which would otherwise look sound."""
-    rgb, (cover_grid, cover) = read_orthophoto(surface, grid), surface.coverage
+    cover_grid, cover = surface.coverage
     others = resample(cover == Cover.OTHERS, cover_grid, grid)
     pale = cv2.convertScaleAbs(rgb, alpha=0.5, beta=127.5)
     return cv2.copyTo(pale, others.view(np.uint8), rgb), bool(others.any())

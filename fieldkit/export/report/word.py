@@ -51,8 +51,9 @@ _TONES = {"body": "BodyText", "heading": "Heading2", "small": "SmallPrint", "cau
 _SIGNING_LINE = '<w:tcPr><w:tcBorders><w:bottom w:val="single" w:sz="4"/></w:tcBorders></w:tcPr>'
 
 
-def write_docx(document: Document, path: Path) -> None:
-    writer = _WordWriter(document)
+def write_docx(document: Document, pdf: Path, path: Path) -> None:
+    """The drawings are taken from ``pdf``, which is the same document."""
+    writer = _WordWriter(document, pdf)
     writer.add_cover()
     writer.add_contents()
     for index, section in enumerate(document.printed_sections):
@@ -61,8 +62,8 @@ def write_docx(document: Document, path: Path) -> None:
 
 
 class _WordWriter:
-    def __init__(self, document: Document) -> None:
-        self.document, self.file = document, _blank_file(document)
+    def __init__(self, document: Document, pdf: Path) -> None:
+        self.document, self.file, self._pdf = document, _blank_file(document), pdf
         self._tables, self._pictures, self._lists = count(1), count(1), count(100)
         self._headings = [self._new_list(kind, "%1") for kind in ("decimal", "upperLetter")]
         self._page: tuple[tuple[float, float], bool] | None = None  # its size, and whether it has a footer
@@ -105,7 +106,8 @@ class _WordWriter:
 
     def _add_sheets(self, section: Section, title: str, number: str) -> None:
         """Each sheet covers its page at its true size. The heading lies under the first, for the contents."""
-        for index, (sheet, jpeg) in enumerate(zip(section.sheets, sheet_jpegs(section.sheets), strict=True)):
+        jpegs = sheet_jpegs(section.sheets, self._pdf)
+        for index, (sheet, jpeg) in enumerate(zip(section.sheets, jpegs, strict=True)):
             has_turned = self._use_page(sheet.page_mm, has_footer=False)
             graphic = self._picture(jpeg, sheet.page_mm).graphic.xml
             anchor = page_anchor(graphic, next(self._pictures), sheet.title, sheet.page_mm)

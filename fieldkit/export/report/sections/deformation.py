@@ -10,7 +10,7 @@ import numpy as np
 import rasterio.features
 import shapely
 
-from fieldkit.align.georeference import PLUMB_DEG
+from fieldkit.align.alignment import PLUMB_DEG
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid
 from fieldkit.export.drawings.annotation import draw_grid
@@ -187,5 +187,8 @@ def _legend(edges_mm: Array, profile_scale: float) -> list[LegendEntry]:
     return [
         *((text, partial(band_sample, band)) for band, text in enumerate(texts)),
         (f"Section at 1:{profile_scale:g} across; outwards is to the right", profile_sample),
-        ("Grey: not plain face", lambda box: [Figure(shapely.box(*box), 0.1, MUTED, fill="#c4c4c4")]),
+        (
+            "Bare picture: not plain face, and not measured",
+            lambda box: [Figure(shapely.box(*box), 0.1, MUTED, fill="#c4c4c4")],
+        ),
     ]
