@@ -23,11 +23,11 @@ _DIRECTIONS = np.tile(np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]), (len(_L
 _REACH_MM = np.repeat(_LENGTHS_MM, len(_TURNS))
 _LEADERS_MM = _DIRECTIONS * _REACH_MM[:, None]
 _SIDES = (_DIRECTIONS / np.abs(_DIRECTIONS).max(axis=1, keepdims=True)).round(3)
-# Leaders may meet close to their anchors, or two marks in one place could not both have one.
 _PATHS_MM = [
-    np.arange(1.5, reach, _CELL_MM / 2)[:, None] * direction
+    np.arange(0, reach, _CELL_MM / 2)[:, None] * direction
     for reach, direction in zip(_REACH_MM, _DIRECTIONS, strict=True)
 ]
+_SHARED = 6  # Leaders may meet in their first few steps, or two marks in one place could not both have one.
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,13 @@ class LabelPlacer:
         if np.count_nonzero(under := self._taken[top:bottom, left:right]):
             return False
         columns, rows = _cells(anchor_mm + _PATHS_MM[way]).T
-        if np.count_nonzero(self._taken[rows, columns] & (_LABEL | _LEADER)):
+        crossed = self._taken[rows, columns]
+        if np.count_nonzero(crossed & _LABEL) or np.count_nonzero(crossed[_SHARED:] & _LEADER):
             return False
         under[:] = _LABEL
-        self._taken[rows, columns] |= _LEADER
-        self._taken[rows, columns + 1] |= _LEADER  # or another could slip through between two diagonal cells
+        self._taken[rows, columns] |= _ANCHOR
+        for shift in (0, 1):  # Through a line one cell wide, another could slip between two diagonal cells.
+            self._taken[rows[_SHARED:], columns[_SHARED:] + shift] |= _LEADER
         return True
 
 

@@ -16,7 +16,7 @@ from fieldkit.export.drawings.figures import WHITE, Figure, HatchLines
 from fieldkit.export.drawings.outlines import Shapes, stations
 
 POINT, LINE, AREA = range(3)  # a shape's dimensions
-PROPOSED_DASHES_MM = (1.3, 0.8)
+PROPOSED_DASHES_MM = (1.3, 1.0)
 GLYPH_SPACING_MM = 3.6
 _DARKEST_GREY = 90  # of 255: a lighter line is lost in a black and white print
 
