@@ -39,7 +39,8 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
             written.append(into / "tender.xlsx")
             write_tender(register, written[-1])
         for sheet, name in (("plan", "plan.dxf"), ("elevation", "elevations.dxf")):
-            if surfaces := [one for one in survey.surfaces.values() if one.sheet == sheet]:
+            surfaces = [one for one in survey.surfaces.values() if one.sheet == sheet]
+            if surfaces and not register.close_ups:
                 written.append(into / name)
                 write_dxf(register, surfaces, written[-1])
         if model := build_model(register):

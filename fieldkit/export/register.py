@@ -29,6 +29,7 @@ class Register:
         self.settings = report_settings(survey)
         self.sought = survey.searched_classes
         self.scaled = survey.frame.scaled
+        self.close_ups = survey.record.settings.close_ups  # They get a photo schedule, and no drawings.
         self.searched = inspected_share(survey.surfaces.values()) > 0
         found = group_by((defect for defect in survey.defects if defect.counted), lambda d: d.surface)
         self.on = {name: sorted(found.get(name, []), key=_left_edge) for name in survey.surfaces}
@@ -48,14 +49,17 @@ class Register:
         """Return the defect's number, or its place in the schedule if it has never been stored."""
         return defect.number or self._numbers[id(defect)]
 
-    def reference(self, defect: Defect) -> Reference:
-        """Return the drawing that numbers the defect, and the grid square there."""
-        return self.drawings.references[self.number(defect)]
+    def reference(self, defect: Defect) -> Reference | str:
+        """Return the drawing that numbers the defect, and the grid square there. A close-up has none."""
+        return "" if self.close_ups else self.drawings.references[self.number(defect)]
 
     @cached_property
     def drawings(self) -> DrawingSet:
-        marks = {name: [*map(self._mark, defects)] for name, defects in self.on.items()}
+        marks = {name: self.marks_on(name) for name in self.on}
         return DrawingSet(self.survey, marks, self.settings.drawing_paper)
+
+    def marks_on(self, name: str) -> list[DefectMark]:
+        return [*map(self._mark, self.on[name])]
 
     def _mark(self, defect: Defect) -> DefectMark:
         style = self.class_colour(defect), self.class_title(defect), defect.status != "accepted"

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import lru_cache
 from pathlib import PureWindowsPath
 
 import shapely
@@ -41,10 +42,11 @@ def plural(number: int, noun: str) -> str:
 
 def join_names(names: Sequence[str], limit: int = 6) -> str:
     if len(names) > limit:
-        names = [*names[: limit - 1], f"{len(names) - limit + 1} more"]
+        names = [*names[: limit - 1], f"{len(names) - limit + 1:,} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
+@lru_cache(4096)  # The same few titles come up for every defect.
 def one_line(text: str | None) -> str:
     return " ".join(UNPRINTABLE.sub(" ", text or "").split())
 

@@ -18,7 +18,8 @@ from report.test_documents import poppler
 from fieldkit.export.deliverables import write_reports
 from fieldkit.export.register import Register
 from fieldkit.export.report.columns import merge_rows
-from fieldkit.export.report.document import Bullets, Headlines, Text
+from fieldkit.export.report.document import Bullets, Document, Headlines, ReportTable, Section, Text
+from fieldkit.export.report.pdf import write_pdf
 from fieldkit.export.report.prose import parse_prose
 from fieldkit.export.report.sections.condition import condition_section
 from fieldkit.export.report.sections.summary import summary_section
@@ -169,10 +170,24 @@ def test_no_letter_of_typed_text_is_lost(text):
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.text("aW寺 \n", max_size=60), min_size=1, max_size=10))
 def test_rows_that_share_a_cell_stay_level_and_whole(notes):
-    numbers, words = merge_rows([[str(n), f"{n}{note}"] for n, note in enumerate(notes)], [10, 25])
-    starts = [
-        [(i, line[0]) for i, line in enumerate(one.split("\n")) if line[:1].isdigit()]
-        for one in (numbers, words)
-    ]
-    assert starts[0] == starts[1] and len(starts[0]) == len(notes)
-    assert re.findall("[aW寺]", words) == re.findall("[aW寺]", "".join(notes))
+    bands = list(merge_rows([[str(n), f"{n}{note}"] for n, note in enumerate(notes)], [10, 25]))
+    numbers, words = (
+        [
+            (i, j, line[0])
+            for i, one in enumerate(column)
+            for j, line in enumerate(one.split("\n"))
+            if line[:1].isdigit()
+        ]
+        for column in zip(*bands, strict=True)
+    )
+    assert numbers == words and len(numbers) == len(notes)
+    assert re.findall("[aW寺]", str(bands)) == re.findall("[aW寺]", "".join(notes))
+
+
+def test_a_very_long_table_keeps_every_row_whole_and_level(tmp_path):
+    rows = [[str(n), f"left{n}" + "\nbelow" * (n % 7 == 0), "", f"right{n}"] for n in range(2600)]
+    section = Section("Schedule", [ReportTable(["No.", "One", "Two", "Three"], "rwlr", rows)])
+    write_pdf(Document("Trial", "", [], None, None, [section], {}), tmp_path / "long.pdf")
+    pages = poppler("pdftotext", "-layout", tmp_path / "long.pdf", "-").decode().split("\f")[1:-1]
+    assert re.findall(r"(\d+) +left\1 +right\1\n", "".join(pages)) == [row[0] for row in rows]
+    assert all("Three" in page for page in pages)

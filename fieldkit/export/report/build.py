@@ -14,7 +14,8 @@ from fieldkit.export.report.document import Document, Section, ViewerEntry
 from fieldkit.export.report.drafter import read_orthophoto
 from fieldkit.export.report.photos import screen_photos
 from fieldkit.export.report.pictures import encode_jpeg
-from fieldkit.export.report.sections import SECTIONS
+from fieldkit.export.report.sections import CLOSE_UP_SECTIONS, SECTIONS
+from fieldkit.export.report.sections.photo_schedule import screen_pictures
 from fieldkit.export.wording import format_date, shorten
 from fieldkit.store.paths import Locations
 from fieldkit.survey.authored import LABELS, MAX_LINE
@@ -41,8 +42,9 @@ def survey_document(register: Register) -> Document:
         "Imagery": (format_date(flown) if flown else "Undated") * bool(settings.address),
         "Findings": review_state(register),
     }
-    sections = [build(register) for build in SECTIONS]
-    return build_document(register, settings.address or imagery, facts, sections, entries)
+    sections = [build(register) for build in (CLOSE_UP_SECTIONS if register.close_ups else SECTIONS)]
+    document = build_document(register, settings.address or imagery, facts, sections, entries)
+    return replace(document, screen_pictures=screen_pictures(register)) if register.close_ups else document
 
 
 def build_document(

@@ -1,15 +1,17 @@
 """This module gives a table's columns their widths, so that no writer has to measure every cell."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 
 from fieldkit.export.report.document import ReportTable, Section, Tag
 
 _EM_MM = 8 * 25.4 / 72  # Tables are set in 8 points.
 _PADDING_MM = 3.4
 _MAX_UNWRAPPED_MM = 38
-_MAX_UNBROKEN = 600  # characters
+_MAX_UNBROKEN = 350  # characters
+_LINES_IN_BAND = 10
 # These are widths in Arial, rounded up. A character that is not listed may be as wide as it is high.
 _WIDTHS_EM = {
     letter: width
@@ -52,15 +54,21 @@ def column_widths_mm(table: ReportTable, total_mm: float) -> list[float]:
     return [width + spare * share / sum(wanted) for width, share in zip(least, wanted, strict=True)]
 
 
-def merge_rows(rows: Sequence[Sequence[str | Tag]], widths_mm: Sequence[float]) -> list[str]:
-    """Return several rows as one, broken into lines here so that each row starts level in every column."""
-    columns: list[list[str]] = [[] for _ in widths_mm]
+def merge_rows(rows: Iterable[Sequence[str | Tag]], widths_mm: Sequence[float]) -> Iterator[list[str]]:
+    """Yield bands of several rows, broken into lines here so that each row starts level in every column."""
+    band: list[tuple[str, ...]] = []  # its lines, each across all columns
     for row in rows:
         cells = [_wrap(cell_text(cell), width) for cell, width in zip(row, widths_mm, strict=True)]
-        height = max(map(len, cells))
-        for column, lines in zip(columns, cells, strict=True):
-            column += [*lines, *[""] * (height - len(lines))]
-    return ["\n".join(column).rstrip() for column in columns]
+        band += zip_longest(*cells, fillvalue="")
+        if len(band) >= _LINES_IN_BAND:
+            yield _join_lines(band)
+            band = []
+    if band:
+        yield _join_lines(band)
+
+
+def _join_lines(band: Sequence[Sequence[str]]) -> list[str]:
+    return ["\n".join(column).rstrip() for column in zip(*band, strict=True)]
 
 
 @lru_cache(4096)

@@ -30,8 +30,9 @@ def defect_facts(register: Register, defect: Defect) -> Facts:
     """Return all that the report says of a defect: where and what it is, the opinion, and the evidence."""
     evidence = [_ORIGINS.get(defect.origin, defect.origin)]
     evidence += [f"seen in {plural(defect.views, 'photo')}"] if defect.views else []
+    reference = register.reference(defect)
     facts = [
-        ("Location", f"{register.surface_title(defect.surface)}, sheet/grid {register.reference(defect)}"),
+        ("Location", register.surface_title(defect.surface) + f", sheet/grid {reference}" * bool(reference)),
         ("Element", defect.element),
         *_size_facts(defect, register.survey.surfaces[str(defect.surface)].grid.pixel),
         ("Severity", defect.severity and severity(defect) + ", suggested by its size" * is_suggested(defect)),

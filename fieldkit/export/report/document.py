@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from fieldkit.export.report.sheet import DrawingSheet
+from fieldkit.export.report.sheet import DrawingSheet, ScreenDrawing
 
 Facts: TypeAlias = list[tuple[str, str]]  # names and values
 
@@ -116,6 +116,16 @@ class ViewerEntry:
 
 
 @dataclass(frozen=True)
+class ScreenPicture:
+    """The HTML viewer shows this in the place of a drawing sheet."""
+
+    title: str
+    caution: str
+    jpeg: bytes
+    screen: ScreenDrawing
+
+
+@dataclass(frozen=True)
 class Document:
     title: str
     subtitle: str
@@ -125,6 +135,7 @@ class Document:
     sections: list[Section]
     entries: dict[int, ViewerEntry]  # by the number of the mark
     footer: str = ""
+    screen_pictures: Sequence[ScreenPicture] = ()
 
     @property
     def printed_sections(self) -> list[Section]:

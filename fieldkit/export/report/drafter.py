@@ -100,7 +100,7 @@ def _draw_sheet(
     )
     if sheet.bay:
         return finished
-    legend = _screen_legend(sheet.marks)
+    legend = screen_legend(sheet.marks)
     legend += [LegendItem("Not inspected", UNSEEN_COLOUR, "hatch")] * bool(unseen)
     legend += [LegendItem(_FADED, _FADED_COLOUR, "area")] * faded
     north = faces_north(register, sheet)
@@ -127,7 +127,7 @@ def _draw_marks(sheet: Sheet, drawings: DrawingSet) -> Iterator[Figure]:
         yield from drawings.symbols[kind].figures(sheet.view.shapes_to_mm(groups[kind, proposed]), proposed)
 
 
-def _screen_legend(marks: Iterable[DefectMark]) -> list[LegendItem]:
+def screen_legend(marks: Iterable[DefectMark]) -> list[LegendItem]:
     kinds = sorted({(mark.legend, mark.colour, mark.kind[1]) for mark in marks})
     items = [LegendItem(text, colour, ("point", "line", "area")[size]) for text, colour, size in kinds]
     return [*items, *_STATUSES] if items else []

@@ -10,7 +10,7 @@ const byId = (id) => document.getElementById(id);
 const { entries, drawings } = JSON.parse(byId("defects").textContent);
 const numbers = Object.keys(entries).map(Number);
 const places = new Map(drawings.flatMap((drawing) => drawing.marks.map((mark) => [mark.number, { drawing, mark }])));
-const pictureOf = (drawing) => document.querySelectorAll(".sheet img")[drawing.sheet];
+const pictureOf = (drawing) => document.querySelectorAll(".screen-picture, .sheet img")[drawing.sheet];
 const currentDrawing = () => drawings[byId("drawing").selectedIndex];
 let passing = new Set(numbers);
 let chosen = null;

@@ -8,11 +8,12 @@ import shapely
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid
-from fieldkit.export.drawings.outlines import Shapes, label_anchors, lines_and_rings
+from fieldkit.export.drawings.outlines import label_anchors, vertices
+from fieldkit.export.report.document import ScreenPicture
 from fieldkit.export.report.sheet import DrawingSheet, ScreenDrawing
 
 
-def explorer_data(sheets: Sequence[DrawingSheet]) -> list[dict[str, Any]]:
+def explorer_data(sheets: Sequence[DrawingSheet | ScreenPicture]) -> list[dict[str, Any]]:
     """Return each sheet that shows a whole surface. Positions are in the pixels of its picture."""
     return [
         {
@@ -23,7 +24,7 @@ def explorer_data(sheets: Sequence[DrawingSheet]) -> list[dict[str, Any]]:
             "pixelM": screen.grid.pixel if screen.scaled else None,
             "north": screen.north,
             "legend": screen.legend,
-            "unseen": _path(lines_and_rings(_in_pixels(screen.unseen, screen.grid))),
+            "unseen": _paths(_in_pixels(np.array([screen.unseen], object), screen.grid))[0],
             "marks": _marks(screen),
         }
         for index, sheet in enumerate(sheets)
@@ -42,21 +43,25 @@ def _marks(screen: ScreenDrawing) -> list[dict[str, Any]]:
             "colour": mark.colour,
             "dashed": mark.dashed,
             "shape": ("point", "line", "area")[dimensions],
-            "path": _path(lines_and_rings(shape) if dimensions else shapely.get_parts(shape)),
+            "path": path,
             "box": box,
             "anchor": anchor,
         }
-        for mark, shape, dimensions, box, anchor in zip(
-            marks, shapes, shapely.get_dimensions(shapes), boxes, anchors, strict=True
+        for mark, path, dimensions, box, anchor in zip(
+            marks, _paths(shapes), shapely.get_dimensions(shapes), boxes, anchors, strict=True
         )
     ]
 
 
-def _in_pixels(shapes: Shapes, grid: Grid) -> Any:
+def _in_pixels(shapes: Array, grid: Grid) -> Array:
     return shapely.simplify(shapely.transform(shapes, lambda xy: grid.to_colrow(xy) + 0.5), 0.5)
 
 
-def _path(parts: Array) -> str:
-    """Return SVG path data. Each part ends in a step of no length, which makes a point into a dot."""
-    runs = (shapely.get_coordinates(part).round(1).ravel().tolist() for part in parts)
-    return "".join(f"M{' '.join(map(str, run))}h0" for run in runs)
+def _paths(shapes: Array) -> list[str]:
+    """Return each shape's SVG path data. A part ends in a step of no length, which makes a point a dot."""
+    outlines = np.where(shapely.get_dimensions(shapes) == 2, shapely.boundary(shapes), shapes)
+    parts, owners = shapely.get_parts(outlines, return_index=True)
+    paths = [""] * len(shapes)
+    for owner, xy in zip(owners, vertices(parts), strict=True):
+        paths[owner] += f"M{' '.join(map(str, xy.round(1).ravel().tolist()))}h0" * bool(len(xy))
+    return paths

@@ -27,7 +27,7 @@ def write_html(document: Document, path: Path) -> None:
     page = templates.get_template("report.html").stream(
         document=document,
         page_sizes=list(dict.fromkeys(sheet.page_mm for sheet in sheets)),
-        drawings=explorer_data(sheets),
+        drawings=explorer_data([*document.screen_pictures, *sheets]),
         next_table=count(1).__next__,
         viewer_script=read_viewer_script(),
     )

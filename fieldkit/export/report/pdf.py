@@ -16,9 +16,9 @@ from fieldkit.export.report.columns import column_widths_mm, is_long, merge_rows
 from fieldkit.export.report.document import Document, ReportTable, Section
 
 # Typst holds about 10 kB for each cell. In a report with more rows than this, long tables are set as a
-# ledger, with several rows to a cell and a rule between the groups.
+# ledger, with several rows to a cell and a rule between those bands.
 _MAX_RULED_ROWS = 2500
-_LEDGER_GROUP = 10
+_LEAST_LEDGER_ROWS = 50
 
 
 def write_pdf(document: Document, path: Path) -> None:
@@ -58,7 +58,11 @@ def _write_sources(document: Document, folder: Path) -> None:
             ]
         return fields
 
-    text = json.dumps(replace(document, sections=sections, entries={}), default=to_json, ensure_ascii=False)
+    text = json.dumps(
+        replace(document, sections=sections, entries={}, screen_pictures=()),
+        default=to_json,
+        ensure_ascii=False,
+    )
     (folder / "document.json").write_text(text, encoding="utf-8", errors="replace")
     for template in files(__package__).iterdir():
         if template.name.endswith(".typ"):
@@ -68,7 +72,7 @@ def _write_sources(document: Document, folder: Path) -> None:
 def _lay_out(table: ReportTable, width_mm: float, is_crowded: bool) -> dict[str, Any]:
     """Return the table with the widths of its columns, and with each row as a style and its cells."""
     widths = column_widths_mm(table, width_mm)
-    usual = "ledger" if is_crowded and len(table.rows) > 5 * _LEDGER_GROUP else "plain"
+    usual = "ledger" if is_crowded and len(table.rows) >= _LEAST_LEDGER_ROWS else "plain"
 
     def style_of(index: int) -> str:
         return "total" if index in table.totals else "long" if is_long(table.rows[index]) else usual
@@ -76,9 +80,6 @@ def _lay_out(table: ReportTable, width_mm: float, is_crowded: bool) -> dict[str,
     rows: list[tuple[str, Any]] = []
     for style, indices in groupby(range(len(table.rows)), style_of):
         run = [table.rows[index] for index in indices]
-        if style == "ledger":
-            starts = range(0, len(run), _LEDGER_GROUP)
-            run = [merge_rows(run[start : start + _LEDGER_GROUP], widths) for start in starts]
-        rows += [(style, row) for row in run]
+        rows += [(style, row) for row in (merge_rows(run, widths) if style == "ledger" else run)]
     shown = {"head": table.head, "columns": table.columns, "caption": table.caption}
     return shown | {"kind": "ReportTable", "widths_mm": widths, "rows": rows}

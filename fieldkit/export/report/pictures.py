@@ -1,6 +1,7 @@
 """This module frames, annotates and encodes the report's pictures."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -10,10 +11,14 @@ from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid
+from fieldkit.export.drawings.labels import LABEL_TEXT_MM, LabelPlacer
+from fieldkit.export.drawings.outlines import label_anchors
 from fieldkit.export.drawings.paper import length_label, round_length
+from fieldkit.export.drawings.symbols import DefectMark
 from fieldkit.export.report.document import ReportPicture
 
 _CLOSE_UP_SHAPE = (420, 560)
+_NUMBERED_WIDTH_MM = 112  # on paper
 _MIN_CLOSE_UP_PX = 120  # of the orthophoto, across: fewer would be only a blur
 
 
@@ -47,6 +52,27 @@ def draw_outline(rgb: Array, grid: Grid, geometry: Geometry, colour: str) -> Arr
     for paint, thickness in (("white", 5), (colour, 3)):
         cv2.polylines(marked, lines, True, ImageColor.getrgb(paint), thickness, cv2.LINE_AA, shift=4)
     return marked
+
+
+def draw_numbers(rgb: Array, grid: Grid, marks: Sequence[DefectMark]) -> Array:
+    """Number the marks, each on a leader, in lettering of the size that the drawings have."""
+    px_per_mm, image = rgb.shape[1] / _NUMBERED_WIDTH_MM, Image.fromarray(rgb)
+    page_mm = _NUMBERED_WIDTH_MM, rgb.shape[0] / px_per_mm
+    shapes = np.array([mark.geometry for mark in marks], object)
+    shapes_mm = shapely.transform(shapes, lambda xy: grid.to_colrow(xy) / px_per_mm)
+    anchors_mm = label_anchors(shapes_mm).clip(0, page_mm)
+    texts, placer = [str(mark.number) for mark in marks], LabelPlacer(page_mm, shapes_mm, anchors_mm)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(LABEL_TEXT_MM * px_per_mm)
+    for label in filter(None, placer.place(texts, anchors_mm, (1, 1, page_mm[0] - 1, page_mm[1] - 1))):
+        leader, box, centre = (
+            [px_per_mm * mm for mm in places]
+            for places in ((*label.anchor_mm, *label.end_mm), label.box_mm, label.centre_mm)
+        )
+        pen.line(leader, "white", 5)
+        pen.line(leader, "black", 2)
+        pen.rectangle(box, "white", "black", 2)
+        pen.text((centre[0], centre[1]), label.text, "black", font, "mm")
+    return np.asarray(image)
 
 
 def stamp_text(rgb: Array, words: str) -> Array:

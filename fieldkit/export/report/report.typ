@@ -46,13 +46,21 @@
   set par(leading: 0.55em)
   let sides = it.columns.clusters().map(letter => if letter == "r" { right } else { left })
   let shown(value) = if type(value) == str { value } else { tag(value) }
-  let cells((style, values)) = values.zip(sides).map(((value, side)) => {
-    if style == "long" { shown(value) }
-    else if style == "total" { table.cell(breakable: false, fill: wash, strong(shown(value))) }
-    // The lines of a ledger are already broken. If one broke again, its column would fall out of step.
-    else if style == "ledger" { table.cell(inset: (repr(side.inv()): -100mm), value) }
-    else { table.cell(breakable: false, shown(value)) }
-  })
+  let widths = it.widths_mm.map(width => width * 1mm)
+  // A band of a ledger has its lines already broken, and its columns are placed without being measured.
+  let band(texts) = table.cell(colspan: texts.len(), breakable: false, block(
+    width: 100%, height: calc.max(..texts.map(words => words.split("\n").len())) * 1.27em - 0.55em,
+    for (x, words) in texts.enumerate().filter(((_, words)) => words != "") {
+      let others = if sides.at(x) == left { widths.slice(0, x) } else { widths.slice(x + 1).map(width => -width) }
+      place(top + sides.at(x), dx: others.sum(default: 0mm), words)
+    },
+  ))
+  let cells((style, values)) = if style == "ledger" { band(values) } else {
+    values.map(value => {
+      if style == "total" { table.cell(breakable: false, fill: wash, strong(shown(value))) }
+      else { table.cell(breakable: style == "long", shown(value)) }
+    })
+  }
   if it.caption != "" {
     block(above: 6mm, below: 1mm, sticky: true, text(9pt, accent, strong[
       #table-number.step()Table #context table-number.display(). #it.caption
@@ -61,7 +69,7 @@
   // Fixed edges keep lines level, whichever font a letter comes from.
   set text(top-edge: 0.72em, bottom-edge: 0em)
   block(breakable: it.rows.len() > 6 or it.rows.any(row => row.first() in ("long", "ledger")), table(
-    columns: it.widths_mm.map(width => width * 1mm),
+    columns: widths,
     align: (x, y) => sides.at(x) + (if y == 0 { bottom } else { top }),
     inset: (x: 1.5mm, y: 1.7mm),
     stroke: (_, y) => (bottom: if y == 0 { 0.8pt + accent } else { 0.3pt + rule }),
@@ -90,7 +98,7 @@
 #let card(it) = block(breakable: false, width: 100%, stroke: (top: 0.5pt + rule), inset: (top: 2.6mm), above: 3.4mm, {
   block(below: 2.6mm, [#text(10pt, strong(it.title)) #h(1fr) #it.tags.map(tag).join(h(1.2mm))])
   let details = if it.facts.len() > 0 { (text(8pt, facts(it.facts, gap: 1.8mm, names: 21mm)),) } else { () }
-  let width = if it.facts.len() > 0 { 90mm / it.pictures.len() } else { 1fr }
+  let width = if it.facts.len() == 0 { 1fr } else if it.pictures.len() == 1 { 112mm } else { 45mm }
   grid(
     columns: (width,) * it.pictures.len() + (1fr,) * details.len(), column-gutter: 2.5mm,
     ..it.pictures.map(picture), ..details,

@@ -46,7 +46,7 @@ from fieldkit.export.report.word_markup import (
 
 _A4_MM = (210.0, 297.0)
 _MARGIN_MM = 18
-_CARD_PICTURES_MM = 94  # together, beside the facts
+_CARD_PICTURE_MM = {1: 114, 2: 47}  # beside the facts, by how many there are
 _TONES = {"body": "BodyText", "heading": "Heading2", "small": "SmallPrint", "caution": "Caution"}
 _SIGNING_LINE = '<w:tcPr><w:tcBorders><w:bottom w:val="single" w:sz="4"/></w:tcBorders></w:tcPr>'
 
@@ -145,7 +145,7 @@ class _WordWriter:
         return [paragraph("Caption", run("Table ") + number + run(f". {words}"))]
 
     def _card(self, card: Card, width_mm: float) -> list[str]:
-        each_mm = (_CARD_PICTURES_MM if card.facts else width_mm) / len(card.pictures)
+        each_mm = _CARD_PICTURE_MM[len(card.pictures)] if card.facts else width_mm / len(card.pictures)
         cells = [
             paragraph("Normal", self._inline(one.jpeg, one.caption, (each_mm - 2, 150)))
             + paragraph("PictureCaption", run(one.caption))

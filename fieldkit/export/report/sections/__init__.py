@@ -7,6 +7,7 @@ from fieldkit.export.report.sections.deformation import deformation_section
 from fieldkit.export.report.sections.drawings import drawings_section
 from fieldkit.export.report.sections.method import method_section
 from fieldkit.export.report.sections.notable_defects import notable_defects_section
+from fieldkit.export.report.sections.photo_schedule import photo_schedule_section
 from fieldkit.export.report.sections.previews import previews_section
 from fieldkit.export.report.sections.quantities import quantities_section
 from fieldkit.export.report.sections.schedule import schedule_section
@@ -27,6 +28,18 @@ SECTIONS = (
     schedule_section,
     drawings_section,
     deformation_section,
+    previews_section,
+    method_section,
+)
+CLOSE_UP_SECTIONS = (
+    summary_section,
+    brief_section,
+    recommendations_section,
+    photo_schedule_section,
+    quantities_section,
+    works_section,
+    coverage_section,
+    signature_section,
     previews_section,
     method_section,
 )

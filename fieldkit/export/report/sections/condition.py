@@ -52,10 +52,14 @@ def line_lengths_m(register: Register, defects: Sequence[Defect]) -> dict[str, f
     return {name: sum(line.length_m or 0 for line in groups.get(name, [])) for name in names}
 
 
+def grade_tag(grade: str) -> Tag:
+    return Tag(grade, _GRADE_COLOURS[grade])
+
+
 def _grade(register: Register, name: str) -> tuple[str | Tag, str]:
     """Return a surface's class and its basis. Where the surveyor gave a class, ours is not shown."""
     if grade := register.survey.surfaces[name].grade:
-        return Tag(grade, _GRADE_COLOURS[grade]), "The surveyor's judgement"
+        return grade_tag(grade), "The surveyor's judgement"
     condition = register.conditions[name]
     label = condition.label if condition.grade is None else f"Suggested:\n{condition.label}"
     return label, condition.reason[:1].upper() + condition.reason[1:]

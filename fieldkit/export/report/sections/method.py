@@ -3,6 +3,7 @@
 from collections import Counter
 
 from fieldkit.export.register import Register, inspected_share
+from fieldkit.export.report.defects import is_suggested
 from fieldkit.export.report.document import Bullets, Particulars, ReportBlock, ReportTable, Section, Text
 from fieldkit.export.wording import (
     NONE,
@@ -33,11 +34,13 @@ def method_section(register: Register) -> Section:
         Text(_describe_source(record) + _DETECTION * register.searched + _describe_review(register)),
         Particulars([("Source", source_name(register.survey)), *accuracy_facts(register.survey)]),
     ]
+    if corrections := [shorten(words, 400) for words in record.corrections.values()]:
+        blocks += [Text("Corrections by the surveyor", "heading"), Bullets(corrections)]
     blocks += _residuals(record)
     blocks += _photo_alignment(register.survey)
     blocks += _unplaced_fabric(register.survey)
     blocks += _lean_and_bulge(register.survey)
-    if register.scaled and (register.searched or register.defects):
+    if (register.scaled and register.searched) or any(map(is_suggested, register.defects)):
         blocks += _grading(register)
     notes = strip_folders(record.warnings, record.inputs.values())
     notes += [f"{one.name} was not used: {one.note}" for one in record.photos if not one.used]
@@ -49,6 +52,10 @@ def method_section(register: Register) -> Section:
 
 
 def _describe_source(record: RunRecord) -> str:
+    if record.settings.close_ups:
+        return (
+            f"The survey was made from {plural(len(record.surfaces), 'picture')}, each searched on its own."
+        )
     if not (photos := record.photos):
         return "The survey was made from an existing image or point cloud, whose geometry is taken as given."
     return (

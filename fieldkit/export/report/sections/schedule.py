@@ -1,6 +1,6 @@
 """This section lists every defect that counts, surface by surface, with where to find it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from fieldkit.export import wording
 from fieldkit.export.register import Register
@@ -19,24 +19,32 @@ def schedule_section(register: Register) -> Section | None:
     if not register.defects:
         return None
     lead = "A defect keeps its number in every issue. Sheet/grid gives its drawing, and its square there."
-    lead += " A severity marked * is suggested by size alone." * any(map(is_suggested, register.defects))
-    blocks: list[ReportBlock] = [Text(lead)]
+    blocks: list[ReportBlock] = [Text(lead + explain_severity(register.defects))]
     for name, here in register.on.items():
-        blocks += _table(register, here).under(f"Defects on {register.surface_title(name)}")
+        table = _table({register.number(defect): _cells(register, defect) for defect in here})
+        blocks += table.under(f"Defects on {register.surface_title(name)}")
     return Section("Schedule of defects", blocks, landscape=True, appendix=True)
 
 
-def _table(register: Register, defects: Sequence[Defect]) -> ReportTable:
-    """Return a table in order of number, without the columns that would be empty."""
-    defects = sorted(defects, key=register.number)
-    rows = [_cells(register, defect) for defect in defects]
-    head = [name for name in _COLUMNS if any(row[name] for row in rows)]
-    return ReportTable(
-        head,
-        "".join(_COLUMNS[name] for name in head),
-        [[row[name] for name in head] for row in rows],
-        numbers=[*map(register.number, defects)],
-    )
+def explain_severity(defects: Sequence[Defect]) -> str:
+    return " A severity marked * is suggested by size alone." * any(map(is_suggested, defects))
+
+
+def narrow_schedule(register: Register, defects: Sequence[Defect]) -> ReportTable:
+    """Return the schedule for an upright page, with all of the surveyor's words in one column."""
+    rows = {register.number(defect): _cells(register, defect) for defect in defects}
+    for row in rows.values():
+        named = [f"{name}: {words}" for name in ("Element", "Cause", "Action") if (words := row.pop(name))]
+        row["Notes"] = "\n".join(filter(None, [*named, str(row["Notes"])]))
+    return _table(rows)
+
+
+def _table(rows: Mapping[int, Mapping[str, str | Tag]]) -> ReportTable:
+    """Return the rows in order of number, without the columns that would be empty."""
+    numbers = sorted(rows)
+    head = [name for name in _COLUMNS if any(row.get(name) for row in rows.values())]
+    cells = [[rows[number][name] for name in head] for number in numbers]
+    return ReportTable(head, "".join(_COLUMNS[name] for name in head), cells, numbers=numbers)
 
 
 def _cells(register: Register, defect: Defect) -> dict[str, str | Tag]:

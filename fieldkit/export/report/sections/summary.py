@@ -83,7 +83,10 @@ def _cautions(register: Register) -> Iterator[str]:
             f"Outlined on earlier imagery, and not yet rechecked: {plural(outdated, 'finding')}. "
             "Their lengths, areas and any gauged widths date from then."
         )
-    if not register.scaled:
+    if register.close_ups and not register.scaled:
+        unscaled = [one for one in register.survey.surfaces.values() if one.record.pixel_size_m is None]
+        yield f"No sizes are given for the defects in {plural(len(unscaled), 'picture')} with no scale."
+    elif not register.scaled:
         yield "This survey has no scale. Nothing in it is measured, and no grade is suggested."
 
 
@@ -92,6 +95,8 @@ def _headlines(register: Register) -> Headlines:
     figures = [("Defects", f"{len(defects):,}")]
     if any(defect.urgency for defect in defects):
         figures.append(("Immediate or urgent", f"{sum(defect.urgency in PRESSING for defect in defects):,}"))
+    if register.close_ups:  # Pictures may overlap, and are no measure of how much was inspected.
+        return Headlines([("Pictures", f"{len(register.survey.surfaces):,}"), *figures])
     if not register.scaled:
         commonest = sorted(group_by(defects, register.class_title).items(), key=lambda item: -len(item[1]))
         return Headlines([*figures, *((title, f"{len(some):,}") for title, some in commonest[:3])])
@@ -117,7 +122,8 @@ def _findings(register: Register) -> Iterator[str]:
     if repaired := len(register.defects) - len(defects):
         yield f"Repaired, and so in the schedule but in none of these figures: {plural(repaired, 'defect')}."
     yield from _tile_counts(register)
-    if not register.settings.summary:  # A suggestion must not argue with the surveyor's opinion.
+    # A suggestion must not argue with the surveyor's opinion, or rest on a hand-picked picture.
+    if not (register.settings.summary or register.close_ups):
         yield from _worst_conditions(register)
     if widest := max((d for d in defects if d.widest_mm), key=lambda d: d.widest_mm or 0, default=None):
         yield (
@@ -185,7 +191,9 @@ def _coverage(register: Register) -> Iterator[str]:
         "the elevations": [one for one in surfaces if one.sheet != "plan"],
         "the plan": [one for one in surfaces if one.sheet == "plan"],
     }
-    if shares := [f"{percent(inspected_share(some))} of {name}" for name, some in parts.items() if some]:
+    if register.close_ups:
+        yield "Only what the pictures show was inspected. The condition of the rest is unknown."
+    elif shares := [f"{percent(inspected_share(some))} of {name}" for name, some in parts.items() if some]:
         yield f"Inspected: {join_names(shares)}. The condition of the rest is unknown."
     unsearched = [one for one in surfaces if not inspected_share([one])]
     if reasons := [f"{wording.surface_title(one)}: {why_unsearched(one)}" for one in unsearched]:
@@ -204,6 +212,6 @@ def _describe_search(register: Register) -> str:
     words = f"Automatic detection searched for: {'; '.join(sought) or 'nothing'}."
     pixels_mm = [1000 * s.grid.pixel for s in register.survey.surfaces.values() if inspected_share([s])]
     if not register.scaled:
-        return f"{words} A crack finer than one pixel of the orthophoto cannot be detected."
+        return f"{words} A crack finer than one pixel cannot be detected."
     span = " to ".join(dict.fromkeys(figure(end(pixels_mm), 0) for end in (min, max)))
     return f"{words} The finest detectable crack is about {span} mm wide, which is one pixel."
