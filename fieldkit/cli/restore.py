@@ -22,15 +22,28 @@ _tiles = partial(Option, rich_help_panel="For --method tiles")
 _diffusion = partial(Option, rich_help_panel="For --method diffusion")
 
 _SOURCE_HELP = "A folder that 'fieldkit inspect' wrote, or one image."
-_METHOD_HELP = "How to fill the damage: hybrid, diffusion or tiles."
+_METHOD_HELP = "How to fill the damage: structure, hybrid, diffusion or tiles."
+_TREATMENT_HELP = (
+    "Show every repair as: reconstruction, tratteggio, neutral, render, matching_render, repointing or "
+    "cleaning."
+)
+_GUIDES_HELP = "Lines that say what to copy, mirror or follow: a text file, or a layer from QGIS."
 
 
 def restore(
     source: Annotated[Path, Argument(metavar="OUT|IMAGE", help=_SOURCE_HELP)],
     method: Annotated[
-        Literal["hybrid", "diffusion", "tiles"],
+        Literal["structure", "hybrid", "diffusion", "tiles"],
         Option(metavar="NAME", case_sensitive=False, help=_METHOD_HELP),
-    ] = "hybrid",
+    ] = "structure",
+    treatment: Annotated[
+        Literal[
+            "reconstruction", "tratteggio", "neutral", "render", "matching_render", "repointing", "cleaning"
+        ]
+        | None,
+        Option(metavar="NAME", case_sensitive=False, help=_TREATMENT_HELP),
+    ] = None,
+    guides: Annotated[Path | None, Option(metavar="FILE", help=_GUIDES_HELP)] = None,
     model: Annotated[Path | None, model_option(help="Your own inpainter, as an ONNX file.")] = None,
     profile: Annotated[
         str | None, Option(metavar="NAME", help="Take the settings from this profile or TOML file.")
@@ -73,7 +86,7 @@ def restore(
     """Show how a wall could look after repair. The result is synthetic."""
     from fieldkit import pipeline
     from fieldkit.pipeline.restore_request import choose_restore_settings, choose_tile_method
-    from fieldkit.restore import Outputs, Request, restore_image
+    from fieldkit.restore import Method, Outputs, Request, restore_image
     from fieldkit.restore.previews import preview_files
 
     if not source.exists():
@@ -91,18 +104,21 @@ def restore(
             raise InputError(f"Say where to write the restored copy of {source}, as in -o restored.tif.")
 
     class_names = classes.lower().replace(",", " ").split() if classes else None
-    settings = choose_restore_settings(source, profile, class_names)
+    settings = choose_restore_settings(source, profile, class_names, treatment)
     request = Request(settings, candidates=candidates, pick=pick, workers=workers)
-    chosen = _load_diffusion(checkpoint, lora, sampling) if method == "diffusion" else request.method
+    chosen = _load_diffusion(checkpoint, lora, sampling) if method == "diffusion" else Method(method)
     chosen = choose_tile_method(source, profile, generator, workers) if method == "tiles" else chosen
     request = replace(request, method=replace(chosen, model=model))
 
     if output:
-        restoration = restore_image(source, mask, output, request, grow=grow, overwrite=overwrite)
+        restoration = restore_image(
+            source, mask, output, request, guides=guides, grow=grow, overwrite=overwrite
+        )
         _print_restoration(Outputs.beside(output), restoration)
         return
     surface_ids = [name.lower() for name in surface or ()]
-    for name, restoration in pipeline.restore(source, request, surface_ids, overwrite=overwrite).items():
+    made = pipeline.restore(source, request, surface_ids, guides=guides, overwrite=overwrite)
+    for name, restoration in made.items():
         _print_restoration(preview_files(source, name), restoration)
     stdout.print(f"Before and after: {source / 'report.html'}")
 
@@ -123,9 +139,17 @@ def _load_diffusion(checkpoint: str | None, lora: Path | None, sampling: dict[st
 
 
 def _print_restoration(outputs: "Outputs", restoration: "Restoration") -> None:
+    from fieldkit.restore.fills import TREATMENT_TITLES
+    from fieldkit.restore.outputs import read_fills
+
     stdout.print(
         f"Wrote {outputs.restored}: {restoration.invented_px:,} px invented, as {outputs.invented.name} shows"
     )
+    for fill in read_fills(outputs.fills)[:1]:
+        stdout.print(
+            f"  The largest fill: {TREATMENT_TITLES[fill.treatment].lower()}, from {fill.describe_means()}."
+        )
+        stdout.print(f"  {outputs.fills.name} says how each fill was made.")
     if restoration.tiles:
         stdout.print(
             f"  Tiles put back: {restoration.tiles:,}. {outputs.sources.name} says where each came from."

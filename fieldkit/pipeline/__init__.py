@@ -2,7 +2,7 @@
 
 from fieldkit.pipeline.job import Options
 from fieldkit.pipeline.profile import Profile, load_profile
-from fieldkit.pipeline.rebuild import learn, report, restore
+from fieldkit.pipeline.rebuild import learn, remake_preview, report, restore
 from fieldkit.pipeline.redo import redo
 from fieldkit.pipeline.restoration import restore_settings
 from fieldkit.pipeline.run import inspect
@@ -14,6 +14,7 @@ __all__ = [
     "learn",
     "load_profile",
     "redo",
+    "remake_preview",
     "report",
     "restore",
     "restore_settings",

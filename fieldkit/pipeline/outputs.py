@@ -65,7 +65,13 @@ def write_outputs(
     survey = survey if layers_only else record_lean_and_bulge(survey)
     survey, surfaces = replace(survey, defects=_write_defects(database, survey, review)), survey.surfaces
     if layers_only:
-        survey, staying = _hold_documents(survey, manifest.record, draft, earlier)
+        survey, staying = (
+            update_previews(survey, draft, earlier, before, asked, workers, is_rebuild=True, only_asked=True)
+            if asked
+            else hold_previews(survey, earlier)
+        )
+        survey, documents = _hold_documents(survey, manifest.record, draft, earlier)
+        staying += documents
     else:
         survey, staying = update_previews(
             survey, draft, earlier, before, asked, workers, is_rebuild=is_rebuild
@@ -113,8 +119,7 @@ def _write_defects(database: Database, survey: Survey, review: Review) -> list[D
 def _hold_documents(
     survey: Survey, before: RunRecord, draft: Draft, earlier: Files
 ) -> tuple[Survey, list[str]]:
-    """Return the survey with its documents and previews marked as stale, and the names of their files."""
-    survey, staying = hold_previews(survey, earlier)
+    """Return the survey with its documents marked as stale, and the names of their files."""
     documents = [name for name in DOCUMENTS if name in earlier and (draft.out / name).is_file()]
     stale = documents + ["the restoration previews"] * any(
         one.stale for one in survey.record.previews.values()
@@ -122,7 +127,7 @@ def _hold_documents(
     if stale:
         warn(f"Out of date until you run 'fieldkit report {draft.out}': {', '.join(stale)}.")
     record = survey.record.replace(stale_documents=bool(documents), reported=before.reported)
-    return replace(survey, record=record), [*staying, *documents, *[LOGO_FILE] * (LOGO_FILE in earlier)]
+    return replace(survey, record=record), [*documents, *[LOGO_FILE] * (LOGO_FILE in earlier)]
 
 
 def _keep_saved_projects(draft: Draft, earlier: Files) -> dict[str, str | None]:

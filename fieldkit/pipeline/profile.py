@@ -3,7 +3,7 @@
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError, model_validator
 
@@ -18,6 +18,7 @@ from fieldkit.ortho.settings import OrthoSettings
 from fieldkit.restore import RestoreSettings
 from fieldkit.surfaces.settings import SurfaceSettings
 from fieldkit.survey.catalogue import Catalogue, defines_own_growth
+from fieldkit.survey.defect import UNCLASSIFIED
 from fieldkit.tilework.richness import RichnessSettings
 from fieldkit.tilework.settings import TileSettings
 
@@ -47,6 +48,12 @@ class Profile(Catalogue):
             superficial = [name for name in SUPERFICIAL_KEYS if name != Label.GROWTH.key]
             return given | {"report": {"condition_superficial": superficial} | given.get("report", {})}
         return given
+
+    @model_validator(mode="after")
+    def _check_treatments(self) -> Self:
+        if unknown := self.restore.treatments.keys() - {*self.classes, *self.repairs, UNCLASSIFIED}:
+            raise ValueError(f"restore.treatments: '{min(unknown)}' is neither a class nor a repair code")
+        return self
 
 
 def shipped_profiles() -> dict[str, str]:

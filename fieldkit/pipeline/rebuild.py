@@ -17,14 +17,16 @@ from fieldkit.core.overwrite import OutputGuard
 from fieldkit.detect.area_head import AreaHead
 from fieldkit.detect.head_file import HEAD_SUFFIX, is_head_file, read_head, write_head
 from fieldkit.features.encoder import load_encoder
+from fieldkit.pipeline.guides import GUIDES_FILE, check_guides, import_guides, list_guides
 from fieldkit.pipeline.learning import Learning, learn_from_review
 from fieldkit.pipeline.outputs import write_outputs
 from fieldkit.pipeline.profile import Profile, load_profile
 from fieldkit.pipeline.record import apply_profile
-from fieldkit.pipeline.restoration import PreviewRequest
+from fieldkit.pipeline.restoration import PreviewRequest, usual_request
 from fieldkit.restore import Request, Restoration
 from fieldkit.restore.previews import restoration_from_record
 from fieldkit.review.edits import read_review
+from fieldkit.review.folder import read_results
 from fieldkit.store.crops import drop_stale_crops
 from fieldkit.store.entries import Review
 from fieldkit.store.geopackage import Database, is_open_elsewhere, open_geopackage
@@ -77,9 +79,22 @@ def report(
 
 
 def restore(
-    out: str | Path, request: Request, surfaces: Collection[str] = (), *, overwrite: bool = False
+    out: str | Path,
+    request: Request,
+    surfaces: Collection[str] = (),
+    *,
+    guides: str | Path | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Restoration]:
-    """Make the previews of the ``surfaces`` named, or of all, from the defects as reviewed, and report."""
+    """Make the previews of the ``surfaces`` named, or of all, from the defects as reviewed, and report.
+
+    The guides in the file ``guides`` are stored with the survey, and apply from then on.
+    """
+    if guides or Path(out, GUIDES_FILE).is_file():
+        survey = read_results(out)
+        if guides:
+            import_guides(survey, Path(guides), surfaces)
+        check_guides(survey, [one for one in list_guides(survey) if one.surface in surfaces or not surfaces])
     previews = _rebuild(Path(out), None, PreviewRequest(request, surfaces), overwrite).record.previews
     made = {
         name: restoration_from_record(one)
@@ -90,6 +105,16 @@ def restore(
         if caution := restoration.describe_large_holes():
             warn(f"{name}: {caution}")
     return made
+
+
+def remake_preview(out: str | Path, surface_id: str) -> Restoration:
+    """Make one surface's usual preview again, from its defects and guides. The documents are not rebuilt."""
+    with _open_folder(Path(out), None, overwrite=False) as folder:
+        asked = PreviewRequest(usual_request(folder.survey), [surface_id], is_chosen=False)
+        previews = folder.write(folder.survey, folder.review, asked, layers_only=True).record.previews
+    if surface_id not in previews:
+        raise InputError(f"Defects cover all of {surface_id}, so there is nothing to restore it from.")
+    return restoration_from_record(previews[surface_id])
 
 
 def learn(

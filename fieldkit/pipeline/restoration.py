@@ -7,17 +7,26 @@ from pathlib import Path
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
+from fieldkit.pipeline.guides import list_guides
 from fieldkit.pipeline.profile import load_profile
 from fieldkit.restore import Method, Request, RestoreSettings
 from fieldkit.restore.damage import NoIntactPixelsError
+from fieldkit.restore.guides import PixelGuide
 from fieldkit.restore.inpainter import Inpainter
-from fieldkit.restore.previews import is_current, preview_files, preview_names, select_defects, write_preview
+from fieldkit.restore.previews import (
+    defects_to_fill,
+    is_current,
+    preview_files,
+    preview_names,
+    select_defects,
+    write_preview,
+)
 from fieldkit.restore.tiles import tile_method
 from fieldkit.review.folder import open_review
 from fieldkit.store.ownership import Files, is_changed
 from fieldkit.store.paths import Locations
 from fieldkit.store.transaction import Draft
-from fieldkit.survey.defect import UNCLASSIFIED, Defect
+from fieldkit.survey.defect import UNCLASSIFIED
 from fieldkit.survey.record import PreviewRecord, RunRecord
 from fieldkit.survey.survey import Survey
 from fieldkit.tilework.settings import TileSettings
@@ -29,6 +38,7 @@ class PreviewRequest:
 
     request: Request
     surfaces: Collection[str] = ()
+    is_chosen: bool = True  # Otherwise the previews are the usual ones, which follow later edits.
 
 
 def restore_settings(out: Path) -> RestoreSettings:
@@ -64,17 +74,20 @@ def update_previews(
     workers: int | None,
     *,
     is_rebuild: bool,
+    only_asked: bool = False,
 ) -> tuple[Survey, list[str]]:
     """Draft the previews that are ordered, missing or stale, and name the files of those that stay.
 
     ``before`` are the previews on the folder's record. One that a person chose or retouched is never
     replaced unasked: it stays while its orthophoto does, marked as stale if the defects have changed.
+    With ``only_asked``, all others stay too.
     """
     theirs = {name for name, one in before.items() if one.chosen or _is_retouched(name, draft.out, earlier)}
+    guides = _read_guides(survey)
     previews = {
-        name: one.replace(stale=not is_current(one, _defects_on(name, survey)))
-        for name, one in before.items()
-        if _is_kept(name, one, survey, name in theirs, is_rebuild)
+        name: one
+        for name, one in _mark_stale(before, survey, guides).items()
+        if _is_kept(name, one, survey, only_asked or name in theirs, is_rebuild)
     }
     requests = dict.fromkeys(_asked_surfaces(asked, survey), asked.request) if asked else {}
     draft.require_unchanged((file for name in requests for file in preview_names(name)), earlier, "restore")
@@ -83,10 +96,10 @@ def update_previews(
             draft.spared.update(preview_names(name))
         elif previews[name].stale:
             warn(
-                f"Your preview of {name} is kept, but its defects have changed since. 'fieldkit restore' "
-                "makes a new one."
+                f"Your preview of {name} is kept, but its defects have changed since, or its guides. "
+                "'fieldkit restore' makes a new one."
             )
-    usual = _default_requests(survey, before if is_rebuild else {}, workers)
+    usual = {} if only_asked else _default_requests(survey, before if is_rebuild else {}, workers)
     requests = {name: request for name, request in usual.items() if name not in previews} | requests
     previews = {name: one for name, one in previews.items() if name not in requests}
     staying = [
@@ -108,8 +121,11 @@ def update_previews(
         surface, inpainter = survey.surfaces[name], inpainters[request.method.model]
         try:
             sheet = preview_files(draft.out, name).sheet
-            entry = write_preview(places[name], surface, _defects_on(name, survey), request, inpainter, sheet)
-            previews[name] = entry.replace(chosen=bool(asked and request is asked.request), stale=False)
+            defects = defects_to_fill(survey, name)
+            entry = write_preview(places[name], surface, defects, guides[name], request, inpainter, sheet)
+            previews[name] = entry.replace(
+                chosen=bool(asked and asked.is_chosen and request is asked.request), stale=False
+            )
         except NoIntactPixelsError:
             warn(f"Defects cover all of {name}, so it has no restoration preview.")
     surfaces = {
@@ -124,16 +140,29 @@ def update_previews(
 
 def hold_previews(survey: Survey, earlier: Files) -> tuple[Survey, list[str]]:
     """Leave every preview as it is, marked as stale if its defects have changed, and name their files."""
-    previews = {
-        name: one.replace(stale=not is_current(one, _defects_on(name, survey)))
-        for name, one in survey.record.previews.items()
-    }
+    previews = _mark_stale(survey.record.previews, survey, _read_guides(survey))
     staying = [file for name in previews for file in preview_names(name) if file in earlier]
     return replace(survey, record=survey.record.replace(previews=previews)), staying
 
 
-def _defects_on(name: str, survey: Survey) -> list[Defect]:
-    return [one for one in survey.defects if one.counted and one.surface == name and one.shape != "point"]
+def _read_guides(survey: Survey) -> dict[str, list[PixelGuide]]:
+    """Return each surface's stored guides. A spoilt file must not stop a run, so it only gets a warning."""
+    guides: dict[str, list[PixelGuide]] = {name: [] for name in survey.surfaces}
+    try:
+        for guide in (guide for guide in list_guides(survey) if guide.surface in guides):
+            guides[guide.surface].append(guide.in_pixels(survey))
+    except InputError as error:
+        warn(f"{error} Until that is mended, previews are made without some or all of the guides.")
+    return guides
+
+
+def _mark_stale(
+    previews: Mapping[str, PreviewRecord], survey: Survey, guides: Mapping[str, list[PixelGuide]]
+) -> dict[str, PreviewRecord]:
+    return {
+        name: one.replace(stale=not is_current(one, defects_to_fill(survey, name), guides.get(name, [])))
+        for name, one in previews.items()
+    }
 
 
 def _is_retouched(name: str, out: Path, earlier: Files) -> bool:
@@ -146,28 +175,33 @@ def _is_kept(name: str, preview: PreviewRecord, survey: Survey, is_theirs: bool,
     if name not in survey.surfaces or not restored.is_file():
         return False
     if is_rebuild:
-        return is_theirs or is_current(preview, _defects_on(name, survey))
+        return is_theirs or not preview.stale
     old, new = restored.with_name("ortho.tif"), survey.surfaces[name].raster("ortho")
     return bool(is_theirs and new and old.is_file() and filecmp.cmp(old, new, shallow=False))
+
+
+def usual_request(survey: Survey, workers: int | None = None) -> Request:
+    """Return the request that the folder's own settings make."""
+    tiles = _tiles_of(survey)
+    method = tile_method(tiles, workers=workers) if tiles.enabled else Method()
+    return Request(_settings_of(survey.record), method, workers=workers)
 
 
 def _default_requests(
     survey: Survey, before: Mapping[str, PreviewRecord], workers: int | None
 ) -> dict[str, Request]:
     """Return a request for each damaged surface that gets a preview by default, or that had one."""
-    settings, tiles = _settings_of(survey.record), _tiles_of(survey)
-    method = tile_method(tiles, workers=workers) if tiles.enabled else Method()
+    usual = usual_request(survey, workers)
+    settings = usual.settings
     by_default, requests = settings.previews and survey.record.settings.until == "deliver", {}
     for name, surface in survey.surfaces.items():
         classes = tuple(before[name].classes) if name in before else settings.classes
         if (
             (by_default or name in before)
             and surface.raster("ortho")
-            and select_defects(_defects_on(name, survey), classes)
+            and select_defects(defects_to_fill(survey, name), classes)
         ):
-            requests[name] = Request(
-                settings.model_copy(update={"classes": classes}), method, workers=workers
-            )
+            requests[name] = replace(usual, settings=settings.model_copy(update={"classes": classes}))
     return requests
 
 

@@ -16,7 +16,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.read.systems import MAX_COORDINATE
 
 # GDAL also reads formats that name other files or servers, which a drawing has no need to.
-_SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".kml", ".dxf")
+VECTOR_SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".kml", ".dxf")
 # pyogrio raises UnboundLocalError when a coordinate system is not UTF-8.
 _READ_ERRORS = (ProjError, GEOSException, ValueError, UnboundLocalError)
 
@@ -26,6 +26,7 @@ class VectorLayer:
     path: Path | str  # or, for what was not drawn in a file, a name for messages
     crs: CRS | None
     parts: list[Geometry]
+    labels: tuple[str, ...] = ()  # each part's value in the column that was asked for
 
     @property
     def on_sheet(self) -> bool:
@@ -59,13 +60,22 @@ def _parts(parts: Array, kind: str) -> list[Geometry]:
     return [part for part in parts if part.geom_type == kind]
 
 
-def read_vector_layers(path: Path, kind: str) -> list[VectorLayer]:
-    """Return each layer's parts of one ``kind``: "Polygon" or "LineString"."""
+def _labels(path: Path, shapes: Array, columns: dict[str, Array], column: str | None) -> tuple[str, ...]:
+    if not column:
+        return ()
+    if (values := {name.lower(): cells for name, cells in columns.items()}.get(column)) is None:
+        raise InputError(f"{path} has no column '{column}'. Add it, and fill it in for each line.")
+    lines = (_parts(shapely.get_parts(shapely.get_parts(shape)), "LineString") for shape in shapes)
+    return tuple(str(value or "") for value, parts in zip(values, lines, strict=True) for _ in parts)
+
+
+def read_vector_layers(path: Path, kind: str, column: str | None = None) -> list[VectorLayer]:
+    """Return each layer's parts of one ``kind``: "Polygon" or "LineString". ``column`` labels lines."""
     # pyogrio loads geopandas, which takes a second that most runs need not spend.
     import pyogrio.raw
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    if not path.is_file() or path.suffix.lower() not in _SUFFIXES:
+    if not path.is_file() or path.suffix.lower() not in VECTOR_SUFFIXES:
         raise InputError(f"{path}: give an existing GeoPackage, GeoJSON, Shapefile, KML or DXF file.")
     drawings = []
     # pyogrio takes these signs for those of an archive or a URL, but passes GDAL's own paths on untouched.
@@ -73,7 +83,9 @@ def read_vector_layers(path: Path, kind: str) -> list[VectorLayer]:
     try:
         for layer, geometry_type in pyogrio.list_layers(source):
             if geometry_type:
-                meta, _, wkb, _ = pyogrio.raw.read(source, layer=layer, columns=[], force_2d=True)
+                meta, _, wkb, cells = pyogrio.raw.read(
+                    source, layer=layer, columns=None if column else [], force_2d=True
+                )
                 if not _has_valid_coordinates(shapes := shapely.from_wkb(wkb, on_invalid="ignore")):
                     raise InputError(f"{path}: a corner lies at an impossible place. Draw that shape again.")
                 # Repairing an outline that crosses itself can nest its parts in a collection.
@@ -82,7 +94,8 @@ def read_vector_layers(path: Path, kind: str) -> list[VectorLayer]:
                     crs = CRS(meta["crs"]) if meta["crs"] else None
                     # GeoJSON that names no system is read as degrees, whatever its numbers.
                     in_metres = crs and crs.is_geographic and np.abs(shapely.total_bounds(parts)).max() > 360
-                    drawings.append(VectorLayer(path, None if in_metres else crs, parts))
+                    labels = _labels(path, repaired, dict(zip(meta["fields"], cells, strict=True)), column)
+                    drawings.append(VectorLayer(path, None if in_metres else crs, parts, labels))
     except (DataSourceError, DataLayerError, *_READ_ERRORS) as error:
         raise InputError(f"{path} cannot be read as a GIS file. Save it again from QGIS.") from error
     if not drawings:

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
@@ -24,6 +25,17 @@ def paste(target: Array, target_box: Box, values: Array, box: Box, where: Array)
 
 def translate(box: Box, down: int, across: int) -> Box:
     return Box(box.top + down, box.left + across, box.bottom + down, box.right + across)
+
+
+def pad(box: Box, margin: int) -> Box:
+    """Return the box with a margin round it, which may reach past the picture."""
+    return Box(box.top - margin, box.left - margin, box.bottom + margin, box.right + margin)
+
+
+def bounding_box(area_px: Geometry, shape: tuple[int, int]) -> Box:
+    """Return the box round as much of an area as lies on a picture of this shape."""
+    left, top, right, bottom = (int(edge) for edge in area_px.bounds)
+    return intersect(Box(top, left, bottom + 1, right + 1), Box(0, 0, *shape))
 
 
 def feather_weights(core: Box, part: Box, fade_px: int) -> Array:
@@ -55,3 +67,20 @@ def masked_mean(values: Array, where: Array, side_px: int) -> Array:
     weight = where.astype(np.float32)[..., None]
     total, share = (np.atleast_3d(cv2.blur(part, (side_px, side_px))) for part in (values * weight, weight))
     return total / np.maximum(share, 1e-6)
+
+
+def blur_where(values: Array, weight: Array, sigma: float) -> Array:
+    """Return the local mean of each band of ``values``, in which each pixel counts by its ``weight``."""
+    weight, side = weight.astype(np.float32), (2 * round(1.2 * sigma) + 1,) * 2
+    total = np.atleast_3d(values) * weight[..., None]
+    for _ in range(2):
+        total, weight = (cv2.blur(one, side, borderType=cv2.BORDER_CONSTANT) for one in (total, weight))
+    return np.atleast_3d(total) / np.maximum(weight, 1e-4)[..., None]
+
+
+def spread_labels(labels: Array) -> Array:
+    """Give each zero the value of the nearest pixel that is not zero, of which there must be one."""
+    nearest = cv2.distanceTransformWithLabels(
+        (labels == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
+    return labels[labels != 0][nearest - 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -13,13 +13,14 @@ from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.errors import InputError
 from fieldkit.core.tasks import run_tasks
 from fieldkit.restore import rim
-from fieldkit.restore.boxes import hole_depth, paste
+from fieldkit.restore.boxes import distance_to, hole_depth, paste, spread_labels
 from fieldkit.restore.method import DamagedWall, Inlay
 from fieldkit.restore.prefill import downsample_known, membrane_fill
 
 BLOCK_PX = 1024
 _OVERVIEW_CELLS = 2e6
 _DONOR_PX = 384
+_SURROUNDING_CELLS = 4
 _MAX_EXACT_DEPTH_PX = 256  # from the rim: a deeper hole is sized on the overview alone
 
 
@@ -61,6 +62,38 @@ class DamageMap:
         place = np.array([[step, 0, (box.left + 0.5) * step - 0.5], [0, step, (box.top + 0.5) * step - 0.5]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(self.colour, place, box.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+
+    def expand_cells(self, cells: Array, box: Box) -> Array:
+        """Return the value of each pixel's cell."""
+        rows, columns = (np.arange(span.start, span.stop) // self.cell_px for span in box.slices)
+        return cells[np.ix_(rows, columns)]
+
+    @cached_property
+    def parts(self) -> Array:
+        """Return the number, from 1, of the connected part of the damage in each cell."""
+        return ndimage.label(self.share > 0, np.ones((3, 3)))[0]
+
+    def read_surrounding_colour(self, box: Box) -> Array:
+        """Return one colour for each part of the damage: the median of the wall round it."""
+        return self._surrounding_colours[self.expand_cells(self.parts, box)]
+
+    @cached_property
+    def _surrounding_colours(self) -> Array:
+        numbers = np.arange(self.parts.max() + 1)
+        around = spread_labels(self.parts) * (distance_to(self.parts > 0) <= _SURROUNDING_CELLS)
+        around[(self.share > 0.5) & ~self.known] = 0
+        return np.column_stack([ndimage.median(band, around, numbers) for band in cv2.split(self.colour)])
+
+    def may_hold_hole(self, box: Box, wider_px: int) -> bool:
+        """Return False if the overview shows that no hole in the box can be so wide."""
+        cell_px = self.cell_px
+        cells = self.share[
+            box.top // cell_px : box.bottom // cell_px + 1, box.left // cell_px : box.right // cell_px + 1
+        ]
+        whole = int(wider_px / 2**0.5 / cell_px) - 1  # cells along a side of the square in its circle
+        return whole < 1 or bool(
+            cv2.erode((cells > 0.95).view(np.uint8), np.ones((whole, whole), np.uint8)).any()
+        )
 
     def damaged_area_px(self, square_px: int) -> int:
         """Return the total area of the squares of a grid that touch damage."""
@@ -150,10 +183,20 @@ def _scan_block(
     no_data_px = int(np.count_nonzero((marked & ~valid)[block.within(outer).slices]))
     marked = (rim.grow_over_rim(rgb, valid, marked & ~inlaid) if wall.grow else marked) | inlaid
     rgb, valid, marked = (part[block.within(outer).slices] for part in (rgb, valid, marked & valid))
-    size = -(-block.shape[1] // cell_px), -(-block.shape[0] // cell_px)
-    colour, known = downsample_known(rgb, valid & ~marked, size, least_share=1e-6)
-    share = cv2.resize(marked.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    # The last block is padded to whole cells, so that each pixel lies in the cell that its position gives.
+    below, beside = (-side % cell_px for side in block.shape)
+    rgb, sound, padded = (
+        cv2.copyMakeBorder(part.view(np.uint8), 0, below, 0, beside, cv2.BORDER_REPLICATE)
+        for part in (rgb, _sound_if_any(valid & ~marked, wall.spared(block)), marked)
+    )
+    size = padded.shape[1] // cell_px, padded.shape[0] // cell_px
+    colour, known = downsample_known(rgb, sound, size, least_share=1e-6)
+    share = cv2.resize(padded.astype(np.float32), size, interpolation=cv2.INTER_AREA)
     return marked, np.dstack([colour / 255, known, share]), no_data_px
+
+
+def _sound_if_any(known: Array, spared: Array) -> Array:
+    return sound if (sound := known & ~spared).any() else known
 
 
 def inlay_mask(inlays: Sequence[Inlay], box: Box) -> Array:

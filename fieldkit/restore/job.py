@@ -13,13 +13,24 @@ from fieldkit.core.messages import warn
 from fieldkit.core.overwrite import OutputGuard
 from fieldkit.core.tasks import worker_count
 from fieldkit.read.native_image import NativeImage
-from fieldkit.restore.candidate import Candidate, fill_candidate
-from fieldkit.restore.damage import DamageMap, Hole, inlay_mask, map_damage
+from fieldkit.restore.candidate import Candidate
+from fieldkit.restore.damage import Hole, map_damage
+from fieldkit.restore.filling import fill_candidate
+from fieldkit.restore.fills import TreatmentMap
+from fieldkit.restore.guide_checks import check_guide
+from fieldkit.restore.guide_files import read_image_guides
 from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.masks import mask_from_image
 from fieldkit.restore.method import DamagedWall, Method, Request, empty_mask
-from fieldkit.restore.outputs import SHEET_COMMENT_PREFIX, Outputs, read_sheet_comment, write_sources
+from fieldkit.restore.outputs import (
+    SHEET_COMMENT_PREFIX,
+    Outputs,
+    read_sheet_comment,
+    write_fills,
+    write_sources,
+)
 from fieldkit.restore.ranking import Score, rank_candidates, select_crops, write_contact_sheet
+from fieldkit.restore.structure.pieces import find_pieces
 from fieldkit.restore.writing import check_format, write_invented, write_restored
 from fieldkit.write.pictures import require_picture_name
 
@@ -61,11 +72,16 @@ def restore_wall(
     numbers = list(range(1, request.candidates + 1)) if request.candidates > 1 else [request.pick or 1]
     inlays = {number: method.inlay(wall, number) if method.inlay else () for number in numbers}
     damage = map_damage(wall, inlays[numbers[0]], workers)
+    plan = TreatmentMap(wall, damage, request.settings.choose_treatment())
+    variants = [method.copies_to_skip(number) for number in numbers]
+    pieces = find_pieces(plan, request.settings.grain_from_px, variants, workers)
     with scratch_beside(outputs.restored) as scratch:
-        candidates = {number: Candidate(wall, damage, inlays[number], number, scratch) for number in numbers}
-        for candidate in candidates.values():
-            fill_candidate(candidate, request, inpainter, workers)
-        scores, comment = [], SHEET_COMMENT_PREFIX + _fill_digest(damage, request, inpainter)
+        candidates = {
+            number: Candidate(wall, damage, inlays[number], own, number, scratch)
+            for number, own in zip(numbers, pieces, strict=True)
+        }
+        fills = {n: fill_candidate(one, plan, request, inpainter, workers) for n, one in candidates.items()}
+        scores, comment = [], SHEET_COMMENT_PREFIX + _fill_digest(plan, request, inpainter)
         if len(numbers) > 1 and damage.pixels:
             boxes = select_crops(damage)
             scores = rank_candidates(list(candidates.values()), boxes)
@@ -77,21 +93,27 @@ def restore_wall(
         write_invented(outputs.invented, chosen)
     if chosen.inlays:
         write_sources(outputs.sources, chosen.inlays)
-    too_large = [
-        hole
-        for hole in damage.find_holes(wider_px=request.settings.honest_px)
-        if not inlay_mask(chosen.inlays, Box(hole.row, hole.column, hole.row + 1, hole.column + 1)).any()
-    ]
+    write_fills(outputs.fills, fills[chosen.number])
+    wide = damage.find_holes(wider_px=request.settings.honest_px)
+    too_large = [hole for hole in wide if _is_guesswork(hole, chosen, plan)]
     return Restoration(
         method.name, inpainter.sha256, chosen.number, damage.pixels, too_large, scores, damage.no_data_px,
         len(chosen.inlays),
     )  # fmt: skip
 
 
-def _fill_digest(damage: DamageMap, request: Request, inpainter: Inpainter) -> str:
+def _is_guesswork(hole: Hole, candidate: Candidate, plan: TreatmentMap) -> bool:
+    """Return whether the middle of a hole is shown as reconstructed, though nothing says what was there."""
+    middle = Box(hole.row, hole.column, hole.row + 1, hole.column + 1)
+    is_redrawn = plan.select(plan.read(middle), "reconstruction", "tratteggio")
+    return bool((is_redrawn & ~candidate.repeated_mask(middle)).any())
+
+
+def _fill_digest(plan: TreatmentMap, request: Request, inpainter: Inpainter) -> str:
     """Return a digest of the wall, its mask and the settings, which together determine the candidates."""
     recipe = request.settings, request.method.name, dict(request.method.details), inpainter.sha256
-    digest = hashlib.sha256(repr((recipe, list(damage.packed))).encode())
+    damage, guides = plan.damage, [(guide.kind, guide.points) for guide in plan.wall.guides]
+    digest = hashlib.sha256(repr((recipe, list(damage.packed), plan.treatments.tolist(), guides)).encode())
     for values in (damage.colour, *damage.packed.values()):
         digest.update(values.tobytes())
     return digest.hexdigest()
@@ -103,6 +125,7 @@ def restore_image(
     output: Path,
     request: Request | None = None,
     *,
+    guides: Path | None = None,
     grow: bool = False,
     overwrite: bool = False,
 ) -> Restoration:
@@ -113,16 +136,19 @@ def restore_image(
     if output.suffix.lower() in (".jpg", ".jpeg"):
         raise InputError(f"{output}: JPEG would change the sound pixels too. Write a .png or a .tif.")
     require_picture_name(output)
-    planned = [output, outputs.invented]
+    planned = [output, outputs.invented, outputs.fills]
     planned += [outputs.sheet] * (request.candidates > 1) + [outputs.sources] * bool(request.method.inlay)
-    guard = OutputGuard("restore", planned, inputs=filter(None, [image, mask]), overwrite=overwrite)
+    guard = OutputGuard("restore", planned, inputs=filter(None, [image, mask, guides]), overwrite=overwrite)
     inpainter = Inpainter(request.method.model)
     with ExitStack() as stack:
         original = stack.enter_context(NativeImage(image))
         check_format(original, output)
         damage = mask_from_image(stack.enter_context(NativeImage(mask)), original) if mask else empty_mask
         original.estimate_white_level(damage)
-        wall = DamagedWall(original, damage, grow=grow, exact=bool(mask))
+        drawn = read_image_guides(guides, original) if guides else []
+        wall = DamagedWall(original, damage, grow=grow, exact=bool(mask), guides=drawn)
+        for guide in drawn:
+            check_guide(guide, wall)
         obsolete = outputs.paths()  # They describe the copy that is being replaced.
         drafts = Outputs.beside(stack.enter_context(guard.drafts(obsolete))[output])
         restoration = restore_wall(drafts, wall, request, inpainter, outputs.sheet)

@@ -12,7 +12,8 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.errors import InputError
 from fieldkit.read.native_image import NativeImage
-from fieldkit.restore.settings import RestoreSettings
+from fieldkit.restore.guides import PixelGuide
+from fieldkit.restore.settings import RestoreSettings, Treatment
 
 MaskReader: TypeAlias = Callable[[Box], Array]  # returns the mask within a box
 _MAX_CANDIDATES = 12
@@ -20,6 +21,16 @@ _MAX_CANDIDATES = 12
 
 def empty_mask(box: Box) -> Array:
     return np.zeros(box.shape, bool)
+
+
+@dataclass(frozen=True)
+class DefectOutline:
+    """This is one of a survey's defects, as it is to be filled."""
+
+    defect_id: str
+    class_name: str
+    area_px: Geometry  # in pixel corners
+    treatment: Treatment
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,8 @@ class DamagedWall:
     spared: MaskReader = empty_mask  # damage that stays, and that no fill may copy
     grow: bool = False  # whether to grow the mask over a rim of damage that it missed
     exact: bool = False  # whether the user's mask forbids changing anything else
-    outlines: Sequence[tuple[str, Geometry]] = ()  # a run's defects to fill: class, and area in pixel corners
+    outlines: Sequence[DefectOutline] = ()  # a run's defects to fill
+    guides: Sequence[PixelGuide] = ()
 
 
 @dataclass(frozen=True)
@@ -46,17 +58,25 @@ class Inlay:
 
 @dataclass(frozen=True)
 class Method:
-    """The hybrid model fills all the damage that ``inlay`` leaves, and ``repaint`` may improve on its fill.
+    """Repeats fill the wide holes that ``inlay`` leaves, and the hybrid model fills the rest.
 
+    The method named "hybrid" looks for no repeats. ``repaint`` may improve on any of these fills.
     ``inlay(wall, seed)`` sees the whole wall. Its pieces must cover the same pixels whatever the seed.
     ``repaint(rgb, holes, seed)`` gets a window of filled RGB in 0..1, and returns it with ``holes`` redone.
     """
 
-    name: str = "hybrid"
+    name: str = "structure"
     model: Path | None = None  # an inpainter in place of the shipped one
     inlay: Callable[[DamagedWall, int], Sequence[Inlay]] | None = None
     repaint: Callable[[Array, Array, int], Array] | None = None
     details: Mapping[str, Any] = field(default_factory=dict)  # its own settings, for the record
+
+    def copies_to_skip(self, candidate: int) -> int | None:
+        """Return how many of the best repeats a candidate passes over, or None if it uses none.
+
+        The second uses none, so that a pattern that was wrongly continued always has an alternative.
+        """
+        return None if self.name == "hybrid" or candidate == 2 else max(candidate - 2, 0)
 
 
 @dataclass(frozen=True)

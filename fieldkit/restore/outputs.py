@@ -6,7 +6,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from PIL import Image
+from pydantic import TypeAdapter, ValidationError
 
+from fieldkit.restore.fills import Fill
 from fieldkit.restore.method import Inlay
 
 RESTORED = "SYNTHETIC: a restoration preview. fieldkit invented some of its pixels. Measure nothing on it."
@@ -20,10 +22,11 @@ class Outputs:
     invented: Path  # the mask
     sheet: Path  # written where there are candidates to choose from
     sources: Path  # written where the method lays pieces
+    fills: Path  # how each fill was made
 
     @classmethod
     def beside(cls, restored: Path) -> "Outputs":
-        endings = (f".invented{restored.suffix}", ".candidates.jpg", ".sources.json")
+        endings = (f".invented{restored.suffix}", ".candidates.jpg", ".sources.json", ".fills.json")
         return cls(restored, *(restored.with_name(restored.stem + ending) for ending in endings))
 
     def paths(self) -> list[Path]:
@@ -33,6 +36,18 @@ class Outputs:
 def write_sources(path: Path, inlays: Sequence[Inlay]) -> None:
     sources = [{"box": asdict(inlay.box), **inlay.source, "laid_by": "fieldkit"} for inlay in inlays]
     path.write_text(json.dumps(sources, indent=1) + "\n", encoding="utf-8")
+
+
+def write_fills(path: Path, fills: Sequence[Fill]) -> None:
+    path.write_bytes(TypeAdapter(list[Fill]).dump_json(list(fills), indent=1) + b"\n")
+
+
+def read_fills(path: Path) -> list[Fill]:
+    """Return the records in a file, or none if it has gone or was spoilt. Release 0.2.0 wrote none."""
+    try:
+        return TypeAdapter(list[Fill]).validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        return []
 
 
 def read_sheet_comment(path: Path) -> str:

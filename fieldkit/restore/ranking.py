@@ -18,6 +18,7 @@ from fieldkit.restore.damage import DamageMap
 _SCORED_CROPS, _SHOWN_CROPS = 8, 3
 _MIN_CROP_PX, _MAX_CROP_PX = 320, 1536
 _EDGE_PX = 3
+_PATTERN_WEIGHT = 2
 _CELL_PX, _GAP_PX, _HEAD_PX = 400, 8, 56
 
 
@@ -26,9 +27,12 @@ class Score:
     candidate: int
     niqe: float | None  # None where too little of the wall survives to fit it
     edge: float  # the step in colour across the rim of the fills, in CIELAB units
+    pattern: float = 0.0  # the share of the widest fills that continues a pattern
 
     def __str__(self) -> str:
-        return ("" if self.niqe is None else f"NIQE {self.niqe:.2f}, ") + f"edge {self.edge:.2f}"
+        parts = [f"pattern {self.pattern:.0%}"] * bool(self.pattern)
+        parts += [] if self.niqe is None else [f"NIQE {self.niqe:.2f}"]
+        return ", ".join([*parts, f"edge {self.edge:.2f}"])
 
 
 def select_crops(damage: DamageMap) -> list[Box]:
@@ -47,15 +51,19 @@ def select_crops(damage: DamageMap) -> list[Box]:
 
 
 def rank_candidates(candidates: Sequence[Candidate], boxes: Sequence[Box]) -> list[Score]:
-    """Return the scores, best first. Each measure is divided by its mean, so that both count equally."""
+    """Return the scores, best first. NIQE and the edge are divided by their means, to count equally.
+
+    Neither can see a broken pattern, so continuing one outweighs them.
+    """
     scores = [_score_candidate(candidate, boxes) for candidate in candidates]
     measures = np.array([(score.niqe or 0, score.edge) for score in scores])
     costs = (measures / np.maximum(measures.mean(axis=0), 1e-9)).sum(axis=1)
+    costs -= _PATTERN_WEIGHT * np.array([score.pattern for score in scores])
     return [scores[index] for index in np.argsort(costs, kind="stable")]
 
 
 def _score_candidate(candidate: Candidate, boxes: Sequence[Box]) -> Score:
-    reference, filled, steps = [], [], []
+    reference, filled, steps, repeated = [], [], [], []
     for box in boxes:
         rgb, invented = candidate.read_picture(box), candidate.damage.read_mask(box)
         known = candidate.wall.image.read(box)[1] & ~invented
@@ -64,9 +72,11 @@ def _score_candidate(candidate: Candidate, boxes: Sequence[Box]) -> Score:
         reference.append(features[intact_share >= 0.95])
         filled.append(features[filled_share > filled_share.max(initial=0) / 2])
         steps.append(_edge_steps(rgb, invented, known))
+        repeated.append(candidate.repeated_mask(box)[invented])
     step = np.concatenate(steps)
     score = niqe.niqe(np.vstack(reference), np.vstack(filled))
-    return Score(candidate.number, score and round(score, 2), round(float(step.sum()) / max(len(step), 1), 2))
+    edge, pattern = (float(part.sum()) / max(len(part), 1) for part in (step, np.concatenate(repeated)))
+    return Score(candidate.number, score and round(score, 2), round(edge, 2), round(pattern, 2))
 
 
 def _edge_steps(rgb: Array, invented: Array, known: Array) -> Array:

@@ -27,7 +27,7 @@ def _make_inlays(
 ) -> list[Inlay]:
     """Fill the gaps in the user's mask, or else a run's reviewed missing tiles, or else those detected."""
     picture = RasterReader(wall.image.shape, wall.image.read)
-    reviewed = [area for name, area in wall.outlines if name == Label.MISSING_TILE.key]
+    reviewed = [one.area_px for one in wall.outlines if one.class_name == Label.MISSING_TILE.key]
     gaps = wall.damage if wall.exact else mask_from_outlines(reviewed)
     if wall.exact or reviewed:
         panels = find_marked_panels(picture, gaps, settings, workers)

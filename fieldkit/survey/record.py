@@ -138,6 +138,8 @@ class PreviewRecord(Record):
     details: dict[str, Any] = {}
     classes: list[str] = []  # those that were filled; all, if it is empty
     defects: str  # the digest of their outlines
+    repairs: str | None = None  # and of their classes and repair codes, which decide the treatments
+    guides: str | None = None  # the digest of the surface's guides, if it has any
     chosen: bool = False  # a person asked for it
     stale: bool = False
 

@@ -5,6 +5,7 @@ import numpy as np
 from PIL import Image
 
 from fieldkit.restore import Request, RestoreSettings, restore_image
+from fieldkit.restore.outputs import read_fills
 
 QUICK = RestoreSettings(views=1)
 
@@ -27,10 +28,11 @@ def saved(path, pixels, **options):
     return path
 
 
-def restored(folder, rgb, mask, settings=QUICK, grow=False, **request):
+def restored(folder, rgb, mask, settings=QUICK, grow=False, guides=None, **request):
     """The restored picture, and what was reported."""
     image, marks, output = saved(folder / "in.png", rgb), saved(folder / "mask.png", mask), folder / "out.png"
-    restoration = restore_image(image, marks, output, Request(settings, workers=1, **request), grow=grow)
+    request = Request(settings, **{"workers": 1} | request)
+    restoration = restore_image(image, marks, output, request, guides=guides, grow=grow)
     return np.asarray(Image.open(output)), restoration
 
 
@@ -41,3 +43,22 @@ def invented(folder):
 def roughness(rgb, where):
     grey = rgb.mean(axis=2)
     return (grey - cv2.GaussianBlur(grey, (0, 0), 2))[where].std()
+
+
+def ornament(shape, seed=0, size=4):
+    """Coloured blobs that never repeat."""
+    field = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(*shape, 3)), (0, 0), size)
+    return (130 + 70 * np.tanh(1.5 * field / field.std())).astype(np.uint8)
+
+
+def disc(shape, row, column, radius):
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    return np.hypot(rows - row, columns - column) < radius
+
+
+def psnr(truth, fill, where):
+    return cv2.PSNR(truth[where], fill[where])
+
+
+def fills(folder):
+    return read_fills(folder / "out.fills.json")

@@ -93,7 +93,8 @@ def test_a_picture_comes_back_as_a_viewer_shows_it(tmp_path, name, mode, orienta
     out = Image.open(tmp_path / "é 寺" / "out.png")
     assert np.array_equal(np.asarray(ImageOps.exif_transpose(out))[~HOLES], shown[~HOLES])
     assert "SYNTHETIC" in out.text["Description"]
-    assert sorted(path.name for path in (tmp_path / "é 寺").glob("[!.]*")) == ["out.invented.png", "out.png"]
+    written = sorted(path.name for path in (tmp_path / "é 寺").glob("[!.]*"))
+    assert written == ["out.fills.json", "out.invented.png", "out.png"]
 
 
 @pytest.mark.parametrize("output", ["out.png", "out.tif"])

@@ -14,7 +14,10 @@ from review.made_site import Editor, Run, box, report
 
 from fieldkit import pipeline
 from fieldkit.core.errors import InputError
+from fieldkit.pipeline import guides
 from fieldkit.restore import Request, RestoreSettings
+from fieldkit.restore.outputs import read_fills
+from fieldkit.review.folder import read_results
 
 CRACK_PX, PEEL_PX, DRAWN_PX = (100, 100), (125, 450), (100, 275)  # rows and columns of the south wall
 
@@ -120,11 +123,67 @@ def test_a_folder_of_format_1_gets_previews_only_when_asked(tmp_path):
 def test_the_slider_uncovers_and_covers_the_crack(browser, inspected):
     page = browser.new_page()
     page.goto((inspected / "report.html").as_uri())
-    frame = page.locator(".card", has_text="wall-01").locator(".slider > div").first
+    frame = page.locator(".card", has_text="wall-01").filter(has_text="R1").locator(".slider > div").first
     frame.scroll_into_view_if_needed()
     size, darkest = frame.bounding_box(), []
     for share in (0.9, 0.05):
         frame.click(position={"x": share * size["width"], "y": 20})
         shot = cv2.imdecode(np.frombuffer(frame.screenshot(), np.uint8), cv2.IMREAD_GRAYSCALE)
-        darkest.append(shot[len(shot) // 2, shot.shape[1] // 8 : shot.shape[1] // 4].min())
+        darkest.append(
+            shot[2 * len(shot) // 5 : 3 * len(shot) // 5, shot.shape[1] // 3 : shot.shape[1] // 2].min()
+        )
     assert darkest[0] < 80 and darkest[1] > 110
+
+
+def peel_fill(out):
+    fills = read_fills(out / "surfaces/wall-01/fills.json")
+    return next(fill for fill in fills if fill.defect_id == Editor(out).id("south", (4.5, 0.7)))
+
+
+def test_a_preview_shows_the_treatment_of_a_defects_repair_code(out):
+    assert peel_fill(out).treatment == "matching_render"
+    page = (out / "report.html").read_text("utf-8")
+    assert "New render, to match" in page and peel_fill(out).describe_means() in page
+    Editor(out).change(peel_fill(out).defect_id, repair="R5")
+    report(out)
+    assert (peel_fill(out).treatment, peel_fill(out).made_by) == ("cleaning", {"own detail": 1})
+
+
+def test_a_guide_is_stored_with_the_survey_and_the_preview_follows_it(out, caplog):
+    survey, others = read_results(out), (out / "surfaces/plan/restored.tif", out / "report.html")
+    source, target = survey.surfaces["wall-01"].grid.to_xy(np.array([DRAWN_PX, PEEL_PX])[:, ::-1])
+    with pytest.raises(InputError, match="starts on damage"):
+        guides.add_guide(survey, "wall-01", "copy", [target, source])
+    guide = guides.add_guide(survey, "wall-01", "copy", [source, target])
+    assert [(one.id, one.points) for one in guides.list_guides(survey, "wall-01")] == [
+        (guide.id, guide.points)
+    ]
+    untouched = [path.stat().st_mtime_ns for path in others]
+    pipeline.remake_preview(out, "wall-01")
+    assert "copy guide" in peel_fill(out).made_by and untouched == [
+        path.stat().st_mtime_ns for path in others
+    ]
+    guides.remove_guide(survey, guide.id)
+    assert not report(out).record.previews["wall-01"].stale and "copy guide" not in peel_fill(out).made_by
+
+    guides.add_guide(survey, "wall-01", "copy", [source, target])
+    Editor(out).change(peel_fill(out).defect_id, status="rejected")
+    report(out)
+    assert "ends on no damage" in caplog.text and len(guides.list_guides(survey)) == 1
+
+
+def test_a_file_of_guides_replaces_its_earlier_self_and_a_bad_one_changes_nothing(out, tmp_path):
+    survey, path = read_results(out), tmp_path / "My guides.txt"
+    x, y = survey.surfaces["wall-01"].grid.to_xy(np.array([PEEL_PX[::-1]]))[0]
+    for text in (f"wall-01 copy {x - 1} {y} {x} {y}", f"copy {x - 1.5} {y} {x} {y}"):
+        path.write_text(text)
+        guides.import_guides(survey, path)
+    for text, words in (
+        ("copy 900 900 901 901", "lies off every orthophoto"),
+        ("wall-9 copy 1 1 2 2", "no surface"),
+    ):
+        path.write_text(text)
+        with pytest.raises(InputError, match=words):
+            pipeline.restore(out, Request(), guides=path)
+    [guide] = guides.list_guides(survey)
+    assert guide.surface == "wall-01" and guide.points[0] == pytest.approx((x - 1.5, y))

@@ -1,0 +1,139 @@
+"""This module paints the treatments that are not a plain reconstruction. Colours are RGB in 0..1.
+
+Grain and strokes depend only on a pixel's place on the wall, so neighbouring blocks agree on them.
+"""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.boxes import Box
+from fieldkit.core.masks import dilate_disk
+from fieldkit.restore.boxes import blur_where, distance_to, ramp
+from fieldkit.restore.prefill import membrane_fill
+
+_NOISE_PX = 509  # the period of the grain
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_LIME = np.array([0.80, 0.77, 0.70], np.float32)
+_COLOUR_BINS = 24
+_SUBSTRATE_ODDS = 2.0  # times commoner in the losses than round them, for a colour to be the substrate's
+_STROKE_PX = (18, 3)
+_PIGMENTS = np.array([[1, -0.4, -0.55], [0.3, 0.25, -1], [-0.9, 0.2, 0.9], [-0.4, -0.05, 0.65]], np.float32)
+_STAIN_PX = 17  # Marks under half as wide as this are the stone's own detail.
+_BLACK = 0.03  # is added before a logarithm is taken
+_OPPONENT = np.array([[1, 1, 1] / np.sqrt(3), [1, 0, -1] / np.sqrt(2), [-1, 2, -1] / np.sqrt(6)], np.float32)
+
+
+@cache
+def _noise(sigma_px: float) -> Array:
+    white = np.random.default_rng(round(10 * sigma_px)).standard_normal((_NOISE_PX, _NOISE_PX), np.float32)
+    reach = int(4 * sigma_px) + 1
+    smooth = cv2.GaussianBlur(np.pad(white, reach, "wrap"), (0, 0), sigma_px)[reach:-reach, reach:-reach]
+    return smooth / smooth.std()
+
+
+def _grain(box: Box, *sigmas_px: float) -> Array:
+    """Return noise of about unit strength, with equal parts at these sizes."""
+    at = np.ix_(np.arange(box.top, box.bottom) % _NOISE_PX, np.arange(box.left, box.right) % _NOISE_PX)
+    return np.sum([_noise(sigma)[at] for sigma in sigmas_px], axis=0)[..., None] / len(sigmas_px) ** 0.5
+
+
+def find_substrate(rgb: Array, losses: Array, sound: Array) -> Array:
+    """Return the ``sound`` pixels that look like what the losses lay bare, such as brick that was missed."""
+    inside, outside = ~dilate_disk(~losses, 3), sound & dilate_disk(losses, 48)
+    if not (inside.any() and outside.any()):
+        return np.zeros_like(sound)
+    smooth = cv2.blur(rgb, (3, 3))
+    luma = smooth @ _LUMA
+    # Hue tells materials apart better than brightness does, so it gets the finer bins.
+    axes = np.dstack([luma, 0.5 + 2.5 * (smooth[..., 0] - luma), 0.5 + 2.5 * (smooth[..., 2] - luma)])
+    bins = (axes.clip(0, 0.999) * _COLOUR_BINS).astype(int) @ _COLOUR_BINS ** np.arange(3)
+    under, around = (
+        np.bincount(bins[mask], minlength=_COLOUR_BINS**3) / mask.sum() for mask in (inside, outside)
+    )
+    return sound & dilate_disk((under > _SUBSTRATE_ODDS * around + 1e-5)[bins] & sound, 2)
+
+
+def paint_render(tone: Array, rgb: Array, sound: Array, box: Box) -> Array:
+    """Return a floated coat in the colour ``tone``, as rough as the smoother stretches of the sound wall."""
+    grey = rgb @ _LUMA
+    detail = np.abs(grey - cv2.GaussianBlur(grey, (0, 0), 2))[sound]
+    roughness = min(1.5 * float(np.median(detail)), 0.025) if detail.size else 0.01
+    return tone + roughness * (_grain(box, 0.5, 1.0) + 0.35 * _grain(box, 4.0, 14.0))
+
+
+def paint_neutral(tone: Array, infill: Array, box: Box) -> Array:
+    """Return an even mortar, a little greyer and paler than ``tone``, and set just below the surface."""
+    muted = 0.55 * tone + 0.3 * (tone @ _LUMA)[..., None] + 0.15 * _LIME
+    return (muted + 0.006 * _grain(box, 0.6)) * _edge_shade(infill, 0.12)
+
+
+def paint_mortar(rgb: Array, joints: Array, sound: Array, box: Box) -> Array:
+    """Return new pointing: lime, toned to the stone and to any pale joints nearby."""
+    near, grey = sound & dilate_disk(joints, 120), cv2.blur(rgb @ _LUMA, (3, 3))
+    if not near.any():
+        return np.broadcast_to(_LIME, rgb.shape)
+    stone, ridge = np.median(rgb[near], axis=0), grey - cv2.medianBlur(_to_bytes(grey), 31) / np.float32(255)
+    colour = 0.3 * stone + 0.7 * _LIME * min(1.3 * float(stone @ _LUMA) / float(_LIME @ _LUMA), 1)
+    if np.mean(pale := ridge[near] > 0.08) > max(np.mean(ridge[near] < -0.08), 0.03):
+        colour = (colour + np.median(rgb[near][pale], axis=0)) / 2
+    return colour * (1 + 0.035 * _grain(box, 0.5, 1.5)) * _edge_shade(joints, 0.1)
+
+
+def _edge_shade(area: Array, strength: float) -> Array:
+    return (1 - strength * ramp(distance_to(~area), 2.5, 0.5))[..., None]
+
+
+def paint_tratteggio(reconstruction: Array, box: Box) -> Array:
+    """Return fine upright strokes of separate colours, which blend into the reconstruction from afar."""
+    length, width = _STROKE_PX
+    rows, columns = np.ogrid[box.top : box.bottom, box.left : box.right]
+    lane = columns // width
+    along = rows + (length * _noise(0.1)[0, lane % _NOISE_PX]).astype(int)
+    chance = _noise(0.1)[along // length % _NOISE_PX, lane % _NOISE_PX]
+    pigment = _PIGMENTS[(lane + (chance > 0)) % len(_PIGMENTS)]
+    colour = cv2.GaussianBlur(reconstruction, (0, 0), sigmaX=1.2, sigmaY=3)
+    ground = (columns % width == 0) | (along % length == 0)
+    between = ground - np.float32(1 - (1 - 1 / width) * (1 - 1 / length))
+    return colour + np.sqrt(colour.clip(0.02, 1)) * (
+        0.07 * pigment + (0.2 * between + 0.025 * chance)[..., None]
+    )
+
+
+def clean(rgb: Array, dirty: Array, expected: Array, known: Array) -> Array:
+    """Return ``rgb`` with its ``dirty`` pixels in the colour of the clean wall, but with their own detail.
+
+    ``expected`` shows the clean wall where that is ``known``, or has been reconstructed.
+    """
+    own = _log_median(rgb)
+    target = membrane_fill(blur_where(_log_median(membrane_fill(expected, known)), known, 3), known)
+    detail = np.log(rgb + _BLACK) - own
+    # A stain changes colours in one direction. What differs in any other is the stone's, such as a red block.
+    stain = (own - target)[dirty].mean(axis=0)
+    stain /= np.linalg.norm(stain) + 1e-6
+    stone = own - target - ((own - target) @ stain)[..., None] * stain
+    detail += 0.7 * (detail.mean(axis=2, keepdims=True) - detail)  # Fine specks of hue are dirt too.
+    if not (near := known & dilate_disk(dirty, 48)).any():
+        return np.exp(target + detail) - _BLACK
+    # Dirt also speckles and blotches, so the result is held to what the clean wall nearby shows.
+    usual = np.log(expected[near] + _BLACK)
+    stone = _limit(stone, usual - usual.mean(axis=0), 0.95)
+    detail = _limit(detail, usual - target[near], 0.99)
+    return np.exp(np.minimum(target + stone + detail, np.quantile(usual, 0.995, axis=0))) - _BLACK
+
+
+def _log_median(rgb: Array) -> Array:
+    """Return the logarithm of the broad colour, which follows the edge of a stain but ignores joints."""
+    return np.log(cv2.medianBlur(_to_bytes(rgb), _STAIN_PX) / np.float32(255) + _BLACK)
+
+
+def _limit(changes: Array, usual: Array, share: float) -> Array:
+    """Softly limit changes of brightness and hue to what this ``share`` of the ``usual`` stay within."""
+    most = np.quantile(np.abs(usual @ _OPPONENT.T), share, axis=0).astype(np.float32) + 1e-3
+    return (most * np.tanh(changes @ _OPPONENT.T / most)) @ _OPPONENT
+
+
+def _to_bytes(values: Array) -> Array:
+    return np.rint(255 * values.clip(0, 1)).astype(np.uint8)
