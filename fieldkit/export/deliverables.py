@@ -11,6 +11,7 @@ from fieldkit.export.report.document import Document
 from fieldkit.export.report.html import write_html
 from fieldkit.export.report.pdf import write_pdf
 from fieldkit.export.report.word import write_docx
+from fieldkit.export.settings import inform_of_displaced_text
 from fieldkit.export.workbook import write_tender, write_workbook
 from fieldkit.survey.survey import Survey
 
@@ -29,6 +30,7 @@ DOCUMENTS = (
 def write_reports(survey: Survey, into: Path) -> list[Path]:
     """Write the reports in the folder ``into``, and return their paths."""
     with step("Writing the report"):
+        inform_of_displaced_text(survey)
         register = Register(survey)
         document = survey_document(register)
         written = [*write_document(document, into), into / "report.docx"]

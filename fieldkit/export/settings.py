@@ -6,6 +6,7 @@ from typing import Literal
 from PIL import Image
 from pydantic import Field, ValidationInfo, field_validator
 
+from fieldkit.core.messages import inform
 from fieldkit.measure.condition import ConditionSettings
 from fieldkit.survey.authored import AuthoredText, Line
 from fieldkit.survey.survey import Survey
@@ -47,3 +48,15 @@ def profile_settings(survey: Survey) -> ReportSettings:
 def report_settings(survey: Survey) -> ReportSettings:
     """Return the settings that the report uses. Text in the GeoPackage takes the place of the profile's."""
     return profile_settings(survey).model_copy(update=survey.authored)
+
+
+def inform_of_displaced_text(survey: Survey) -> None:
+    """Say which of the profile's text is not used, or else a change to it would seem to do nothing."""
+    profile, default = profile_settings(survey), ReportSettings()
+    displaced = [
+        name
+        for name, text in survey.authored.items()
+        if getattr(profile, name) not in (text, getattr(default, name))
+    ]
+    if displaced:
+        inform(f"The text in the GeoPackage is used, and not the profile's, for: {', '.join(displaced)}.")

@@ -4,7 +4,7 @@ import pytest
 from review.made_site import Run
 
 from fieldkit.core.errors import InputError
-from fieldkit.export.settings import report_settings
+from fieldkit.export.settings import inform_of_displaced_text, report_settings
 from fieldkit.review import read_results
 from fieldkit.store.authored import read_authored, write_authored
 from fieldkit.store.geopackage import open_geopackage
@@ -16,7 +16,7 @@ def save(out, **changes):
         return read_authored(database)
 
 
-def test_the_geopackages_text_wins_and_outlives_a_later_run(out, gis, tmp_path):
+def test_the_geopackages_text_wins_and_outlives_a_later_run(out, gis, tmp_path, caplog):
     (path := tmp_path / "job.toml").write_text(
         '[report]\nsummary = "First thoughts"\nrevision = 2\nissue_date = 2026-03-04\nweather = "Dry"'
     )
@@ -25,6 +25,9 @@ def test_the_geopackages_text_wins_and_outlives_a_later_run(out, gis, tmp_path):
     text = report_settings(read_results(out))
     assert (text.summary, text.weather) == ("Sound.\n\n- 寺", "Dry")
     assert (text.revision, text.issue_date) == ("2", "2026-03-04")
+    with caplog.at_level("INFO", "fieldkit"):
+        inform_of_displaced_text(read_results(out))
+    assert "not the profile's, for: summary." in caplog.text
     assert save(out, summary="", client="A trust") == {"client": "A trust"}
     assert report_settings(read_results(out)).summary == "First thoughts"
 

@@ -39,7 +39,7 @@ def survey_document(register: Register) -> Document:
     facts = {
         LABELS["inspection_date"]: format_date(settings.inspection_date),
         LABELS["weather"]: settings.weather,
-        "Imagery": (format_date(flown) if flown else "Undated") * bool(settings.address),
+        "Imagery": format_date(flown) if flown and settings.address else "",
         "Findings": review_state(register),
     }
     sections = [build(register) for build in (CLOSE_UP_SECTIONS if register.close_ups else SECTIONS)]

@@ -99,10 +99,10 @@ def _size_facts(defect: Defect, pixel_m: float) -> Facts:
             why = "; too fine to measure at this resolution" * is_bound
             facts.append(("Width", wording.width(defect) + why))
     if defect.area_m2 is not None and defect.geometry_layer:
-        uncertainty = (
-            f" (± {figure(defect.geometry_layer.length * pixel_m)} m², from one pixel on its outline)"
+        uncertainty = f" ± {figure(defect.geometry_layer.length * pixel_m)}" * (
+            "area_m2" not in defect.by_hand
         )
-        facts.append(("Area", wording.size(defect) + uncertainty * ("area_m2" not in defect.by_hand)))
+        facts.append(("Area", f"{figure(defect.area_m2)}{uncertainty} m²"))
     if defect.depth_mm:
         volume = NONE if defect.volume_m3 is None else figure(1000 * defect.volume_m3, 1)
         facts.append(("Loss", f"{defect.depth_mm:.0f} mm deep, {volume} litres"))

@@ -17,7 +17,7 @@ MAX_TABLE_ROWS = 400
 @dataclass(frozen=True)
 class Text:
     text: str
-    tone: Literal["body", "heading", "small", "caution"] = "body"
+    tone: Literal["body", "lead", "heading", "small", "caution"] = "body"  # A lead stays with what follows.
 
 
 @dataclass(frozen=True)

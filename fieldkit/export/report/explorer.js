@@ -141,7 +141,7 @@ function applyFilters() {
     return makeElement("li", {}, button);
   }));
   const counts = drawings.map((drawing) => drawing.marks.filter((mark) => passing.has(mark.number)).length);
-  drawings.forEach(({ title }, index) => (byId("drawing").options[index].text = `${title}: ${counts[index]}`));
+  drawings.forEach(({ title }, index) => (byId("drawing").options[index].text = `${title} · ${counts[index]} shown`));
   if (shown.length && !counts[byId("drawing").selectedIndex]) showDrawing(drawings[counts.indexOf(Math.max(...counts))]);
   else drawMarks();
   document.dispatchEvent(new CustomEvent("filtered", { detail: (number) => passing.has(number) }));

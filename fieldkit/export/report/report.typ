@@ -28,6 +28,7 @@
 
 #let paragraph(it) = (
   body: () => par(it.text),
+  lead: () => block(sticky: true, it.text),
   heading: () => block(above: 6mm, below: 3mm, sticky: true, text(10.5pt, accent, strong(it.text))),
   small: () => par(small(it.text)),
   caution: () => block(width: 100%, fill: rgb("#fff6e5"), stroke: (left: 2pt + amber), inset: 3mm, it.text),

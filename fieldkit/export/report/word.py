@@ -47,7 +47,13 @@ from fieldkit.export.report.word_markup import (
 _A4_MM = (210.0, 297.0)
 _MARGIN_MM = 18
 _CARD_PICTURE_MM = {1: 114, 2: 47}  # beside the facts, by how many there are
-_TONES = {"body": "BodyText", "heading": "Heading2", "small": "SmallPrint", "caution": "Caution"}
+_TONES = {
+    "body": "BodyText",
+    "lead": "Lead",
+    "heading": "Heading2",
+    "small": "SmallPrint",
+    "caution": "Caution",
+}
 _SIGNING_LINE = '<w:tcPr><w:tcBorders><w:bottom w:val="single" w:sz="4"/></w:tcBorders></w:tcPr>'
 
 
@@ -66,6 +72,8 @@ class _WordWriter:
         self.document, self.file, self._pdf = document, _blank_file(document), pdf
         self._tables, self._pictures, self._lists = count(1), count(1), count(100)
         self._headings = [self._new_list(kind, "%1") for kind in ("decimal", "upperLetter")]
+        # A heading that a person adds is numbered too.
+        self.file.styles["Heading 1"].element.pPr.keepNext.addnext(parse(self._headings[0]))
         self._page: tuple[tuple[float, float], bool] | None = None  # its size, and whether it has a footer
         self._end = self.file.element.body.sectPr
 

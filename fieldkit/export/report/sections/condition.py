@@ -31,7 +31,7 @@ def condition_section(register: Register) -> Section | None:
     head = ["Surface", "Inspected", "Defects", *measures, "Class", "Basis"]
     key = "; ".join(f"CC{grade} {meaning}" for grade, meaning in enumerate(MEANINGS)) + "."
     if not all(surface.grade for surface in surfaces.values()):
-        key += " A suggested class follows from thresholds, for the inspected part only. It is no opinion."
+        key += " A suggested class follows from thresholds, and is not the surveyor's opinion."
     blocks = ReportTable(head, f"wrr{'r' * len(measures)}lw", rows).under("Condition of each surface", key)
     for name, surface in surfaces.items():
         if comment := parse_prose(surface.comment):

@@ -18,7 +18,7 @@ from fieldkit.export.wording import (
 )
 from fieldkit.measure.walls import noise_floor_mm
 from fieldkit.store.paths import strip_folders
-from fieldkit.survey.record import RunRecord
+from fieldkit.survey.record import RunRecord, UnplacedPart
 from fieldkit.survey.survey import Survey
 
 _MAX_NOTES = 30
@@ -58,10 +58,9 @@ def _describe_source(record: RunRecord) -> str:
         )
     if not (photos := record.photos):
         return "The survey was made from an existing image or point cloud, whose geometry is taken as given."
-    return (
-        f"Of {plural(len(photos), 'photo')}, {sum(photo.used for photo in photos)} were aligned and "
-        "projected onto the site's surfaces, to give an orthophoto of each."
-    )
+    used = sum(photo.used for photo in photos)
+    which = f"All {used:,} photos" if used == len(photos) else f"Of {plural(len(photos), 'photo')}, {used:,}"
+    return f"{which} were aligned and projected onto the site's surfaces, to give an orthophoto of each."
 
 
 def _describe_review(register: Register) -> str:
@@ -129,16 +128,23 @@ def _unplaced_fabric(survey: Survey) -> list[ReportBlock]:
         return []
     if survey.frame.scaled:
         rows = [
-            [shorten(one.description, 160), figure(one.area_m2, 1), *(f"{n:.1f}" for n in one.centre)]
+            [_name_part(one, survey), figure(one.area_m2, 1), *(f"{n:.1f}" for n in one.centre)]
             for one in unplaced
         ]
         table = ReportTable(["Part", "Area, m²", "Centre X", "Centre Y", "Centre Z"], "wrrrr", rows)
     else:
-        counts = Counter(shorten(one.description, 160) for one in unplaced)
+        counts = Counter(_name_part(one, survey) for one in unplaced)
         rows = [[description, str(count)] for description, count in counts.items()]
         table = ReportTable(["Part", "Number"], "wr", rows)
     words = "These parts were photographed, but neither drawn nor inspected. Only the largest are listed."
     return table.under("Fabric outside the drawings", words)
+
+
+def _name_part(part: UnplacedPart, survey: Survey) -> str:
+    """Describe a part by the title that its neighbour has now, since the surveyor may have renamed it."""
+    kind, beside, title = part.description.partition(", beside ")
+    titles = [surface.title for surface in survey.surfaces.values() if surface.default_title == title]
+    return shorten(kind + beside + (titles[0] if len(titles) == 1 else title), 160)
 
 
 def _grading(register: Register) -> list[ReportBlock]:
@@ -155,7 +161,8 @@ def _grading(register: Register) -> list[ReportBlock]:
     superficial += dict.fromkeys(register.class_title(d).lower() for d in register.defects if d.is_open_joint)
     notes = [
         "Lengths and areas are measured along the slope of the fabric. A width is the crack's typical "
-        "opening, with its uncertainty. Where the pixels cannot resolve it, only an upper bound is given.",
+        "opening, with its uncertainty. Where the pixels cannot resolve it, only an upper bound is given. "
+        "An area's uncertainty is the effect of moving its outline by one pixel.",
         "A class is suggested only for a surface that the surveyor has reviewed and not graded.",
         "The suggestion is at least CC1 with any defect, and is the worst class that any criterion reaches."
         + f" These never raise it above CC1: {', '.join(dict.fromkeys(superficial))}." * bool(superficial),

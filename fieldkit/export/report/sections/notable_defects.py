@@ -25,7 +25,7 @@ def notable_defects_section(register: Register) -> Section | None:
         else f"Of {len(defects):,} defects, {len(notable)} are"
     )
     order = "the surveyor's urgency, and then of " * any(defect.urgency for defect in defects)
-    lead = Text(f"{which} shown here, in order of {order}severity.")
+    lead = Text(f"{which} shown here, in order of {order}severity.", "lead")
     return Section("Notable defects", [lead, *(_card(register, defect) for defect in notable)])
 
 

@@ -24,7 +24,7 @@ def photo_schedule_section(register: Register) -> Section | None:
     if not (surfaces := register.survey.surfaces):
         return None
     lead = "A defect keeps its number in every issue. Sizes are given only for a picture that has a scale."
-    blocks: list[ReportBlock] = [Text(lead + explain_severity(register.defects))]
+    blocks: list[ReportBlock] = [Text(lead + explain_severity(register.defects), "lead")]
     for name, surface in surfaces.items():
         blocks += [_card(register, surface), *parse_prose(surface.comment)]
         blocks += narrow_schedule(register, register.on[name]).under(

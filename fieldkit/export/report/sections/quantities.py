@@ -13,7 +13,7 @@ def quantities_section(register: Register) -> Section | None:
     words = "Quantities are net, as seen, with no allowance for cutting back, waste or hidden damage."
     words += " Repaired defects are left out." * (len(outstanding) < len(register.defects))
     words += " The surveyor has not confirmed the proposed findings, which may be wrong." * (not is_reviewed)
-    blocks: list[ReportBlock] = [Text(words)]
+    blocks: list[ReportBlock] = [Text(words, "lead")]
     if not (register.scaled or register.close_ups):
         blocks.append(Text("This survey has no scale, so defects are counted but not measured.", "caution"))
     elif lacking := sum(defect.quantity is None for defect in outstanding):
