@@ -281,5 +281,6 @@ def _open(out: str | Path, kind: CorrectionKind | None = None, *, write: bool = 
             raise InputError(_NOT_OFFERED[kind])
         survey = _add_picture_record(survey) if kind and _is_old_photo(survey) else survey
         centres = camera_centres(survey.photos)
-        scaled_by = survey.record.scaled_by or survey.record.settings.metres_per_unit or 1
-        yield _Folder(database, survey, RunFrame(survey.frame, centres, manifest.imagery, scaled_by))
+        yield _Folder(
+            database, survey, RunFrame(survey.frame, centres, manifest.imagery, survey.record.rescaling)
+        )

@@ -45,23 +45,18 @@ def adjust_alignment(solved: Alignment, flight: Flight, job: Job) -> AdjustedAli
             warn_unused(correction, "RTK, control, poses or a cloud now measure that better")
         return [] if is_known else frame_of(solved).select(job.corrections, kind)
 
-    alignment, motion = solved, IDENTITY
-    if (up := fit_vertical(select("up", has_surveyed_level(*evidence)))) is not None:
-        motion = rotation_to_vertical(up)
-        accuracy = replace(
-            solved.accuracy, placed_by=f"{solved.accuracy.placed_by}; levelled by a plumb line"
-        )
-        alignment = replace(solved.transform(motion), accuracy=accuracy)
-    if (
-        scaled_by := fit_scale(select("distance", has_precise_scale(*evidence)))
-        or job.options.metres_per_unit
-    ):
-        alignment, motion = rescale_alignment(alignment, scaled_by), replace(motion, scale=scaled_by)
-    elif not solved.frame.scaled:
+    scaled_by = fit_scale(select("distance", has_precise_scale(*evidence))) or job.options.metres_per_unit
+    up = fit_vertical(select("up", has_surveyed_level(*evidence)))
+    alignment, rotation = rescale_alignment(solved, scaled_by) if scaled_by else solved, IDENTITY
+    if up is not None:
+        rotation, placed_by = rotation_to_vertical(up), alignment.accuracy.placed_by
+        accuracy = replace(alignment.accuracy, placed_by=f"{placed_by}; levelled by a plumb line")
+        alignment = replace(alignment.transform(rotation), accuracy=accuracy)
+    if not alignment.frame.scaled:
         warn(
             "This survey has no position and no scale, so nothing is given in metres"
             + ", and which way is up is judged from the pictures" * (up is None)
             + ". Add a geo.txt; or click a taped distance in 'fieldkit review', or give one with --scale "
             "MEASURED=METRES."
         )
-    return AdjustedAlignment(solved, alignment, motion, scaled_by)
+    return AdjustedAlignment(solved, alignment, replace(rotation, scale=scaled_by or 1), scaled_by)

@@ -48,7 +48,7 @@ def survey_cloud(path: Path, job: Job) -> RunResult:
         warn(f"{path} is on no map, and is taken to be in metres with Z up. If not, see --scale.")
     survey = RunResult(frame, Accuracy(placed_by, f"that of {path.name}", surveyed_level=bool(frame.crs)))
     job = _follow_scale(job, RunFrame(frame, {}, job.imagery, scaled_by or 1))
-    survey = replace(survey, scope=job.scope, scaled_by=scaled_by)
+    survey = replace(survey, scope=job.scope, history=job.history, scaled_by=scaled_by)
     if not options.reaches("ground"):
         return survey
     ground = run_ground(cloud, frame, job)
@@ -73,7 +73,7 @@ def _follow_scale(job: Job, now: RunFrame) -> Job:
     """Return the job with the corrections, and the earlier walls of the same cloud, at this run's scale."""
     places = job.history.places
     if job.earlier and list(job.history.imagery) == list(job.imagery):
-        change = Similarity(now.scaled_by / (job.earlier.scaled_by or 1), np.eye(3), np.zeros(3))
+        change = Similarity(now.scaled_by / job.earlier.rescaling, np.eye(3), np.zeros(3))
         places = [place.moved(change) for place in places]
     scope = now.widen_scope(job.scope, job.corrections)
     return replace(job, scope=scope, history=replace(job.history, places=places))

@@ -21,7 +21,7 @@ from fieldkit.read.vectors import VectorLayer
 from fieldkit.registration.reruns import register_by_cameras
 from fieldkit.surfaces.scope import ExcludedPatch, Scope
 from fieldkit.survey.correction import CorrectionKind, CorrectionRecord, SiteReference
-from fieldkit.survey.record import RunSettings
+from fieldkit.survey.record import RunRecord, RunSettings
 
 DOUBTFUL_PERCENT = 2  # the error of scale above which a taped distance is worth having
 _MOST_CAMERAS = 100
@@ -96,7 +96,7 @@ def widen_scope(scope: Scope, corrections: Sequence[LocatedCorrection]) -> Scope
         elif one.record.kind == "drop":
             scope = replace(scope, drop_if_found=scope.drop_if_found | {surface})
         elif one.record.kind == "exclude" and surface == "plan":
-            area = VectorLayer(name, None, [shapely.Polygon(xy_site)])
+            area = VectorLayer(name, None, [shapely.make_valid(shapely.Polygon(xy_site), method="structure")])
             scope = replace(scope, exclude=[*scope.exclude, area])
         elif one.record.kind == "exclude":
             scope = replace(scope, patches=[*scope.patches, ExcludedPatch(surface, one.points)])
@@ -140,16 +140,20 @@ def warn_unused(correction: CorrectionRecord, cause: str) -> None:
     warn(f"Correction {correction.id} is not applied, since {cause}: {correction.description}")
 
 
-def announce(corrections: Sequence[CorrectionRecord], options: Options, before: RunSettings | None) -> None:
+def announce(corrections: Sequence[CorrectionRecord], options: Options, earlier: RunRecord | None) -> None:
     """Say which corrections a run applies. Refuse a new option that one of them would silently overrule."""
     for correction in corrections:
-        for flag in _overruled_flags(correction, options, before):
+        for flag in _overruled_flags(correction, options, earlier and earlier.settings):
             raise InputError(
                 f"{flag} cannot apply, since this survey has correction {correction.id}: "
                 f"{correction.description} Leave out {flag}, or remove the correction in 'fieldkit review'."
             )
     for correction in corrections:
         inform(f"Correction {correction.id}: {correction.description}")
+    new = {one.kind for one in corrections if not earlier or str(one.id) not in earlier.corrections}
+    drawings = [path.name for path in (options.area, options.exclude, options.walls) if path]
+    if drawings and not new.isdisjoint(("distance", "up", "corners")):
+        warn(f"A correction moves the surfaces, but not what is drawn in {', '.join(drawings)}. Check that.")
 
 
 def _overruled_flags(one: CorrectionRecord, options: Options, before: RunSettings | None) -> Iterator[str]:

@@ -7,6 +7,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.findings import Finding
 from fieldkit.core.surface import Surface
+from fieldkit.review.history import RunHistory
 from fieldkit.surfaces.form import WallForm
 from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.scope import Scope
@@ -38,5 +39,6 @@ class RunResult:
     control: ControlRecord = field(default_factory=lambda: ControlRecord(points=[], rejected=[]))
     subject: SubjectRecord | None = None
     scope: Scope | None = None  # the job's, with the folder's corrections
+    history: RunHistory | None = None  # the job's, at this run's scale
     scaled_by: float | None = None
     picture_ids: dict[str, str] = field(default_factory=dict)

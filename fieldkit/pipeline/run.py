@@ -61,7 +61,7 @@ def inspect(source: str | Path, out: str | Path, options: Options | None = None)
                 refuse_lesser_input(source, inputs, earlier, draft)
                 if inputs.flight:
                     refuse_distant_flight(inputs.flight, imagery, history, draft)
-                announce(corrections := stored_corrections(out), options, earlier and earlier.settings)
+                announce(corrections := stored_corrections(out), options, earlier)
                 job = Job(options, crs, inputs.scope, models, journal, draft.folder, history, imagery)
                 job = replace(job, earlier=earlier, corrections=corrections)
                 with resumption.reuse_results():
@@ -87,7 +87,7 @@ def _run(source: Path, inputs: RunInputs, draft: Draft, job: Job) -> None:
         result = survey_picture(source, job)
     else:
         result = survey_cloud(inputs.files[0], job)
-    job = replace(job, scope=result.scope or job.scope)
+    job = replace(job, scope=result.scope or job.scope, history=result.history or job.history)
     with job.journal.timing("deliver"):
         surfaces = [store_surface(one, result, job.scope, draft.folder) for one in result.surfaces]
     findings = {one.surface.id: one.findings for one in result.surfaces}

@@ -214,6 +214,11 @@ class RunRecord(Record):
     report_seconds: float | None = None
 
     @property
+    def rescaling(self) -> float:
+        """Return the factor that was applied to the input's own units. Format 1 has only the option."""
+        return self.scaled_by or self.settings.metres_per_unit or 1
+
+    @property
     def catalogue(self) -> Catalogue:
         """Return the profile's catalogue with the added classes, but without the prices typed in review."""
         tables = {name: one for name, one in self.settings.tables.items() if name in Catalogue.model_fields}
