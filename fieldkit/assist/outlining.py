@@ -187,9 +187,11 @@ def _describe_colours(rgb: Array, shape: tuple[int, int]) -> Array:
     roughness = cv2.GaussianBlur(np.abs(cv2.Laplacian(lab[..., 0], cv2.CV_32F)), (0, 0), 2)
     histograms = []
     for plane in (*cv2.split(lab), np.log1p(roughness)):
-        levels, step = np.linspace(*np.percentile(plane, (0.5, 99.5)), _COLOUR_LEVELS, retstep=True)
-        for level in levels.tolist():
-            weights = np.exp(-np.square((plane - level) / max(1.5 * float(step), 1e-3)))
+        low, high = np.percentile(plane, (0.5, 99.5)).tolist()
+        for level in np.linspace(low, high, _COLOUR_LEVELS).tolist():
+            weights = np.exp(
+                -np.square((plane - level) / max(1.5 * (high - low) / (_COLOUR_LEVELS - 1), 1e-3))
+            )
             histograms.append(cv2.resize(weights, shape[::-1], interpolation=cv2.INTER_AREA))
     return np.dstack(histograms)
 

@@ -169,4 +169,4 @@ def _find_hidden(xyz_site: Array, cameras: Sequence[Camera], survey: Survey, pix
         behind = (off < 0).reshape(shares.shape)
         # On its way to the camera, a ray that is blocked comes out through the face of what blocks it.
         blocked |= (behind[..., :-1] & ~behind[..., 1:] & covered[..., :-1] & covered[..., 1:]).any(axis=2)
-    return blocked.all(axis=1)
+    return np.asarray(blocked.all(axis=1))

@@ -46,7 +46,7 @@ class RunFrame:
     def reference(self) -> SiteReference:
         some = list(self.centres_site.items())[:: len(self.centres_site) // _MOST_CAMERAS + 1]
         return SiteReference(
-            crs_wkt=self.frame.crs and self.frame.crs.to_wkt(),
+            crs_wkt=self.frame.wkt if self.frame.crs else None,
             cameras={name: centre.tolist() for name, centre in some},
             imagery=[] if some else list(self.imagery),
             scaled_by=self.scaled_by,
@@ -143,7 +143,7 @@ def warn_unused(correction: CorrectionRecord, cause: str) -> None:
 def announce(corrections: Sequence[CorrectionRecord], options: Options, earlier: RunRecord | None) -> None:
     """Say which corrections a run applies. Refuse a new option that one of them would silently overrule."""
     for correction in corrections:
-        for flag in _overruled_flags(correction, options, earlier and earlier.settings):
+        for flag in _overruled_flags(correction, options, earlier.settings if earlier else None):
             raise InputError(
                 f"{flag} cannot apply, since this survey has correction {correction.id}: "
                 f"{correction.description} Leave out {flag}, or remove the correction in 'fieldkit review'."

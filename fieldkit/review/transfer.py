@@ -165,7 +165,7 @@ class ReviewTransfer:
             return _land_through_picture(anchor.flat_on(old), old, squared)
         if self.now.record.settings.close_ups:  # A picture that has come back is the only one to show it.
             back = None if old else self.now.surfaces.get(anchor.surface or "")
-            return back and _Landing(back, anchor.flat_on(back), False)
+            return _Landing(back, anchor.flat_on(back), False) if back else None
         moved = anchor.moved(self.motion)
         worth = {
             surface: share + _LOYALTY * (surface.id == anchor.surface)
