@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fieldkit.core.progress import step
 from fieldkit.export.dxf import write_dxf
-from fieldkit.export.model3d.building import MODEL_FILE, build_model
+from fieldkit.export.model3d.building import MODEL_FILE
 from fieldkit.export.register import Register
 from fieldkit.export.report.build import LOGO_FILE, survey_document
 from fieldkit.export.report.document import Document
@@ -45,12 +45,10 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
             if surfaces and not register.close_ups:
                 written.append(into / name)
                 write_dxf(register, surfaces, written[-1])
-        if model := build_model(register):
-            written.append(into / MODEL_FILE)
-            written[-1].write_bytes(model.glb)
-        if document.logo_png:
-            written.append(into / LOGO_FILE)
-            written[-1].write_bytes(document.logo_png)
+        for name, content in ((MODEL_FILE, document.model_glb), (LOGO_FILE, document.logo_png)):
+            if content:
+                written.append(into / name)
+                written[-1].write_bytes(content)
     return written
 
 

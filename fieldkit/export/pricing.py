@@ -231,7 +231,7 @@ def _price_item(register: Register, catalogue: Catalogue, defect: Defect) -> Wor
         quantity = charged_quantity(net, repair)
         if repair.rate is not None:
             amount = round_half_up(quantity * repair.rate, catalogue.prices.decimals)
-    what = ", ".join(filter(None, (register.class_title(defect), shorten(defect.element, 200))))
+    what = ": ".join(filter(None, (register.class_title(defect), shorten(defect.element, 200))))
     sentences = (what, shorten(defect.action, 2000), "Instructed" * (defect.work == "instructed"))
     return WorkItem(
         defect=defect,

@@ -51,7 +51,8 @@ def test_a_client_explores_the_page_offline(browser, address):
     requests, faults = [], []
     browser.on("request", lambda request: requests.append(request.url))
     browser.on("weberror", lambda error: faults.append(error.error))
-    browser.on("console", lambda message: faults.append(message.text))  # where a blocked request would show
+    # A blocked request would show here. Drawing 3D with no GPU gives warnings.
+    browser.on("console", lambda message: message.type == "error" and faults.append(message.text))
     browser.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     page = browser.new_page()
     page.goto(address)

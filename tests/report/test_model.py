@@ -180,3 +180,37 @@ def test_any_relief_is_covered_once_with_no_crack(rows, columns, max_points, see
     open_ends = np.array([sorted(edge) for edge, uses in edges.items() if uses == 1])
     lengths = np.hypot(*np.diff(np.divmod(open_ends, columns), axis=2)[..., 0])
     assert lengths.sum() == 2 * (rows + columns - 2)
+
+
+def test_a_click_on_the_damage_opens_its_card_and_the_wheel_scrolls_the_page(browser, made):
+    browser.set_offline(True)
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.set_viewport_size({"width": 700, "height": 500})
+    page.goto((made.folder / "report.html").as_uri())
+    canvas = page.locator("#model canvas")
+    canvas.scroll_into_view_if_needed()
+    page.wait_for_selector("#model[data-state=ready]")
+    page.select_option("#model select", index=1)
+
+    def look():
+        shot = np.frombuffer(canvas.screenshot(), np.uint8)
+        return cv2.imdecode(shot, cv2.IMREAD_COLOR_RGB).astype(int)
+
+    marked = look()
+    page.uncheck("#model [name=defects]")
+    bare = look()
+    page.check("#model [name=defects]")
+    is_orange = (marked[..., 0] - marked[..., 2] > 40) & (marked[..., 1] - marked[..., 2] > 25)
+    is_spall = cv2.erode(is_orange.astype(np.uint8), np.ones((25, 25))) > 0
+    assert bare[is_spall].mean() < 125  # The spall is painted with a grey of 100, on plaster of 170.
+    rows, columns = np.nonzero(is_spall)
+    canvas.click(position={"x": columns.mean(), "y": rows.mean()})
+    assert "spall" in page.locator("#card").inner_text().split()
+    page.keyboard.press("Escape")
+
+    canvas.hover()
+    before = page.evaluate("scrollY")
+    page.mouse.wheel(0, 80)
+    page.wait_for_function(f"() => scrollY > {before}")
+    assert not errors

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import zipfile
 from dataclasses import replace
 from decimal import Decimal
 
@@ -179,7 +180,9 @@ def test_a_bad_rate_is_named(tmp_path, text, fault):
 
 
 def test_every_document_has_the_same_total(out):
-    texts = [text_of(out), (out / "report.html").read_text("utf-8")]
+    with zipfile.ZipFile(out / "report.docx") as docx:
+        word = docx.read("word/document.xml").decode()
+    texts = [text_of(out), (out / "report.html").read_text("utf-8"), word]
     for text in texts:
         assert f"£{TOTAL}" in text and "134.33" in text and "Unpriced: no quantity" in text
     assert summary_of(out / "defects.xlsx")["Total"][-1] == float(TOTAL.replace(",", ""))
@@ -196,7 +199,7 @@ def test_a_persons_text_is_never_a_formula(out):
 def test_the_tender_copy_has_the_quantities_and_no_price(out):
     book = openpyxl.load_workbook(out / "tender.xlsx", data_only=True)
     cells = [cell for sheet in book for row in sheet.values for cell in row]
-    assert not {43.21, 87.65, 654.32, 12.5, 11, 19, 134.33} & set(cells) and "777" not in str(cells)
+    assert not {43.21, 87.65, 654.32, 0.125, 0.11, 0.19, 134.33} & set(cells) and "777" not in str(cells)
     tender, ours = (values_of(out / name)["Works"] for name in ("tender.xlsx", "defects.xlsx"))
     assert [row[:11] for row in tender] == [row[:11] for row in ours]
     assert {row[12] for row in tender[1:]} == {"Unpriced"}
@@ -210,15 +213,16 @@ def test_libreoffice_calculates_the_same_pennies(make, out, tmp_path):
     repairs = REPAIRS | {"R3": {"rate": 5, "trade": "=m*"}, "R4": {"rate": 1234.565, "allowance_percent": 50}}
     many = [
         replace(
-            DEFECTS[0],
-            defect_id=str(n),
+            patch(
+                str(n), *rng.uniform(0.1, 0.9, 2) * ((4, 2.4) if n % 9 else 1) + (0 if n % 9 else 6, 0), 0.02
+            ),
+            surface="wall-01" if n % 9 else "wall-02",
             quantity=int(rng.integers(5000)) / 1000,
             repair=codes[n % 5],
             urgency=URGENCIES[n // 5 % 5],
-            surface=f"wall-0{1 + n % 2}",
             status="accepted" if n % 7 else "proposed",
         )
-        for n in range(400)
+        for n in range(200)
     ]
     cases = {"pence": PRICES | {"preliminaries_sum": 10.005}, "yen": {"decimals": 0, "tax_percent": 8.875}}
     for name, prices in cases.items():

@@ -29,7 +29,7 @@ class BuildingModel:
 
 def build_model(register: Register) -> BuildingModel | None:
     """Return the model, or None if there is nothing to show. Loose pictures have no places in one."""
-    surfaces = register.survey.surfaces.values()
+    surfaces = [] if register.survey.record.settings.close_ups else register.survey.surfaces.values()
     # By the root of its pixels, a large plan does not take all the detail from the walls.
     weights = {one: math.sqrt(math.prod(one.grid.shape)) for one in surfaces}
     meshes = {

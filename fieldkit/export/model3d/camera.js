@@ -57,13 +57,16 @@ class OrbitCamera {
     }
     const most = (measure) => points.reduce((best, point) => Math.max(best, measure(point)), -Infinity);
     const middle = [0, 1, 2].map((axis) => (most((point) => point[axis]) - most((point) => -point[axis])) / 2);
-    const offsets = (point) => step(point, middle, -1);
-    this.target = axes.reduce((sum, axis, index) => step(sum, axis, middle[index]), [0, 0, 0]);
-    this.reach = Math.max(this.reach, most((point) => Math.hypot(...offsets(point))));
-    this.distance = most((point) => {
-      const [x, y, z] = offsets(point);
-      return z + 1.08 * FOCAL * Math.max(Math.abs(x) / this.aspect, Math.abs(y));
+    this.reach = Math.max(this.reach, most((point) => Math.hypot(...step(point, middle, -1))));
+    // On each screen axis, two planes through the eye touch the points. They meet where the eye must be.
+    const eyes = [this.aspect, 1].map((half, axis) => {
+      const spread = half / (1.06 * FOCAL);
+      const [high, low] = [1, -1].map((side) => most((point) => side * point[axis] + spread * point[2]));
+      return { across: (high - low) / 2, back: (high + low) / (2 * spread) };
     });
+    this.distance = Math.max(...eyes.map(({ back }) => back)) - middle[2];
+    const target = [eyes[0].across, eyes[1].across, middle[2]];
+    this.target = axes.reduce((sum, axis, index) => step(sum, axis, target[index]), [0, 0, 0]);
   }
 
   turn(yaw, pitch) {

@@ -83,8 +83,15 @@ class Signature:
     lines: list[str]  # the name, and what stands under it
 
 
+@dataclass(frozen=True)
+class ModelView:
+    """Only a screen can show a 3D model."""
+
+    glb: bytes
+
+
 ReportBlock: TypeAlias = (
-    Text | Bullets | Headlines | Particulars | ReportTable | Card | Signature | DrawingSheet
+    Text | Bullets | Headlines | Particulars | ReportTable | Card | Signature | DrawingSheet | ModelView
 )
 
 
@@ -140,3 +147,8 @@ class Document:
     @property
     def printed_sections(self) -> list[Section]:
         return [section for section in self.sections if not section.screen_only]
+
+    @property
+    def model_glb(self) -> bytes | None:
+        blocks = (block for section in self.sections for block in section.blocks)
+        return next((block.glb for block in blocks if isinstance(block, ModelView)), None)

@@ -14,13 +14,17 @@ from fieldkit.viewer import read_viewer_script
 
 def write_html(document: Document, path: Path) -> None:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("fieldkit.export.report", "."),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("fieldkit.export", one) for one in ("report", ".")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"kind": lambda block: type(block).__name__, "data_uri": _data_uri}
+    templates.filters |= {
+        "kind": lambda block: type(block).__name__,
+        "data_uri": _data_uri,
+        "base64": _base64,
+    }
     compact = {"default": _to_json, "ensure_ascii": False, "separators": (",", ":")}
     templates.policies["json.dumps_kwargs"] = compact
     sheets = [sheet for section in document.sections for sheet in section.sheets]
@@ -35,7 +39,11 @@ def write_html(document: Document, path: Path) -> None:
 
 
 def _data_uri(picture: bytes, kind: str = "jpeg") -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+    return f"data:image/{kind};base64,{_base64(picture)}"
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
 
 
 def _to_json(value: Any) -> Any:

@@ -22,7 +22,7 @@ _HEADINGS = {
 }  # fmt: skip
 _SURFACE_HEAD = (
     "Surface", "Kind", "Faces", "Pixel\nmm", "Inspected\nm²", "Not inspected\nm²", "Defects",
-    "Suggested\nclass", "Basis", "Note", "Title", "Reviewed",
+    "Suggested\nclass", "Basis", "Note", "Title", "Reviewed", "Surveyor's\nclass", "Comment",
 )  # fmt: skip
 _MAX_WIDTH = 60
 
@@ -66,9 +66,10 @@ def _surface_rows(register: Register) -> Iterable[list[Any]]:
     for name, surface in register.survey.surfaces.items():
         condition, here = register.conditions[name], register.on[name]
         sizes = [round(1000 * surface.grid.pixel, 2) if register.scaled else None, *areas_m2(surface)]
-        found = [len(here) if here or inspected_share([surface]) else None, condition.label, condition.reason]
+        suggestion = [None, None] if surface.grade else [condition.label, condition.reason]
+        found = [len(here) if here or inspected_share([surface]) else None, *suggestion]
         reviewed = "yes" if surface.reviewed else "no"
-        rest = [surface.record.note, shorten(surface.title, 200), reviewed]
+        rest = [surface.record.note, shorten(surface.title, 200), reviewed, surface.grade, surface.comment]
         yield [name, surface.surface.kind, surface.facing, *sizes, *found, *rest]
 
 

@@ -22,6 +22,7 @@ from fieldkit.export.workbook.sheets import (
     BOLD,
     HEADING,
     INPUT,
+    PERCENT,
     PLAIN,
     RIGHT,
     TITLE,
@@ -35,10 +36,11 @@ from fieldkit.export.workbook.sheets import (
 )
 from fieldkit.survey.prices import MAX_DECIMALS
 
-_ITEM_WIDTHS = (7, 11, 12, 22, 12, 7, 26, 40, 7, 11, 11, 12, 14, 14)
+_ITEM_WIDTHS = (6, 12, 11, 18, 11, 7, 22, 38, 6, 10, 11, 11, 14, 12)
 # These are columns of a sheet of items.
 _GROUPED_BY = {"urgency": "C", "surface": "D", "trade": "E"}
 _NET, _QUANTITY, _RATE, _AMOUNT = "JKLM"
+_PARTIAL = "of priced items only"
 _NUMBERS_ONLY = {"validate": "decimal", "criteria": ">=", "value": 0, "error_message": "Type a number."}
 
 
@@ -58,7 +60,7 @@ class PricedSheets:
         self._money = number_style(self._decimals)
         rates = [one.rate for one in works.repairs.values() if one.rate is not None]
         self._rate_style = number_style(max(map(works.decimals_of, rates), default=self._decimals))
-        self._summary = SheetWriter(book, "Summary", (44, 12, 12, 20), landscape=False)
+        self._summary = SheetWriter(book, "Summary", (40, 21, 11, 18), landscape=False)
         self._measured = SheetWriter(book, "Works", _ITEM_WIDTHS)
         self._rates = SheetWriter(book, "Rates", (8, 40, 16, 7, 12, 12, 16), landscape=False)
         self._proposals = SheetWriter(book, "Proposals", _ITEM_WIDTHS) if works.proposals.items else None
@@ -84,7 +86,7 @@ class PricedSheets:
             "Repair",
             "Trade",
             "Unit",
-            "Cutting back (%)",
+            "Cutting back",
             "Minimum quantity",
             works.heading("Rate"),
         ]
@@ -92,10 +94,10 @@ class PricedSheets:
         for code, one in works.needed_repairs.items():
             cells[code] = _RateCells(*map(sheet.address, (4, 5, 6)))
             sheet.cells.data_validation(sheet.row, 4, sheet.row, 6, _NUMBERS_ONLY)
-            figures = (one.allowance_percent, one.minimum_quantity, one.rate)
+            figures = (_as_share(one.allowance_percent), one.minimum_quantity, one.rate)
             sheet.add_row(
                 [code, one.title, one.trade, UNITS[one.unit], *figures],
-                [PLAIN, WRAPPED, WRAPPED, PLAIN, INPUT, INPUT, INPUT | self._rate_style],
+                [PLAIN, WRAPPED, WRAPPED, PLAIN, INPUT | PERCENT, INPUT, INPUT | self._rate_style],
             )
         return cells
 
@@ -108,8 +110,9 @@ class PricedSheets:
         for one in self._works.additions:
             cells.append(sheet.address(6))
             sheet.cells.data_validation(sheet.row, 6, sheet.row, 6, _NUMBERS_ONLY)
-            unit, look = ("%", INPUT) if one.is_percent else ("sum", INPUT | self._money)
-            sheet.add_row([None, one.title, None, unit, None, None, one.figure], [*[PLAIN] * 6, look])
+            unit, look = ("%", PERCENT) if one.is_percent else ("sum", self._money)
+            figure = _as_share(one.figure) if one.is_percent else one.figure
+            sheet.add_row([None, one.title, None, unit, None, None, figure], [*[PLAIN] * 6, INPUT | look])
         return cells
 
     def _fill_items(
@@ -131,7 +134,7 @@ class PricedSheets:
 
     def _item_formulas(self, item: WorkItem, cells: _RateCells, row: int) -> list[Formula]:
         net, quantity, rate = (f"{column}{row}" for column in (_NET, _QUANTITY, _RATE))
-        gross = _round(f"{net}*(1+{cells.allowance}/100)", QUANTITY_DECIMALS, NET_DECIMALS + MAX_DECIMALS + 2)
+        gross = _round(f"{net}*(1+{cells.allowance})", QUANTITY_DECIMALS, NET_DECIMALS + MAX_DECIMALS + 2)
         charged = f"IF({net}>0,MAX({gross},{cells.minimum},{LEAST_QUANTITY}),0)"
         amount = _round(f"{quantity}*{rate}", self._decimals, QUANTITY_DECIMALS + MAX_DECIMALS)
         return [
@@ -156,7 +159,9 @@ class PricedSheets:
         total_row = sheet.row + 1
         self._add_total("Total before tax", works.additions[-2].running_total, first_row)
         self._add_addition(*tax, total_row)
-        self._add_total("Total", works.total, total_row)
+        is_partial = works.total is not None and works.measured.unpriced
+        remark = f'=IF(AND(C{first_row}>0,ISNUMBER(D{first_row})),"{_PARTIAL}","")'
+        self._add_total("Total", works.total, total_row, Formula(remark, _PARTIAL if is_partial else ""))
         for name, groups in works.breakdowns.items():
             self._add_heading(f"Measured works by {name}")
             for group in groups:
@@ -195,17 +200,29 @@ class PricedSheets:
         above, figure, needed = f"SUM(D{first_row}:D{self._summary.row})", None, [cell]
         amount = _round(cell, self._decimals, MAX_DECIMALS + 1)
         if addition.is_percent:
-            amount = _round(f"{above}*{cell}/100", self._decimals, self._decimals + MAX_DECIMALS + 2)
-            figure, needed = _if_numbers([cell], cell, addition.figure, ""), [cell, f"D{first_row}"]
+            amount = _round(f"{above}*{cell}", self._decimals, self._decimals + MAX_DECIMALS + 2)
+            figure, needed = (
+                _if_numbers([cell], cell, _as_share(addition.figure), ""),
+                [cell, f"D{first_row}"],
+            )
         self._summary.add_row(
             [addition.title, figure, None, _if_numbers(needed, amount, addition.amount, NOT_INCLUDED)],
-            [WRAPPED, RIGHT | style(num_format="General\\%"), PLAIN, self._money],
+            [WRAPPED, PERCENT, PLAIN, self._money],
         )
 
-    def _add_total(self, title: str, value: Decimal | None, first_row: int) -> None:
+    def _add_total(
+        self, title: str, value: Decimal | None, first_row: int, remark: Formula | None = None
+    ) -> None:
         total = f"ROUND(SUM(D{first_row}:D{self._summary.row}),{self._decimals})"
         formula = _if_numbers([f"D{first_row}"], total, value, UNPRICED)
-        self._summary.add_row([title, None, None, formula], [TOTAL, TOTAL, TOTAL, TOTAL | self._money])
+        self._summary.add_row(
+            [title, remark, None, formula], [TOTAL, TOTAL | RIGHT, TOTAL, TOTAL | self._money]
+        )
+
+
+def _as_share(percent: Decimal | None) -> Decimal | None:
+    """A spreadsheet holds 10% as 0.1."""
+    return None if percent is None else percent / 100
 
 
 def _round(expression: str, decimals: int, exact_decimals: int) -> str:

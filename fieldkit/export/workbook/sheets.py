@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,7 +17,7 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 Style: TypeAlias = frozenset[tuple[str, Any]]  # XlsxWriter's properties, which ``|`` combines
 
 _ACCENT = "#1F4E6B"
-_A4, _LINE_PT = 9, 15
+_A4, _LINE_PT, _MAX_ROW_PT, _PAGE_CHARACTERS = 9, 15, 409, 190
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -28,7 +29,8 @@ PLAIN = style()
 BOLD = style(bold=True)
 WRAPPED = style(text_wrap=True)
 RIGHT = style(align="right")
-TITLE = style(bold=True, font_size=14, font_color=_ACCENT)
+PERCENT = RIGHT | style(num_format="0.0##%")
+TITLE = style(bold=True, font_size=12, font_color=_ACCENT)
 HEADING = style(bold=True, font_color="#FFFFFF", bg_color=_ACCENT, text_wrap=True)
 TOTAL = style(bold=True, top=1)
 INPUT = style(bg_color="#FFF8DC", border=1, border_color="#BBBBBB")
@@ -46,6 +48,11 @@ class Formula:
     value: Decimal | int | str
 
 
+@lru_cache(1024)
+def _count_lines(text: str, width: float) -> int:
+    return sum(len(textwrap.wrap(line, int(width))) or 1 for line in text.splitlines())
+
+
 class Book(Workbook):
     def __init__(self, path: Path, title: str) -> None:
         super().__init__(path, {"in_memory": True})
@@ -59,7 +66,7 @@ class Book(Workbook):
 
 
 class SheetWriter:
-    """A sheet is filled from the top, and prints one page wide."""
+    """A sheet is filled from the top, and prints on as few pages across as stay legible."""
 
     def __init__(self, book: Book, name: str, widths: Sequence[float], *, landscape: bool = True) -> None:
         self._book, self._widths, self.name = book, widths, name
@@ -69,34 +76,44 @@ class SheetWriter:
             self.cells.set_column(column, column, width)
         self.cells.set_paper(_A4)
         self.cells.set_margins(left=0.5, right=0.5)
-        self.cells.fit_to_pages(1, 0)
+        self.cells.fit_to_pages(math.ceil(sum(widths) / _PAGE_CHARACTERS), 0)
         self.cells.set_footer("&L&F: &A&RPage &P of &N")
         if landscape:
             self.cells.set_landscape()
 
     def add_row(self, values: Sequence[Any] = (), styles: Style | Sequence[Style] = PLAIN) -> None:
         styles = [styles] * len(values) if isinstance(styles, frozenset) else styles
+        lines = 1
         for column, (value, look) in enumerate(zip(values, styles, strict=True)):
-            self._write(column, value, look)
-        self.row += 1
+            if value is not None or look:
+                self._write(column, value, look)
+                if isinstance(value, str) and look >= WRAPPED:
+                    lines = max(lines, _count_lines(value, self._widths[column]))
+        self._end_row(lines)
 
     def add_header(self, head: Sequence[str], styles: Sequence[Style], rows: int) -> None:
         """Head a table that fills the sheet. The header stays in view, filters, and prints on every page."""
         self.cells.freeze_panes(self.row + 1, 0)
         self.cells.repeat_rows(self.row)
+        self.cells.repeat_columns(0)
         self.cells.autofilter(self.row, 0, self.row + rows, len(head) - 1)
         self.add_row(head, [HEADING | (look & RIGHT) for look in styles])
 
     def add_paragraph(self, text: str, look: Style = PLAIN) -> None:
-        """Write across the whole sheet. No spreadsheet fits the height of merged cells, so it is set here."""
+        """Write across the whole sheet."""
         self.cells.merge_range(self.row, 0, self.row, len(self._widths) - 1, "")
-        lines = len(textwrap.wrap(text, int(sum(self._widths))))
-        self.cells.set_row(self.row, _LINE_PT * lines + 6)
-        self.add_row([text], look | WRAPPED)
+        self._write(0, text, look | WRAPPED)
+        self._end_row(_count_lines(text, sum(self._widths)))
 
     def address(self, column: int) -> str:
         """Return how any sheet refers to a cell of the next row."""
         return f"'{self.name}'!{xl_rowcol_to_cell(self.row, column, row_abs=True, col_abs=True)}"
+
+    def _end_row(self, lines: int) -> None:
+        """Set the row's height, since not every program fits it to wrapped text."""
+        if lines > 1:
+            self.cells.set_row(self.row, min(_LINE_PT * lines, _MAX_ROW_PT))
+        self.row += 1
 
     def _write(self, column: int, value: Any, look: Style) -> None:
         at, format_of = (self.row, column), self._book.format_of

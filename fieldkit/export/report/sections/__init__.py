@@ -6,6 +6,7 @@ from fieldkit.export.report.sections.coverage import coverage_section
 from fieldkit.export.report.sections.deformation import deformation_section
 from fieldkit.export.report.sections.drawings import drawings_section
 from fieldkit.export.report.sections.method import method_section
+from fieldkit.export.report.sections.model import model_section
 from fieldkit.export.report.sections.notable_defects import notable_defects_section
 from fieldkit.export.report.sections.photo_schedule import photo_schedule_section
 from fieldkit.export.report.sections.previews import previews_section
@@ -17,6 +18,7 @@ from fieldkit.export.report.sections.works import works_section
 # Each is given the register, and returns None if the survey has nothing for it.
 SECTIONS = (
     summary_section,
+    model_section,
     brief_section,
     recommendations_section,
     condition_section,

@@ -103,13 +103,14 @@ def _rates(works: PricedWorks) -> ReportTable:
 def _items(register: Register, works: PricedWorks, group: WorkGroup) -> ReportTable:
     def row(item: WorkItem) -> list[str]:
         work = " ".join(filter(None, (shorten(item.defect.repair, 30), item.work)))
+        surface = shorten(register.survey.surfaces[str(item.defect.surface)].title, 30)
         sizes = [_quantity(item.net), _quantity(item.quantity), item.unit]
         rate = NONE if item.rate is None else works.figure(item.rate)
         lack = f"\n{UNPRICED}: {item.lack or 'no rate'}." * (item.amount is None)
         words = f"{work}\n{item.description}{lack}"
         return [
             str(item.number),
-            f"{item.defect.surface}\n{register.reference(item.defect)}",
+            f"{surface}\n{register.reference(item.defect)}",
             words,
             *sizes,
             rate,
