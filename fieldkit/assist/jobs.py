@@ -18,7 +18,7 @@ from fieldkit.core.messages import Message
 from fieldkit.core.progress import Advance, reporting_to
 from fieldkit.store.transaction import open_draft
 
-JobKind: TypeAlias = Literal["redo", "learn", "report"]
+JobKind: TypeAlias = Literal["redo", "learn", "report", "remake_preview"]
 
 _PROGRESS_EVERY_S = 0.1
 _BETWEEN_STEPS = "Working"
@@ -46,7 +46,8 @@ class Jobs:
         self._watcher: threading.Thread | None = None
         self._started, self._is_cancelled = 0.0, False
 
-    def start(self, kind: JobKind) -> None:
+    def start(self, kind: JobKind, *arguments: str) -> None:
+        """Start the pipeline's function of that name, on the folder and any further ``arguments``."""
         if kind not in get_args(JobKind):
             raise InputError(f"There is no job '{kind}'. The jobs are {', '.join(get_args(JobKind))}.")
         with self._lock:
@@ -56,7 +57,9 @@ class Jobs:
                 )
             context = multiprocessing.get_context("spawn")
             receiver, sender = context.Pipe(duplex=False)
-            self._process = context.Process(target=_work, args=(kind, self._out, sender), daemon=True)
+            self._process = context.Process(
+                target=_work, args=(sender, kind, self._out, *arguments), daemon=True
+            )
             with sender:  # The pipe ends when the child has the only copy of this end, and exits.
                 self._process.start()
             self._status, self._started, self._is_cancelled = JobStatus(kind), time.monotonic(), False
@@ -137,7 +140,7 @@ class _Relay(logging.Handler):
         self.send({"step": _BETWEEN_STEPS, "done": 0, "total": None})
 
 
-def _work(kind: JobKind, out: Path, sender: Connection) -> None:
+def _work(sender: Connection, kind: JobKind, out: Path, *arguments: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the parent too, which cancels the job.
     from fieldkit import pipeline
 
@@ -146,7 +149,7 @@ def _work(kind: JobKind, out: Path, sender: Connection) -> None:
     log.addHandler(relay)
     try:
         with reporting_to(relay.report_step):
-            getattr(pipeline, kind)(out)
+            getattr(pipeline, kind)(out, *arguments)
     except (FieldkitError, OSError) as error:
         relay.send({"state": "failed", "error": str(error)})
     except Exception as error:

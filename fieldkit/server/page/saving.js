@@ -1,0 +1,124 @@
+// Edits go to the server one at a time, in order. The page says "saved" only when the server has said so.
+
+import { CONFLICT, LOCKED, post } from "./api.js";
+import { byId, plural } from "./dom.js";
+import { fetchChanges, held, merge, model, showUnsaved } from "./model.js";
+import { dismiss, notify } from "./notices.js";
+
+const POLL_MS = 1200;
+const RETRY_MS = 1000;
+
+const waiting = [];
+const typedIn = new Set();
+let failures = 0;
+let hasFailed = false;
+let isStalled = false;
+let isOffline = false;
+
+const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+
+/**
+ * Queue an edit, and return a promise of the server's reply, or of null if it was not saved.
+ *
+ * `ids` are the defects that it changes, and `seenAt` the revision at which the user saw them. `changes` are
+ * shown at once. `body` may be a function, which is told whether the user has chosen to overrule a conflict.
+ * `after()` fetches what the edit changes outside the model, and is awaited whether or not it was saved.
+ */
+export function save(path, body = {}, { ids = [], changes = {}, seenAt = model.revision, overrule = false, after } = {}) {
+  return new Promise((resolve) => {
+    waiting.push({ path, body, ids, changes, seenAt, overrule, after, resolve, frame: model.survey.frame });
+    hasFailed = false;
+    showUnsaved(waiting);
+    showState();
+    if (waiting.length === 1) sendAll();
+  });
+}
+
+/** Note whether a field holds text that has not yet been queued. */
+export function setTyping(field, isTyping) {
+  if (isTyping) typedIn.add(field);
+  else typedIn.delete(field);
+  showState();
+}
+
+export async function whenSaved() {
+  while (waiting.length) await pause(30);
+}
+
+async function sendAll() {
+  while (waiting.length) {
+    const reply = await send(waiting[0]);
+    await waiting[0].after?.();
+    const edit = waiting.shift();
+    if (reply?.changes) merge(reply.changes, reply.touched);
+    showUnsaved(waiting);
+    showState();
+    edit.resolve(reply);
+  }
+}
+
+async function send(edit) {
+  const versionSeen = (id) => (model.changedElsewhere.get(id) > edit.seenAt ? "" : (model.stored.get(id)?.version ?? ""));
+  for (;;) {
+    const versions = Object.fromEntries(edit.ids.map((id) => [id, versionSeen(id)]));
+    const body = typeof edit.body === "function" ? edit.body(edit.overrule) : edit.body;
+    try {
+      return await post(edit.path, { ...body, versions, frame: edit.frame }, held());
+    } catch (error) {
+      if (error.status !== LOCKED) return await reportFailure(edit, error);
+      isStalled = true;
+      notify(`${error.message} Your changes wait in this tab, and are saved as soon as it is free.`, { topic: "locked", tone: "warning" });
+      showState();
+      await pause(RETRY_MS);
+      await fetchChanges().then(merge, () => {});
+    }
+  }
+}
+
+async function reportFailure(edit, error) {
+  hasFailed = true;
+  const isConflict = error.status === CONFLICT;
+  if (isConflict) await fetchChanges().then(merge, () => {});
+  const again = () => save(edit.path, edit.body, { ids: edit.ids, changes: edit.changes, after: edit.after, overrule: true });
+  const actions = isConflict && !["undo", "redo"].includes(edit.path) ? { "Use mine": again } : {};
+  // Each conflict keeps its own notice, as it may hold the only copy of what was typed.
+  notify(`Not saved. ${error.message}`, { topic: isConflict ? `conflict ${failures++}` : "fault", tone: "fault", actions });
+  return null;
+}
+
+function showState() {
+  if (isStalled && !waiting.length) dismiss("locked");
+  isStalled &&= waiting.length > 0;
+  const [state, text] = isStalled ? ["fault", `${plural(waiting.length, "change")} not saved yet`]
+    : waiting.length ? ["busy", "Saving…"]
+    : typedIn.size ? ["busy", "Typing…"]
+    : hasFailed ? ["fault", "Not saved"]
+    : isOffline ? ["fault", "Not connected"]
+    : ["saved", "Saved"];
+  Object.assign(byId("saved"), { className: state, textContent: text });
+}
+
+/** Fetch what other tabs, QGIS and jobs have changed. */
+export async function poll() {
+  if (waiting.length) return;
+  try {
+    const changes = await fetchChanges();
+    if (!waiting.length) merge(changes); // Otherwise this tab's own edit could pass for another's.
+    if (isOffline) dismiss("offline");
+    isOffline = false;
+  } catch (error) {
+    if (error.status === LOCKED) return;
+    if (!isOffline) notify(error.message, { topic: "offline", tone: "fault" });
+    isOffline = true;
+  }
+  showState();
+}
+
+export async function keepPolling() {
+  addEventListener("beforeunload", (event) => void ((waiting.length || typedIn.size) && event.preventDefault()));
+  showState();
+  for (;;) {
+    await pause(model.job?.state === "running" ? POLL_MS / 3 : POLL_MS);
+    if (!document.hidden) await poll();
+  }
+}
