@@ -68,7 +68,8 @@ def test_nothing_outside_the_survey_is_served(ask, out, gis):
     paths = [
         "/KEY/files/../secret.html", "/KEY/files/..%2Fsecret.html", "/KEY/files/..%5Csecret.html",
         "/KEY/files/inspection.gpkg", "/KEY/page/../app.py", "/KEY/page/..%2F..%2Fmark%2Fpage.js",
-        "/KEY/surfaces/../ortho.jpg?box=0,0,8,8&step=1", f"/KEY/photo.jpg?id={peel}&photo={quote(str(secret))}",
+        "/KEY/surfaces/../ortho.jpg?box=0,0,8,8&step=1",
+        f"/KEY/photo.jpg?id={peel}&photo={quote(str(secret))}",
     ]  # fmt: skip
     assert {ask(path).status for path in paths} == {404, 422}
 

@@ -57,6 +57,7 @@ def test_two_tabs_follow_each_other_and_show_a_conflict(sit_down, out):
     him.sees("#saved", "Not saved")
     assert at(read_results(out), *PEEL).note == "hers"
     expect(him.field("Note")).to_have_value("hers")
+    him.page.clock.resume()
     him.button("Use mine").click()
     assert at(him.saved(out), *PEEL).note == "his"
     expect(her.field("Note")).to_have_value("his")

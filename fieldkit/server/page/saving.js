@@ -10,7 +10,7 @@ const RETRY_MS = 1000;
 
 const waiting = [];
 const typedIn = new Set();
-let failures = 0;
+let conflicts = 0;
 let hasFailed = false;
 let isStalled = false;
 let isOffline = false;
@@ -50,6 +50,7 @@ async function sendAll() {
     const reply = await send(waiting[0]);
     await waiting[0].after?.();
     const edit = waiting.shift();
+    if (reply) dismiss(`refused ${waiting[0].path}`);
     if (reply?.changes) merge(reply.changes, reply.touched);
     showUnsaved(waiting);
     showState();
@@ -82,7 +83,7 @@ async function reportFailure(edit, error) {
   const again = () => save(edit.path, edit.body, { ids: edit.ids, changes: edit.changes, after: edit.after, overrule: true });
   const actions = isConflict && !["undo", "redo"].includes(edit.path) ? { "Use mine": again } : {};
   // Each conflict keeps its own notice, as it may hold the only copy of what was typed.
-  notify(`Not saved. ${error.message}`, { topic: isConflict ? `conflict ${failures++}` : "fault", tone: "fault", actions });
+  notify(`Not saved. ${error.message}`, { topic: isConflict ? `conflict ${conflicts++}` : `refused ${edit.path}`, tone: "fault", actions });
   return null;
 }
 
