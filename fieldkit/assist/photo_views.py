@@ -99,7 +99,7 @@ class PhotoViews:
             if _frame(camera, outline_site) and _sight_line(camera, defect, on)[1] < _MAX_ANGLE_DEG
         ]
         xyz_site = np.vstack(outline_site)
-        hidden = _find_hidden(xyz_site[:: len(xyz_site) // _PROBES + 1], cameras, survey, on.grid.pixel)
+        hidden = _find_hidden(xyz_site[:: len(xyz_site) // _PROBES + 1], cameras, survey, on)
         return [
             one for one, gone in zip(cameras, hidden, strict=True) if not gone or one.name == defect.photo
         ]
@@ -156,14 +156,16 @@ def _describe(camera: Camera, outline_site: list[Array], defect: Defect, on: Sur
     return PhotoView(camera.name, width, height, outline, pixel_mm, round(angle_deg, 1))
 
 
-def _find_hidden(xyz_site: Array, cameras: Sequence[Camera], survey: Survey, pixel: float) -> Array:
+def _find_hidden(xyz_site: Array, cameras: Sequence[Camera], survey: Survey, on: SurveySurface) -> Array:
     """Return whether the survey's own surfaces hide all of these points from each camera."""
     away = np.reshape([camera.centre for camera in cameras], (-1, 1, 3)) - xyz_site
     lengths = np.linalg.norm(away, axis=2)
-    shares = np.geomspace(np.minimum(_CLEAR_PX * pixel / lengths, 1), 1, _RAY_STEPS, axis=-1)
+    shares = np.geomspace(np.minimum(_CLEAR_PX * on.grid.pixel / lengths, 1), 1, _RAY_STEPS, axis=-1)
     samples = xyz_site[:, None] + shares[..., None] * away[:, :, None]
     blocked = np.zeros(lengths.shape, bool)
-    for surface in survey.surfaces.values() if cameras else ():
+    # The plan's relief runs over the eaves, and would hide every wall beneath them.
+    blocking = [one for one in survey.surfaces.values() if one.sheet != "plan" or on.sheet == "plan"]
+    for surface in blocking if cameras else ():
         xy_layer, off = surface.to_layer(samples.reshape(-1, 3))
         covered = (surface.cover_at(xy_layer) != Cover.OUTSIDE).reshape(shares.shape)
         behind = (off < 0).reshape(shares.shape)

@@ -1,5 +1,6 @@
 """A surveyor completes the survey on the map. The south wall's foot is at 100 on the sheet."""
 
+import shutil
 from unittest.mock import patch
 
 import pytest
@@ -9,6 +10,7 @@ from review import made_site
 from review.made_site import CABLE, Run, all_at, at, report
 from review.test_learn import DARK, PALE, painted_texture
 
+from fieldkit.pipeline.guides import list_guides
 from fieldkit.review import read_results
 
 
@@ -152,3 +154,27 @@ def test_more_are_found_of_a_class_that_was_just_made_up(sit_down, painted, enco
     survey = her.saved(painted)
     assert at(survey, "east", (2.3, 1.2)).class_name == "black_crust"
     assert not all_at(survey, PALE[2][0], (0.5, 0.8))
+
+
+def test_a_guide_is_drawn_on_the_preview(sit_down, demo, tmp_path):
+    out = shutil.copytree(demo, tmp_path / "out", ignore=shutil.ignore_patterns("flight", "report.*"))
+    survey = read_results(out)
+    loss = min((one for one in survey.defects if one.class_name == "peeling"), key=lambda one: one.area_m2)
+    her = sit_down(out)
+    her.press("m")
+    her.look_at(on := survey.surfaces[loss.surface])
+    her.field("Layer").select_option("restored")
+    her.sees("#synthetic", "Synthetic")
+    x, y = loss.geometry_layer.centroid.coords[0]
+    clear = on.inspected - shapely.union_all([one.geometry_layer for one in survey.defects]).buffer(0.3)
+    source = shapely.shortest_line(clear.buffer(-0.2), shapely.Point(x, y)).coords[0]
+    her.button("Copy from here").click()
+    her.click(source, (x, y))
+    her.sees("#guides", "Copy from here")
+    [guide] = list_guides(survey)
+    assert guide.kind == "copy" and guide.points[1] == pytest.approx((x, y), abs=0.03)
+
+    before = on.raster("restored").read_bytes()
+    her.button("Make the preview again").click()
+    expect(her.page.locator("#notices")).to_contain_text("has been made again", timeout=240_000)
+    assert on.raster("restored").read_bytes() != before

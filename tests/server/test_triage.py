@@ -149,7 +149,6 @@ def test_photos_that_have_moved_are_asked_for(sit_down, demo, tmp_path):
     her.press("Enter")
     expect(her.page.locator("#moved")).to_be_hidden()
     her.sees("#photo-caption", "off square")
-    her.field("Class").select_option("peeling")
     expect(her.page.locator("#strip button").nth(1)).to_be_visible()
     her.press("ArrowDown")
     her.sees("#photo-caption", "Photo 2 of")
