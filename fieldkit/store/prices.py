@@ -1,4 +1,4 @@
-"""The table ``prices`` holds the figures typed for this job. They take the place of the profile's.
+"""The table ``report_prices`` holds the figures typed for this job, in place of the profile's.
 
 A row's ``key`` is the path of the setting in a profile, such as ``repairs.R1.rate`` or ``prices.access``.
 """
@@ -18,7 +18,7 @@ from fieldkit.survey.catalogue import Catalogue
 from fieldkit.survey.prices import REPAIR_PRICE_FIELDS, PriceSettings
 from fieldkit.survey.survey import Survey
 
-PRICES = "prices"
+PRICES = "report_prices"
 _COLUMNS = {"key": "TEXT", "value": "TEXT", "unit": "TEXT"}  # the unit that a repair had when it was priced
 
 

@@ -45,6 +45,6 @@ def test_a_bad_rate_is_named_and_nothing_is_saved(out, gis):
         type_prices(out, {"repairs.R1.rate": "10", "repairs.R2.rate": "12,50"})
     assert read_results(out).catalogue.repairs["R1"].rate is None
     type_prices(out, {"repairs.R1.rate": "10"})
-    gis.sql("UPDATE prices SET value = 'ten'")
-    with pytest.raises(InputError, match=r"its table prices\. repairs\.R1\.rate: 'ten'"):
+    gis.sql("UPDATE report_prices SET value = 'ten'")
+    with pytest.raises(InputError, match=r"its table report_prices\. repairs\.R1\.rate: 'ten'"):
         report(out)
