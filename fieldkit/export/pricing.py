@@ -238,7 +238,7 @@ def _price_item(register: Register, catalogue: Catalogue, defect: Defect) -> Wor
         number=register.number(defect),
         urgency=defect.urgency.capitalize() if defect.urgency else _URGENCIES[-1],
         surface=register.surface_title(defect.surface),
-        trade=shorten(repair and repair.trade, 40) or "No trade given",
+        trade=shorten(repair.trade if repair else None, 40) or "No trade given",
         work=shorten(register.repair_title(defect.repair), 400),
         description=" ".join(f"{one.rstrip('.')}." for one in sentences if one),
         repair=repair,

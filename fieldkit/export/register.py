@@ -15,6 +15,7 @@ from fieldkit.survey.defect import Defect
 from fieldkit.survey.surface import Cover, SurveySurface
 from fieldkit.survey.survey import Survey
 
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 STATUSES = ("accepted", "proposed")
 PRESSING = ("immediate", "urgent")
@@ -135,10 +136,10 @@ def inspected_share(surfaces: Iterable[SurveySurface]) -> float:
     return inspected / whole if whole else 0.0
 
 
-def group_by(defects: Iterable[Defect], key: Callable[[Defect], K]) -> dict[K, list[Defect]]:
+def group_by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
-    for defect in defects:
-        groups[key(defect)].append(defect)
+    for item in items:
+        groups[key(item)].append(item)
     return groups
 
 
