@@ -3,7 +3,7 @@
 import { CONFLICT, LOCKED, post } from "./api.js";
 import { byId, plural } from "./dom.js";
 import { fetchChanges, held, merge, model, showUnsaved } from "./model.js";
-import { dismiss, notify } from "./notices.js";
+import { complain, dismiss, notify } from "./notices.js";
 
 const POLL_MS = 1200;
 const RETRY_MS = 1000;
@@ -11,6 +11,7 @@ const RETRY_MS = 1000;
 const waiting = [];
 const typedIn = new Set();
 let conflicts = 0;
+let sending = Promise.resolve();
 let hasFailed = false;
 let isStalled = false;
 let isOffline = false;
@@ -30,7 +31,7 @@ export function save(path, body = {}, { ids = [], changes = {}, seenAt = model.r
     hasFailed = false;
     showUnsaved(waiting);
     showState();
-    if (waiting.length === 1) sendAll();
+    sending = sending.then(sendNext).catch(complain);
   });
 }
 
@@ -41,21 +42,18 @@ export function setTyping(field, isTyping) {
   showState();
 }
 
-export async function whenSaved() {
-  while (waiting.length) await pause(30);
-}
+export const whenSaved = () => sending;
 
-async function sendAll() {
-  while (waiting.length) {
-    const reply = await send(waiting[0]);
-    await waiting[0].after?.();
-    const edit = waiting.shift();
-    if (reply) dismiss(`refused ${waiting[0].path}`);
-    if (reply?.changes) merge(reply.changes, reply.touched);
-    showUnsaved(waiting);
-    showState();
-    edit.resolve(reply);
-  }
+async function sendNext() {
+  const [edit] = waiting;
+  const reply = await send(edit);
+  await edit.after?.();
+  waiting.shift();
+  if (reply) dismiss(`refused ${edit.path}`);
+  if (reply?.changes) merge(reply.changes, reply.touched);
+  showUnsaved(waiting);
+  showState();
+  edit.resolve(reply);
 }
 
 async function send(edit) {
