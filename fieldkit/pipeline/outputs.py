@@ -10,7 +10,7 @@ from fieldkit.core.messages import warn
 from fieldkit.core.overwrite import file_sha256
 from fieldkit.export.deliverables import DOCUMENTS, write_reports
 from fieldkit.export.qgis.projects import ELEVATIONS, SITE, write_projects
-from fieldkit.export.qgis.styles import write_styles
+from fieldkit.export.qgis.styles import read_own_columns, write_styles
 from fieldkit.export.report.build import LOGO_FILE
 from fieldkit.measure.defects import measure_defects
 from fieldkit.measure.walls import record_lean_and_bulge
@@ -77,8 +77,8 @@ def write_outputs(
             survey, draft, earlier, before, asked, workers, is_rebuild=is_rebuild
         )
     digests = write_derived(database, survey, manifest.digests)
-    write_styles(database, survey.catalogue)
-    write_projects(survey, draft.folder)
+    write_styles(database, survey.catalogue, own := read_own_columns(database))
+    write_projects(survey, draft.folder, own)
     if not layers_only and (is_rebuild or survey.record.settings.until == "deliver"):
         with caching(Cache(draft.out, draft.folder)) if is_rebuild else nullcontext():  # A run has its own.
             write_reports(survey, draft.folder)

@@ -118,6 +118,7 @@ def save_late(out):
         form = gui.QgsAttributeForm(surfaces, next(surfaces.getFeatures("id = 'wall-02'")))
         form.changeAttribute("title", "Porch")
         form.changeAttribute("reviewed", True)
+        form.changeAttribute("grade", "CC2")
         assert form.save()
         print("{}", flush=True)
         sys.stdin.readline()

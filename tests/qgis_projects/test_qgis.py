@@ -134,8 +134,16 @@ def test_edits_that_qgis_saves_after_another_run_are_all_kept(qgis, tmp_path):
     Run(found=(CRACK, PEEL), pixel=0.0125).into(out)
     answer(editing)
     results = read_results(out)
-    assert [(defect.note, defect.counted) for defect in results.defects] == [("seen", True)] * 4
-    assert [one.title for one in results.surfaces.values() if one.reviewed] == ["Porch"]
+    assert [(defect.note, defect.counted) for defect in results.defects] == [("seen", True)] * 5
+    [point] = (defect for defect in results.defects if defect.shape == "point")
+    assert (point.urgency, point.cause, point.element, point.work, point.flag) == (
+        "urgent",
+        "rust",
+        None,
+        None,
+        None,
+    )
+    assert [(one.title, one.grade) for one in results.surfaces.values() if one.reviewed] == [("Porch", "CC2")]
     assert results.authored == {"summary": "Sound.\n\n- Repoint the porch."}
 
 

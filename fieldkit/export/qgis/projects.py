@@ -10,7 +10,7 @@ import numpy as np
 from pyproj import CRS
 
 from fieldkit.export.qgis.report_text import report_text_layer
-from fieldkit.export.qgis.styles import style_element
+from fieldkit.export.qgis.styles import OwnColumns, style_element
 from fieldkit.export.qgis.xml import VERSION, node, serialise
 from fieldkit.store.authored import REPORT_TEXT
 from fieldkit.store.schema import GEOPACKAGE, LAYERS
@@ -24,17 +24,20 @@ _HILLSHADE = {"type": "hillshade", "band": 1, "azimuth": 315, "angle": 45, "zfac
 _RGBA = {"type": "multibandcolor", "redBand": 1, "greenBand": 2, "blueBand": 3, "alphaBand": 4}
 
 
-def write_projects(survey: Survey, into: Path) -> None:
+def write_projects(survey: Survey, into: Path, own: OwnColumns | None = None) -> None:
     """Write both projects. The same survey always gives the same bytes."""
-    for name, root in ((SITE, _site_project(survey)), (ELEVATIONS, _elevations_project(survey))):
+    for name, root in (
+        (SITE, _site_project(survey, own or {})),
+        (ELEVATIONS, _elevations_project(survey, own or {})),
+    ):
         with zipfile.ZipFile(into / name, "w") as archive:
             entry = zipfile.ZipInfo(name.replace(".qgz", ".qgs"))
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, serialise(root), zipfile.ZIP_DEFLATED)
 
 
-def _site_project(survey: Survey) -> Element:
-    project = _Project(survey, survey.frame.wkt, node("projectlayers"))
+def _site_project(survey: Survey, own: OwnColumns) -> Element:
+    project = _Project(survey, own, survey.frame.wkt, node("projectlayers"))
     plan = [surface for surface in survey.surfaces.values() if surface.sheet == "plan"]
     heights = [
         project.raster(f"{name}.tif", title, _HILLSHADE)
@@ -56,8 +59,8 @@ def _site_project(survey: Survey) -> Element:
     return project.to_xml("Site", tree, corners)
 
 
-def _elevations_project(survey: Survey) -> Element:
-    project = _Project(survey, survey.frame.sheet_wkt, node("projectlayers"))
+def _elevations_project(survey: Survey, own: OwnColumns) -> Element:
+    project = _Project(survey, own, survey.frame.sheet_wkt, node("projectlayers"))
     walls = [surface for surface in survey.surfaces.values() if surface.sheet == "elevation"]
     tree = [
         project.defects("elevation", "Defects"),
@@ -74,13 +77,17 @@ class _Project:
     """Each method that adds a layer returns its entry for the layer tree."""
 
     survey: Survey
+    own: OwnColumns
     crs_wkt: str
     layers: Element
 
     def vector(self, name: str, title: str, *, shown: bool = True) -> Element:
         layer = LAYERS[name]
         geometry = _GEOMETRIES[layer.geometry_type.split()[0].removeprefix("MULTI")]
-        element = style_element("maplayer", layer, self.survey.catalogue, type="vector", geometry=geometry)
+        own = self.own.get(name, ())
+        element = style_element(
+            "maplayer", layer, self.survey.catalogue, own, type="vector", geometry=geometry
+        )
         return self._add(element, name, title, f"./{GEOPACKAGE}|layername={name}", "ogr", shown)
 
     def defects(self, sheet: str, title: str) -> Element:

@@ -1,7 +1,8 @@
 """This module stores each layer's style in the GeoPackage, where QGIS finds it for a layer dragged in."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
 from fieldkit.export.qgis.forms import defect_form, surface_form
@@ -10,6 +11,8 @@ from fieldkit.export.qgis.xml import VERSION, node, serialise
 from fieldkit.store.geopackage import Database
 from fieldkit.store.schema import DEFECT_COLUMNS, DERIVED, LAYERS, SURFACE_LAYERS, Layer
 from fieldkit.survey.catalogue import Catalogue
+
+OwnColumns: TypeAlias = Mapping[str, Sequence[str]]  # those that people added, by layer
 
 _NAME = "fieldkit"
 _COLUMNS = {
@@ -20,21 +23,32 @@ _COLUMNS = {
 }  # fmt: skip
 
 
-def style_element(tag: str, layer: Layer, catalogue: Catalogue, **attributes: object) -> Element:
+def style_element(
+    tag: str, layer: Layer, catalogue: Catalogue, own: Sequence[str], **attributes: object
+) -> Element:
     """Return the root of a style, or a layer of a project, which hold the same elements."""
     root = node(tag, *symbology(layer, catalogue), **attributes)
     if layer.columns is DEFECT_COLUMNS:
-        root.extend(defect_form(layer, catalogue))
+        root.extend(defect_form(layer, catalogue, own))
     elif layer.name in SURFACE_LAYERS:
-        root.extend(surface_form(layer))
+        root.extend(surface_form(layer, own))
     root.set("readOnly", str(int(layer in DERIVED and layer.name not in SURFACE_LAYERS)))
     root.set("labelsEnabled", str(int(root.find("labeling") is not None)))
     return root
 
 
-def write_styles(database: Database, catalogue: Catalogue) -> None:
+def read_own_columns(database: Database) -> OwnColumns:
+    tables = ((layer, database.table(layer.name)) for layer in LAYERS.values())
+    return {
+        layer.name: [name for name in (table.columns if table else ()) if name not in layer.columns]
+        for layer, table in tables
+    }
+
+
+def write_styles(database: Database, catalogue: Catalogue, own: OwnColumns) -> None:
     for layer in LAYERS.values():
-        _save_style(database, layer.name, style_element("qgis", layer, catalogue, version=VERSION))
+        style = style_element("qgis", layer, catalogue, own[layer.name], version=VERSION)
+        _save_style(database, layer.name, style)
 
 
 def write_category_style(

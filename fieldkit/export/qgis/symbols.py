@@ -19,8 +19,12 @@ _IS_ACTIVE = (
     f"AND NOT (coalesce(status, '') = 'proposed' AND coalesce(flag, '') LIKE '{WITHDRAWN}%')"
 )
 _DASHED_IF_PROPOSED = {"outlineStyle": "if(status = 'proposed', 'dash', 'solid')"}
-_BESIDE_LINE = {"placement": 2, "placementFlags": 10, "dist": 1.5}
-_ID_SCALE = 20  # ids would crowd a smaller map
+_IS_OUTSTANDING = f"{_IS_ACTIVE} AND coalesce(work, '') <> 'repaired'"
+_BESIDE = {"placement": 0, "dist": 2}  # and level, so that a 6 is not read as a 9
+_NUMBER = (
+    "concat(number, if(urgency IN ('immediate', 'urgent') AND coalesce(work, '') <> 'repaired', '!', ''))"
+)
+_NUMBER_SCALE = 200  # Numbers would crowd a smaller map.
 
 
 class _Rule(NamedTuple):
@@ -34,8 +38,8 @@ def symbology(layer: Layer, catalogue: Catalogue) -> Iterator[Element]:
     if layer.columns is DEFECT_COLUMNS:
         yield _renderer(_defect_rules(layer, catalogue))
         if not layer.geometry_type.endswith("Z"):
-            beside = _BESIDE_LINE if "LINE" in layer.geometry_type else {}
-            yield _labels(f"if({_IS_ACTIVE}, defect_id, NULL)", 7.5, beside, _ID_SCALE)
+            beside = {} if layer.shape == "area" else _BESIDE
+            yield _labels(f"if({_IS_ACTIVE}, {_NUMBER}, NULL)", 8, beside, _NUMBER_SCALE)
     elif layer.name.endswith("_unseen"):
         hatch = _symbol_layer("SimpleFill", color=_rgba(_INK, 150), style="b_diagonal", outline_style="no")
         yield _renderer(
@@ -51,7 +55,11 @@ def symbology(layer: Layer, catalogue: Catalogue) -> Iterator[Element]:
             "geometryGeneratorEnabled": True, "geometryGeneratorType": "PointGeometry",
             "geometryGenerator": "make_point(x_min($geometry), y_min($geometry))",
         }  # fmt: skip
-        yield _labels("concat(title, char(10), id, if(reviewed, ', reviewed', ', not reviewed'))", 9, corner)
+        yield _labels(
+            "concat(title, char(10), id, if(reviewed, ', reviewed', ', not reviewed'), ', ' || grade)",
+            9,
+            corner,
+        )
     else:
         walls = _Rule(
             "Wall or tower", "kind IN ('wall', 'tower')", _symbol("fill", _fill("#00e5ff", 40, 0.7))
@@ -78,13 +86,14 @@ def _defect_rules(layer: Layer, catalogue: Catalogue) -> list[_Rule]:
         *(
             _Rule(
                 f"{kind.title}, {grade}",
-                f"{_IS_ACTIVE} AND class = '{name}' AND {test}",
+                f"{_IS_OUTSTANDING} AND class = '{name}' AND {test}",
                 draw(kind.colour, mm),
             )
             for name, kind in classes.items()
             for grade, test, mm in _GRADES
         ),
-        _Rule("Other", f"{_IS_ACTIVE} AND coalesce(class, '') NOT IN ({known})", draw(_INK, 0.5)),
+        _Rule("Other", f"{_IS_OUTSTANDING} AND coalesce(class, '') NOT IN ({known})", draw(_INK, 0.5)),
+        _Rule("Repaired", f"{_IS_ACTIVE} AND work = 'repaired'", draw(_WHITE, 0.4)),
         _Rule("Rejected", f"NOT ({_IS_ACTIVE})", draw(_GREY, 0.2)),
     ]
 
@@ -110,7 +119,11 @@ def _point(colour: str, weight_mm: float) -> Element:
     return _marker(colour, 1.2 + 2.6 * weight_mm, "circle")
 
 
-_SYMBOLS = {"MULTILINESTRING": _line, "MULTIPOLYGON": _area, "POINT": _point, "MULTIPOINT": _point}
+def _point_defect(colour: str, weight_mm: float) -> Element:
+    return _marker(colour, 3 + 2 * weight_mm, "diamond")
+
+
+_SYMBOLS = {"MULTILINESTRING": _line, "MULTIPOLYGON": _area, "POINT": _point, "MULTIPOINT": _point_defect}
 
 
 def _halo(geometry_type: str) -> Element:
