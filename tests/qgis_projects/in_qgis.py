@@ -120,6 +120,14 @@ def save_late(out):
         form.changeAttribute("reviewed", True)
         form.changeAttribute("grade", "CC2")
         assert form.save()
+        [points] = project.mapLayersByName("Points")
+        with core.edit(points):
+            point = core.QgsGeometry.fromWkt("MultiPoint((2 101))")
+            points.addFeature(core.QgsVectorLayerUtils.createFeature(points, point))
+            form = gui.QgsAttributeForm(points, next(points.getFeatures()))
+            for column, value in (("note", "seen"), ("urgency", "urgent"), ("cause", "rust")):
+                form.changeAttribute(column, value)
+            assert form.save()
         print("{}", flush=True)
         sys.stdin.readline()
     return {}
