@@ -23,7 +23,7 @@ def carry_classes(comparison: Comparison, later: Survey) -> Survey:
 
     A repair comes without its rate, which is a year old.
     """
-    old, new = comparison.earlier.catalogue, later.catalogue
+    old, new = comparison.earlier.catalogue, later.record.catalogue
     repairs = {code: repair.model_dump(mode="json") for code, repair in new.repairs.items()}
     added = {}
     for name, kind in old.classes.items():
@@ -39,7 +39,7 @@ def carry_classes(comparison: Comparison, later: Survey) -> Survey:
         added_classes=later.record.added_classes | added,
         carried_from=survey_key(comparison.earlier),
     )
-    return replace(later, record=record, catalogue=Survey.from_record(later.folder, record, ()).catalogue)
+    return replace(later, record=record, catalogue=record.catalogue)
 
 
 def carry_review(database: Database, comparison: Comparison, later: Survey, review: Review) -> Review:

@@ -1,5 +1,6 @@
 """This module edits a survey's review, one durable transaction at a time, in the rows that QGIS edits."""
 
+import operator
 import threading
 import time
 from collections import deque
@@ -386,7 +387,8 @@ class SurveyEditor:
         if len({(one.survey.record.finished, one.survey.record.carried_from) for one in (old, listing)}) > 1:
             self._undo.clear()  # The places, or the numbers, that it holds may no longer be right.
             self._redo.clear()
-        is_same = (listing.survey.record, listing.survey.authored) == (old.survey.record, old.survey.authored)
+        parts = ((one.survey.record, one.survey.authored, one.survey.catalogue) for one in (old, listing))
+        is_same = operator.eq(*parts)
         listing.survey = old.survey if is_same else listing.survey  # whose rasters have been read
         names = {*old.defects, *listing.defects} if old.defects is not listing.defects else ()
         changed = [name for name in names if old.defects.get(name) != listing.defects.get(name)]

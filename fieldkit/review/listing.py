@@ -25,6 +25,7 @@ from fieldkit.store.geopackage import Database, Row
 from fieldkit.store.ledger import LedgerRow, editable_tables, read_ledger, read_written, write_entries
 from fieldkit.store.manifest import MANIFEST, read_survey, write_values
 from fieldkit.store.marks import apply_marks, read_marks
+from fieldkit.store.prices import PRICES
 from fieldkit.store.schema import EDITABLE, JUDGED, SURFACE_LAYERS, WITHDRAWN
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.survey import Survey
@@ -32,7 +33,7 @@ from fieldkit.survey.survey import Survey
 RowKey: TypeAlias = tuple[str, int]  # a table and a fid
 Checksums: TypeAlias = dict[RowKey, int]
 
-SURVEY_TABLES = (MANIFEST, REPORT_TEXT, *SURFACE_LAYERS)
+SURVEY_TABLES = (MANIFEST, REPORT_TEXT, PRICES, *SURFACE_LAYERS)
 _DECISIONS = set(JUDGED) - {"class"}
 
 

@@ -43,6 +43,11 @@ _EMPTY_FILE = (
     """INSERT INTO gpkg_spatial_ref_sys VALUES ('Undefined Cartesian SRS', -1, 'NONE', -1, 'undefined', NULL),
     ('Undefined geographic SRS', 0, 'NONE', 0, 'undefined', NULL)""",
 )
+_NAMED_IN = (
+    ("gpkg_contents", "table_name"), ("gpkg_contents", "identifier"), ("gpkg_geometry_columns", "table_name"),
+    ("gpkg_data_columns", "table_name"), ("gpkg_metadata_reference", "table_name"),
+    ("layer_styles", "f_table_name"),
+)  # fmt: skip
 _SRS_COLUMNS = ("srs_name", "srs_id", "organization", "organization_coordsys_id", "definition")
 _WKT2 = ("PROJCRS", "BOUNDCRS", "COMPOUNDCRS", "DERIVEDPROJCRS")
 _WKT2_EXTENSION = (  # The standard's place for a system that has no WKT1.
@@ -227,6 +232,23 @@ class Database:
         if srs_id:
             table.relabel(srs_id)
         return table
+
+    def rename_layer(self, name: str, new_name: str) -> None:
+        """Rename a table wherever it is registered. It loses GDAL's index and count, which can be rebuilt."""
+        query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?"
+        for (trigger,) in self._sql.execute(query, (name,)).fetchall():
+            if trigger.startswith(("rtree_", "trigger_insert_feature_count", "trigger_delete_feature_count")):
+                self._sql.execute(f"DROP TRIGGER {_quote(trigger)}")
+        query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
+        for (column,) in self._sql.execute(query, (name,)).fetchall():
+            self._sql.execute(f"DROP TABLE IF EXISTS {_quote(f'rtree_{name}_{column}')}")
+        self._sql.execute(f"ALTER TABLE {_quote(name)} RENAME TO {_quote(new_name)}")
+        self._tables.pop(name, None)
+        for table in filter(None, map(self.table, ("gpkg_extensions", "gpkg_ogr_contents"))):
+            table.delete_among([name], "table_name")
+        for register, column in _NAMED_IN:
+            if self.table(register):
+                self._sql.execute(f"UPDATE {register} SET {column} = ? WHERE {column} = ?", (new_name, name))
 
     def crs_wkt(self, table: Table) -> str | None:
         wkt = self._definitions().get(table.srs_id)

@@ -1,6 +1,6 @@
 """This step gives the layers of format 1 the columns of format 2, whose names a person may have used."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import count
 
 from fieldkit.core.crs import SiteFrame
@@ -18,6 +18,8 @@ _GROUPS = (
 
 def add_new_columns(database: Database, frame: SiteFrame) -> None:
     """Add the columns, and the layers of points. A person's column of the same name keeps all its values."""
+    points = [layer for layer in EDITABLE if layer.shape == "point"]
+    _move_layers_aside(database, [layer.name for layer in points])
     for originals, copies, names in _GROUPS:
         sources, others = (list(filter(None, map(database.table, some))) for some in (originals, copies))
         columns: Columns = {name: LAYERS[originals[0]].columns[name] for name in names}
@@ -31,9 +33,22 @@ def add_new_columns(database: Database, frame: SiteFrame) -> None:
                     warn(f"fieldkit now has a column '{name}', so yours is kept as '{aside}'.")
         for table in (*sources, *others):
             table.add_columns(columns)
-    for layer in EDITABLE:
-        if layer.shape == "point":
-            layer.ensure(database, frame)
+    for layer in points:
+        layer.ensure(database, frame)
+
+
+def _move_layers_aside(database: Database, names: Sequence[str]) -> None:
+    """A person's own layer of one of these names would otherwise be counted as defects."""
+    for theirs in database.layer_names():
+        if theirs.casefold() in names:
+            taken = [name.casefold() for name in database.layer_names()]
+            database.rename_layer(theirs, aside := _name_aside(theirs.casefold(), taken))
+            if not database.is_copy:
+                warn(f"fieldkit now has a layer '{theirs.casefold()}', so yours is kept as '{aside}'.")
+
+
+def _name_aside(name: str, taken: Container[str]) -> str:
+    return next(new for n in count(1) if (new := f"own_{name}{f'_{n}' * (n > 1)}") not in taken)
 
 
 def _find_column(table: Table, name: str) -> str | None:
@@ -58,8 +73,7 @@ def _rename(tables: Sequence[Table], name: str, new_name: str) -> None:
 def _move_aside(sources: Sequence[Table], others: Sequence[Table], name: str, kind: str) -> str:
     """Rename a person's column, copy the values that fieldkit's understands, and return the new name."""
     tables = [*sources, *others]
-    names = (f"own_{name}{f'_{n}' * (n > 1)}" for n in count(1))
-    aside = next(new for new in names if not any(_find_column(table, new) for table in tables))
+    aside = _name_aside(name, [have.casefold() for table in tables for have in table.columns])
     _rename(tables, name, aside)
     for table in (table for table in sources if aside in table.columns and kind == "TEXT"):
         table.add_columns({name: kind})

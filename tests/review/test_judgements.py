@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import geopandas
 import pytest
 import shapely
 from review.made_site import CABLE, CRACK, FOUND, Editor, Run, at, box, by_id, line, report
@@ -91,6 +92,8 @@ def test_format_1_keeps_own_columns_whose_names_fieldkit_now_uses(tmp_path, capl
             )
             for row in table.rows():
                 table.update(row.fid, cells)
+    marks = geopandas.GeoDataFrame({"level": [3.5]}, geometry=[shapely.Point(2, 101)], crs=32644)
+    marks.to_file(out / "inspection.gpkg", layer="Elevation_points")
     stored = (out / "inspection.gpkg").read_bytes()
     before = read_results(out)
     assert (out / "inspection.gpkg").read_bytes() == stored
@@ -102,4 +105,6 @@ def test_format_1_keeps_own_columns_whose_names_fieldkit_now_uses(tmp_path, capl
         assert (peel.urgency, peel.flag, peel.own["own_urgency"]) == (None, None, "P1")
         assert (results.surfaces["wall-01"].grade, results.surfaces["wall-01"].comment) == (None, "Bulges")
     assert Editor(out).sql("SELECT own_grade FROM surfaces WHERE id = 'wall-01'") == [("B",)]
+    assert geopandas.read_file(out / "inspection.gpkg", layer="own_elevation_points").equals(marks)
+    assert not any(defect.shape == "point" for defect in results.defects)
     assert "yours is kept as 'own_urgency'" in caplog.text and "fieldkit_set_aside" not in caplog.text
