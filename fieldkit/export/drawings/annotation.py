@@ -54,11 +54,12 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
     """Word a sheet's title, notes and legend. A ``remark`` opens the notes of a key sheet."""
     surface, share = sheet.surface, register.inspected_shares[sheet.surface.id]
     key, *bays = drawings.sheets_of[surface.id]
-    title = surface_title(surface)
+    title, picture = surface_title(surface), surface.record.picture
+    is_nominal = bool(register.survey.record.settings.gsd_mm or (picture and not picture.to_ortho))
     if sheet.bay:
         title += f", bay {sheet.number.partition('.')[2]} of {len(bays)}"
         notes = [f"{plural(len(sheet.numbered), 'defect')} in this bay. Drawing {key.number} is the key."]
-        here, others = _bay_box(sheet), [shapely.box(*key.picture), *map(_bay_box, bays)]
+        here, others = _bay_box(sheet), [shapely.box(*key.picture)]
     else:
         title += ", key" * bool(bays)
         notes = [remark, f"{percent(share)} inspected." if share else ""]
@@ -70,7 +71,7 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
         notes.append(
             f"Ground sample distance {figure(1000 * surface.grid.pixel, 0)} mm. Coordinates in metres."
         )
-        if register.survey.record.settings.gsd_mm:
+        if is_nominal:
             notes.append("Drawn from one photo: its sizes hold only if that was taken square-on.")
     if surface.surface.kind not in ("plan", "wall"):
         notes.append("Developed flat: up the page is up the slope.")
@@ -83,7 +84,15 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
         legend.append(("Bay, with its drawing number", lambda box: [*_draw_bays({box: [bays[0].number]})]))
     caution = "" if share else f"Not searched for defects: {why_unsearched(surface)}."
     return SheetHeading(
-        sheet.number, title, sheet.view.scale, " ".join(filter(None, notes)), caution, legend, here, others
+        sheet.number,
+        title,
+        sheet.view.scale,
+        " ".join(filter(None, notes)),
+        caution,
+        legend,
+        here,
+        others,
+        is_nominal,
     )
 
 

@@ -26,7 +26,7 @@ _KEY_MARGIN_MM = 14  # round a surface, for labels
 _BAY_MARGIN_MM = 5  # by which a bay's sheet shows its neighbours
 _MAX_LABELLED_SHARE = 0.13  # of a sheet's picture: more labels would hide the wall
 _FEW_LABELS = 20  # so many are tried even on a tiny picture
-_TRIES = 3
+_TRIES = 4
 _LARGEST_PIXEL_MM = 2  # on paper: a larger scale would show nothing more
 _FOOTPRINT_POINTS = 5000
 
@@ -179,7 +179,7 @@ class _SurfaceLayout:
     def _repeat(self, blank: Sheet, own: Array) -> Iterator[Sheet]:
         """Draw one bay as often as it takes, for marks that are heaped too closely for any scale."""
         while len(own):
-            sheet, own = self._label(blank, own)
+            sheet, own = self._label_most(blank, own)
             if not sheet.numbered:  # hemmed in by the others' anchors
                 sheet, own = self._label(blank, own[:1], alone=True)[0], own[1:]
             yield sheet
@@ -189,15 +189,20 @@ class _SurfaceLayout:
         return len(own) > _FEW_LABELS and self._label_mm2[own].sum() > _MAX_LABELLED_SHARE * picture_mm2
 
     def _label_all(self, blank: Sheet, own: Array) -> Sheet | None:
-        """Return the sheet if all of its own labels fit. Those that find no room go first at the next try."""
-        for _ in range(0 if self._is_crowded(blank, own) else _TRIES):
+        """Return the sheet if all of its own labels fit."""
+        if self._is_crowded(blank, own):
+            return None
+        sheet, left_over = self._label_most(blank, own)
+        return None if len(left_over) else sheet
+
+    def _label_most(self, blank: Sheet, own: Array) -> tuple[Sheet, Array]:
+        """Label a sheet, and if only a few labels found no room, try again with those first."""
+        for _ in range(_TRIES):
             sheet, left_over = self._label(blank, own)
-            if not len(left_over):
-                return sheet
-            if len(left_over) > _FEW_LABELS:
+            if not 0 < len(left_over) <= _FEW_LABELS:
                 break
             own = np.append(left_over, own[~np.isin(own, left_over)])
-        return None
+        return sheet, left_over
 
     def _label(self, sheet: Sheet, own: Array, alone: bool = False) -> tuple[Sheet, Array]:
         """Return the sheet with its labels, and those of its own marks for which there was no room."""

@@ -91,7 +91,7 @@ class Symbol:
         if self.dimensions == AREA:
             areas = shapely.orient_polygons(shapely.get_parts(shapes_mm))
             return [
-                Figure(areas, 0.75, WHITE, fill=WHITE, opacity=0.3),
+                Figure(areas, 0.75, WHITE, fill=WHITE, opacity=0.5),
                 Figure(areas, 0, fill=self.colour, opacity=0.15),
                 *(
                     Figure(areas, 0.38 if one.dashes_mm == _DOTS else 0.16, pen, hatch=one)

@@ -32,6 +32,7 @@ class SheetHeading:
     legend: Sequence[LegendEntry]
     here: Geometry | None = None  # where this sheet lies among the ``others``, for the key plan
     others: Sequence[Geometry] = ()
+    is_nominal: bool = False  # the scale is that of a photo which was not squared up
 
 
 def draw_border(register: Register, page: Page, heading: SheetHeading) -> list[Element]:
@@ -96,7 +97,7 @@ def _title_block(register: Register, page: Page, heading: SheetHeading) -> Itera
         )
     yield Figure(shapely.box(*np.transpose(boxes)))
     yield from _key_plan(heading, pad(boxes[0], -2))
-    yield from _scale(register, page.paper, heading.scale, pad(boxes[1], -1.5))
+    yield from _scale(register, page.paper, heading, pad(boxes[1], -1.5))
 
 
 def _key_plan(heading: SheetHeading, box: Bounds) -> list[Element]:
@@ -111,10 +112,10 @@ def _key_plan(heading: SheetHeading, box: Bounds) -> list[Element]:
     return [Figure(others, 0.13, MUTED), Figure(here, 0.6, ACCENT, fill=ACCENT)]
 
 
-def _scale(register: Register, paper: str, scale: float, box: Bounds) -> Iterator[Element]:
+def _scale(register: Register, paper: str, heading: SheetHeading, box: Bounds) -> Iterator[Element]:
     left, top, right, _ = box
-    is_nominal = register.survey.record.settings.gsd_mm
-    words = f"{'Nominal scale' if is_nominal else 'Scale'} 1:{scale:.0f} on {paper}"
+    scale = heading.scale
+    words = f"{'Nominal scale' if heading.is_nominal else 'Scale'} 1:{scale:.0f} on {paper}"
     yield from fit_text(
         words if register.scaled else f"Not to scale, on {paper}", (left, top, right, top + 4), 3.3, True
     )
