@@ -48,27 +48,27 @@ def draw_defects(out: Path, count: int) -> None:
         pyogrio.write_dataframe(table, path, layer, append=True, promote_to_multi=True)
 
 
-def report(out: Path) -> tuple[float, float]:
+def report(out: Path, name: str) -> tuple[float, float]:
     """Run the command, and return its CPU seconds and its peak megabytes. This needs Linux."""
     command = [sys.executable, "-m", "fieldkit", "report", str(out), "--overwrite"]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    print(f"{name}: {seconds:.1f} CPU s, {megabytes:.0f} MB", flush=True)
+    return seconds, megabytes
 
 
 def main(out: str, count: str = "10000", keep: str = "") -> int:
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(shutil.copytree(out, keep or Path(scratch) / "copy"))
-        runs = {"as it is": report(copy)}
+        runs = [report(copy, "as it is")]
         draw_defects(copy, int(count) // 2 * 2)
-        runs |= {f"{count} more defects, {which} report": report(copy) for which in ("first", "second")}
-        for name, (seconds, megabytes) in runs.items():
-            ratio = seconds / runs["as it is"][0]
-            print(f"{name}: {seconds:.1f} CPU s ({ratio:.1f} times the peer), {megabytes:.0f} MB")
+        runs += [report(copy, f"{count} more defects, {which} report") for which in ("first", "second")]
+        print("Times the peer:", *(f"{seconds / runs[0][0]:.1f}" for seconds, _ in runs[1:]))
         documents = [path for path in sorted(copy.iterdir()) if path.is_file() and path.stat().st_size > 1e6]
         print(", ".join(f"{path.name} {path.stat().st_size / 1e6:.0f} MB" for path in documents))
-    return int(any(seconds >= LIMIT_S or megabytes >= LIMIT_MB for seconds, megabytes in runs.values()))
+    return int(any(seconds >= LIMIT_S or megabytes >= LIMIT_MB for seconds, megabytes in runs))
 
 
 if __name__ == "__main__":

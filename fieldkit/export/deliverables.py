@@ -32,10 +32,7 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
     with step("Writing the report"):
         inform_of_displaced_text(survey)
         register = Register(survey)
-        document = survey_document(register)
-        written = [*write_document(document, into), into / "report.docx"]
-        write_docx(document, written[0], written[-1])
-        written.append(into / "defects.xlsx")
+        written = [into / "defects.xlsx"]
         write_workbook(register, written[-1])
         if register.defects:
             written.append(into / "tender.xlsx")
@@ -45,6 +42,11 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
             if surfaces and not register.close_ups:
                 written.append(into / name)
                 write_dxf(register, surfaces, written[-1])
+        # Typst keeps its memory, so the PDF comes as late as it can.
+        document = survey_document(register)
+        pdf, html = write_document(document, into)
+        write_docx(document, pdf, docx := into / "report.docx")
+        written = [pdf, html, docx, *written]
         for name, content in ((MODEL_FILE, document.model_glb), (LOGO_FILE, document.logo_png)):
             if content:
                 written.append(into / name)
@@ -54,6 +56,6 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
 
 def write_document(document: Document, into: Path) -> list[Path]:
     pdf, html = into / "report.pdf", into / "report.html"
-    write_pdf(document, pdf)
     write_html(document, html)
+    write_pdf(document, pdf)
     return [pdf, html]

@@ -26,7 +26,7 @@ from fieldkit.export.report.build import build_document
 from fieldkit.export.report.pdf import write_pdf
 from fieldkit.export.report.sections.drawings import drawings_section
 from fieldkit.export.report.sections.schedule import schedule_section
-from fieldkit.export.report.svg import sheet_svg
+from fieldkit.export.report.svg import linework_svg
 
 PARTICULARS = {
     "title": "Survey <b>& repairs", "address": "14 Church Lane", "client": "Trust {\\H9;A} 5%%d",
@@ -187,7 +187,7 @@ def test_classes_of_one_colour_differ_in_black_and_white(shape, count):
                 )
                 for one in drawn
             ]
-    svg = sheet_svg("1", (16 * count, 24), (0, 0, 1, 1), [], figures).encode()
+    svg = linework_svg("1", (16 * count, 24), (0, 0, 1, 1), [], figures).encode()
     page = b'#set page(width: auto, height: auto, margin: 0mm)\n#image("a.svg")'
     png = typst.compile({"main.typ": page, "a.svg": svg}, format="png", ppi=254)
     ink = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)[:240, : 160 * count] < 170

@@ -15,6 +15,7 @@ _CELL_MM = 0.5  # of the raster that records what is taken
 _GAP_MM = 0.5
 _LENGTHS_MM = (3, 5, 7.5, 10.5, 14, 18, 23)
 _COVERING_MM = 25  # a leader may be this much longer to keep a label off solid linework
+_MAX_FAILURES = 30  # after which a sheet is taken to be full
 _LABEL, _LEADER, _ANCHOR = 1, 2, 4
 
 # Sloping leaders come first, since level and upright ones get lost among the joints of a wall.
@@ -76,11 +77,13 @@ class LabelPlacer:
         cost = _REACH_MM + _COVERING_MM * inked / ((right - left) * (bottom - top)).clip(1)
         orders = np.argsort(np.where(inside, cost, np.inf), axis=1, kind="stable")
         labels: list[Callout | None] = []
+        failures = 0
         for index, (text, anchor) in enumerate(zip(texts, anchors_mm, strict=True)):
-            ways = orders[index, : inside[index].sum()]
+            ways = orders[index, : inside[index].sum() if failures < _MAX_FAILURES else 0]
             way = next((way for way in ways if self._take(cells[index, way], anchor, way)), None)
             if way is None:
                 labels.append(None)
+                failures += 1
             else:
                 places = (boxes[index, way], anchor, ends[index, way])
                 labels.append(Callout(text, *(tuple(one.tolist()) for one in places)))

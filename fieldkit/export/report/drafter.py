@@ -1,7 +1,7 @@
 """This module draws a set of sheets for the report: each one's orthophoto, with its marks over it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from fieldkit.export.drawings.annotation import (
     draw_unseen,
     faces_north,
 )
-from fieldkit.export.drawings.figures import INK, MUTED, WHITE, Bounds, Element, Figure
+from fieldkit.export.drawings.figures import INK, MUTED, WHITE, Bounds, Element, Figure, Lettering
 from fieldkit.export.drawings.layout import DrawingSet, Sheet
 from fieldkit.export.drawings.paper import Page, sides
 from fieldkit.export.drawings.symbols import DefectMark
@@ -26,7 +26,7 @@ from fieldkit.export.drawings.title_block import SheetHeading
 from fieldkit.export.register import Register
 from fieldkit.export.report.pictures import encode_jpeg, on_white
 from fieldkit.export.report.sheet import DrawingSheet, LegendItem, ScreenDrawing
-from fieldkit.export.report.svg import sheet_svg
+from fieldkit.export.report.svg import linework_svg
 from fieldkit.survey.orthophotos import Orthophotos, open_orthophotos, overview_grid, read_rgba
 from fieldkit.survey.surface import Cover, SurveySurface
 
@@ -50,12 +50,13 @@ def finish_sheet(
     page: Page,
     rgb: Array,
     box: Bounds,
-    over: Iterable[Element],
-    inside: Iterable[Element] = (),
+    over: Sequence[Element],
+    inside: Iterable[Figure] = (),
     window: Bounds | None = None,
 ) -> DrawingSheet:
     """Put a picture in a ``box`` on the page, with figures ``inside`` a ``window``, and more ``over`` all."""
     width, height = sides(box).tolist()
+    figures = [one for one in over if isinstance(one, Figure)]
     return DrawingSheet(
         heading.number,
         heading.title,
@@ -64,7 +65,8 @@ def finish_sheet(
         page.size_mm,
         (box[0], box[1], width, height),
         encode_jpeg(rgb),
-        sheet_svg(heading.number, page.size_mm, window or box, inside, over),
+        linework_svg(heading.number, page.size_mm, window or box, inside, figures),
+        [one for one in over if isinstance(one, Lettering)],
     )
 
 
@@ -99,7 +101,7 @@ def _draw_sheet(
         heading, sheet.page, rgb, view.bounds_to_mm(grid.bounds), over, inside, view.box_mm
     )
     if sheet.bay:
-        return finished
+        return replace(finished, is_bay=True)
     legend = screen_legend(sheet.marks)
     legend += [LegendItem("Not inspected", UNSEEN_COLOUR, "hatch")] * bool(unseen)
     legend += [LegendItem(_FADED, _FADED_COLOUR, "area")] * faded

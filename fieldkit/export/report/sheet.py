@@ -7,7 +7,9 @@ from typing import Literal
 from shapely import Geometry
 
 from fieldkit.core.raster import Grid
+from fieldkit.export.drawings.figures import Lettering
 from fieldkit.export.drawings.symbols import DefectMark
+from fieldkit.export.report.svg import add_lettering
 
 
 @dataclass(frozen=True)
@@ -38,5 +40,11 @@ class DrawingSheet:
     page_mm: tuple[float, float]
     picture_mm: tuple[float, float, float, float]  # left, top, width and height on the page
     jpeg: bytes
-    svg: str  # the whole page, which lies over the picture
+    linework: str  # SVG of the whole page, which lies over the picture
+    lettering: Sequence[Lettering]  # Typst needs ten times the memory for text inside an SVG.
     screen: ScreenDrawing | None = None  # only a surface's key sheet has one
+    is_bay: bool = False
+
+    @property
+    def svg(self) -> str:
+        return add_lettering(self.linework, self.lettering)

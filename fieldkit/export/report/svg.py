@@ -7,21 +7,21 @@ from xml.sax.saxutils import escape
 import numpy as np
 import shapely
 
-from fieldkit.export.drawings.figures import CAP_HEIGHT, Bounds, Element, Figure, Lettering
+from fieldkit.export.drawings.figures import CAP_HEIGHT, Bounds, Figure, Lettering
 from fieldkit.export.drawings.outlines import hatch_lines, lines_and_rings
 
 _PER_MM = 50  # units, so that whole numbers are fine enough
 _FONTS = "Arial, 'Liberation Sans', Helvetica, 'DejaVu Sans', 'Libertinus Serif', sans-serif"
 
 
-def sheet_svg(
+def linework_svg(
     name: str,
     page_mm: tuple[float, float],
     window: Bounds,
-    inside: Iterable[Element],
-    over: Iterable[Element],
+    inside: Iterable[Figure],
+    over: Iterable[Figure],
 ) -> str:
-    """Draw a page. What is ``inside`` is cut off at the ``window``. ``name`` is unique in its document."""
+    """Draw a page's figures. Those ``inside`` are cut off at the ``window``. ``name`` must be unique."""
     width, height = page_mm
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}mm" height="{height:g}mm" '
@@ -32,8 +32,12 @@ def sheet_svg(
     )
 
 
-def _draw(elements: Iterable[Element]) -> str:
-    return "".join(_path(one) if isinstance(one, Figure) else _text(one) for one in elements)
+def add_lettering(svg: str, lettering: Iterable[Lettering]) -> str:
+    return f"{svg.removesuffix('</svg>')}{''.join(map(_text, lettering))}</svg>"
+
+
+def _draw(figures: Iterable[Figure]) -> str:
+    return "".join(map(_path, figures))
 
 
 def _path(figure: Figure) -> str:

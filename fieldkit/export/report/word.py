@@ -47,6 +47,7 @@ from fieldkit.export.report.word_markup import (
 _A4_MM = (210.0, 297.0)
 _MARGIN_MM = 18
 _CARD_PICTURE_MM = {1: 114, 2: 47}  # beside the facts, by how many there are
+_MAX_BAYS = 40  # As pictures, more would make the file too large to send.
 _TONES = {
     "body": "BodyText",
     "lead": "Lead",
@@ -114,8 +115,11 @@ class _WordWriter:
 
     def _add_sheets(self, section: Section, title: str, number: str) -> None:
         """Each sheet covers its page at its true size. The heading lies under the first, for the contents."""
-        jpegs = sheet_jpegs(section.sheets, self._pdf)
-        for index, (sheet, jpeg) in enumerate(zip(section.sheets, jpegs, strict=True)):
+        sheets = section.sheets
+        if (bays := sum(sheet.is_bay for sheet in sheets)) > _MAX_BAYS:
+            sheets = [sheet for sheet in sheets if not sheet.is_bay]
+            self._add(paragraph("Caution", run(f"The {bays} drawings of bays are in {self._pdf.name}.")))
+        for index, (sheet, jpeg) in enumerate(zip(sheets, sheet_jpegs(sheets, self._pdf), strict=True)):
             has_turned = self._use_page(sheet.page_mm, has_footer=False)
             graphic = self._picture(jpeg, sheet.page_mm).graphic.xml
             anchor = page_anchor(graphic, next(self._pictures), sheet.title, sheet.page_mm)
