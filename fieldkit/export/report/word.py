@@ -173,7 +173,7 @@ class _WordWriter:
 
     def _inline(self, picture: bytes, description: str, room_mm: tuple[float, float]) -> str:
         inline = self._picture(picture, room_mm)
-        inline.docPr.id = next(self._pictures)
+        inline.docPr.set("id", str(next(self._pictures)))
         inline.docPr.set("descr", description)
         inline.attrib.update({f"dist{side}": "0" for side in "TBLR"})  # or LibreOffice adds a margin
         return f"<w:r><w:drawing>{inline.xml}</w:drawing></w:r>"
