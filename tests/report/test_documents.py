@@ -86,7 +86,7 @@ def test_quantities_tell_accepted_from_proposed_and_leave_out_the_rejected(out):
 
 
 def test_a_bound_is_not_given_as_a_width(out):
-    assert re.search(r"Crack 0\.50 m R1 Proposed at most 6\.1 mm wide", text_of(out))
+    assert re.search(r"Crack 0\.50 m at most 6\.1 R1 Proposed", text_of(out))
     [fine] = [row for row in rows_of(out, "Defects") if row["Identifier"] == "C-fine"]
     assert (fine["Width (mm)"], fine["Width at most (mm)"]) == (None, 6.01)
 

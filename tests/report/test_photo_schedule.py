@@ -34,7 +34,10 @@ def test_every_picture_is_shown_with_sizes_only_where_it_has_a_scale(browser, tm
         text.rpartition(f" {number}.jpg (photo-0{number}) Scale")[2] for number in (1, 2, 3)
     )
     assert "4 March 2026" in first and "52.25000° N, 1.50000° W" in first
-    assert "4 Crack 0.70 m Medium* R1 Proposed Cause: Settlement" in first and "9 Crack R1 Proposed" in second
+    assert (
+        "4 Crack 0.70 m 8.0 ± 1.5 Medium* R1 Proposed Cause: Settlement" in first
+        and "9 Crack R1 Proposed" in second
+    )
     assert sound.startswith(" None Findings None recorded") and "in 2 pictures with no scale" in text
     assert not [word for word in ("Sheet/grid", "elevation", "Inspected", "Drawings") if word in text]
 

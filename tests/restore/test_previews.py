@@ -123,7 +123,7 @@ def test_a_folder_of_format_1_gets_previews_only_when_asked(tmp_path):
 def test_the_slider_uncovers_and_covers_the_crack(browser, inspected):
     page = browser.new_page()
     page.goto((inspected / "report.html").as_uri())
-    frame = page.locator(".card", has_text="wall-01").filter(has_text="R1").locator(".slider > div").first
+    frame = page.locator(".card", has_text="wall-01").filter(has_text="R1").locator(".slider input").first
     frame.scroll_into_view_if_needed()
     size, darkest = frame.bounding_box(), []
     for share in (0.9, 0.05):

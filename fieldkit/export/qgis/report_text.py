@@ -8,9 +8,8 @@ from fieldkit.survey.authored import LABELS, PROSE_FIELDS
 
 def report_text_layer() -> Element:
     """Return the table's layer for a project, without its source."""
-    widgets = {"fid": ("Hidden", {})} | {
-        name: ("TextEdit", {"IsMultiline": name in PROSE_FIELDS}) for name in LABELS
-    }
+    widgets = {name: ("TextEdit", {"IsMultiline": name in PROSE_FIELDS}) for name in LABELS}
+    widgets["fid"] = "Hidden", {}
     fields = (
         node("field", node("editWidget", node("config", options(settings)), type=widget), name=name)
         for name, (widget, settings) in widgets.items()

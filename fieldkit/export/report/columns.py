@@ -48,7 +48,7 @@ def column_widths_mm(table: ReportTable, total_mm: float) -> list[float]:
         heading = max(map(_line_mm, name.split() if letter == "w" else name.split("\n")), default=0)
         limit = _MAX_UNWRAPPED_MM / (2 if letter == "w" else 1)
         least.append(min(max(longest, 1.03 * heading), limit) + _PADDING_MM)
-        wanted.append(min(longest, total_mm / 2) + 1 if letter == "w" or "w" not in table.columns else 0)
+        wanted.append(min(longest, total_mm / 2) + 1 if letter == "w" else int("w" not in table.columns))
     if (spare := total_mm - sum(least)) < 0:
         return [width * total_mm / sum(least) for width in least]
     return [width + spare * share / sum(wanted) for width, share in zip(least, wanted, strict=True)]

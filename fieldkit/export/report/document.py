@@ -72,7 +72,7 @@ class Card:
     facts: Facts = field(default_factory=list)
     note: str = ""
     number: int | None = None  # of its mark on the drawings
-    slider: bool = False  # on a screen, its two pictures lie one over the other
+    slider: bool = False  # on a screen, its two pictures lie one over the other; on paper they are large
 
 
 @dataclass(frozen=True)

@@ -98,12 +98,15 @@
 
 #let card(it) = block(breakable: false, width: 100%, stroke: (top: 0.5pt + rule), inset: (top: 2.6mm), above: 3.4mm, {
   block(below: 2.6mm, [#text(10pt, strong(it.title)) #h(1fr) #it.tags.map(tag).join(h(1.2mm))])
-  let details = if it.facts.len() > 0 { (text(8pt, facts(it.facts, gap: 1.8mm, names: 21mm)),) } else { () }
-  let width = if it.facts.len() == 0 { 1fr } else if it.pictures.len() == 1 { 112mm } else { 45mm }
-  grid(
-    columns: (width,) * it.pictures.len() + (1fr,) * details.len(), column-gutter: 2.5mm,
-    ..it.pictures.map(picture), ..details,
-  )
+  let details = text(8pt, facts(it.facts, gap: 1.8mm, names: 21mm))
+  let pictures = it.pictures.map(picture)
+  set grid(column-gutter: 2.5mm)
+  if it.slider or it.facts.len() == 0 {
+    grid(columns: (1fr,) * pictures.len(), ..pictures)
+    if it.facts.len() > 0 { block(above: 2.4mm, details) }
+  } else {
+    grid(columns: (if pictures.len() == 1 { (112mm,) } else { (45mm,) * pictures.len() }) + (1fr,), ..pictures, details)
+  }
   if it.note != "" { block(above: 2.4mm, text(8pt, it.note)) }
 })
 

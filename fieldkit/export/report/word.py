@@ -157,19 +157,25 @@ class _WordWriter:
         return [paragraph("Caption", run("Table ") + number + run(f". {words}"))]
 
     def _card(self, card: Card, width_mm: float) -> list[str]:
-        each_mm = _CARD_PICTURE_MM[len(card.pictures)] if card.facts else width_mm / len(card.pictures)
+        beside, below = ([], card.facts) if card.slider else (card.facts, [])
+        each_mm = _CARD_PICTURE_MM[len(card.pictures)] if beside else width_mm / len(card.pictures)
         cells = [
             paragraph("Normal", self._inline(one.jpeg, one.caption, (each_mm - 2, 150)))
             + paragraph("PictureCaption", run(one.caption))
             for one in card.pictures
         ]
         widths = [each_mm] * len(cells)
-        if card.facts:
-            cells.append("".join(_facts(card.facts, "CardFact")))
+        if beside:
+            cells.append("".join(_facts(beside, "CardFact")))
             widths.append(width_mm - sum(widths))
         title = run(card.title) + "".join(run("  ") + run(tag) for tag in card.tags)
         note = [paragraph("TableText", run(card.note))] * bool(card.note)
-        return [paragraph("Heading2", title), table("TableNormal", widths, [row(cells)]), *note]
+        return [
+            paragraph("Heading2", title),
+            table("TableNormal", widths, [row(cells)]),
+            *_facts(below, "CardFact"),
+            *note,
+        ]
 
     def _inline(self, picture: bytes, description: str, room_mm: tuple[float, float]) -> str:
         inline = self._picture(picture, room_mm)

@@ -9,9 +9,10 @@ from fieldkit.export.report.document import ReportBlock, ReportTable, Section, T
 from fieldkit.export.wording import NONE, one_line
 from fieldkit.survey.defect import Defect
 
+_WIDTH = "Width, mm\n(widest)"
 _COLUMNS = {
-    "No.": "r", "Sheet/grid": "l", "Element": "w", "Defect": "l", "Size": "r", "Severity": "l",
-    "Urgency": "l", "Cause": "w", "Action": "w", "Repair": "l", "Status": "l", "Notes": "w",
+    "No.": "r", "Sheet/grid": "l", "Element": "w", "Defect": "l", "Size": "r", _WIDTH: "r",
+    "Severity": "l", "Urgency": "l", "Cause": "w", "Action": "w", "Repair": "l", "Status": "l", "Notes": "w",
 }  # fmt: skip
 
 
@@ -54,7 +55,8 @@ def _cells(register: Register, defect: Defect) -> dict[str, str | Tag]:
         "Sheet/grid": str(register.reference(defect)),
         "Element": one_line(defect.element),
         "Defect": register.class_title(defect) + "\non ornament" * defect.on_ornament,
-        "Size": _lines(wording.size(defect), *_widths(defect)),
+        "Size": _lines(wording.size(defect)),
+        _WIDTH: _width_mm(defect),
         "Severity": severity(defect) + "*" * is_suggested(defect) if defect.severity else "",
         "Urgency": urgency_tag(defect.urgency) if defect.urgency else "",
         "Cause": one_line(defect.cause),
@@ -69,10 +71,8 @@ def _lines(*texts: str | None) -> str:
     return "\n".join(line for line in map(one_line, texts) if line not in ("", NONE))
 
 
-def _widths(defect: Defect) -> list[str]:
+def _width_mm(defect: Defect) -> str:
     """Return a line's width, and its greatest width too, since severity follows from that."""
-    width = wording.width(defect)
-    if width == "not measured":
-        return ["width not measured"]
-    widest = [f"widest {defect.max_width_mm:.1f} mm"] if defect.width_mm and defect.max_width_mm else []
-    return [width + " wide" * width.endswith("mm"), *widest]
+    widest = f"({defect.max_width_mm:.1f})" if defect.max_width_mm else ""
+    typical = "" if widest and defect.width_mm is None else _lines(wording.width(defect)).removesuffix(" mm")
+    return f"{typical} {widest}".strip()
