@@ -85,7 +85,7 @@
   text(7pt, muted, it.caption),
 )
 
-#let signature(it) = block(breakable: false, above: 7mm, grid(
+#let signature(it) = block(breakable: false, sticky: true, above: 7mm, grid(
   columns: (1fr, 62mm, 32mm), column-gutter: 6mm, rows: (15mm, auto), row-gutter: 1.5mm,
   grid.cell(rowspan: 2, {
     small(it.role)

@@ -1,7 +1,6 @@
 """This module sets a document as a Word file, with styles and fields so that a person can go on editing."""
 
 import io
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.resources import files
 from itertools import count
@@ -147,7 +146,7 @@ class _WordWriter:
             case Card():
                 return self._card(block, width_mm)
             case Signature():
-                return [_signature(block, width_mm), paragraph("Anchor")]
+                return [_signature(block, width_mm), paragraph("Anchor", "", "<w:keepNext/>")]
         raise TypeError(f"a Word file cannot hold a {type(block).__name__}")
 
     def _caption(self, words: str) -> list[str]:
@@ -257,10 +256,10 @@ def _signature(block: Signature, width_mm: float) -> str:
     def keep(style: str, words: str, emphasis: str = "") -> str:
         return paragraph(style, run(words, emphasis), "<w:keepNext/>")
 
-    lines: Iterable[str] = (keep("Normal", words, "Strong" * (not i)) for i, words in enumerate(block.lines))
+    lines = (keep("Normal", words, "Strong" * (not i)) for i, words in enumerate(block.lines))
     person = keep("Normal", "") + keep("SmallPrint", block.role) + "".join(lines) + keep("Normal", "")
     line, gap = _SIGNING_LINE + keep("Normal", "\n\n\n"), keep("Normal", "")
-    labels = [paragraph("SmallPrint", run(words)) for words in ("", "Signature", "", "Date")]
+    labels = [keep("SmallPrint", words) for words in ("", "Signature", "", "Date")]
     return table("TableNormal", [width_mm - 100, 62, 6, 32], [row([person, line, gap, line]), row(labels)])
 
 
