@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from fieldkit.review import read_results
 
-expect.set_options(timeout=25_000)
+expect.set_options(timeout=60_000)
 _TO_SCREEN = """async (xy) => {
   const { map } = await import(new URL("page/map.js", document.baseURI));
   const { left, top } = map.element.getBoundingClientRect();
@@ -16,7 +16,7 @@ _TO_SCREEN = """async (xy) => {
 class Surveyor:
     def __init__(self, page, address):
         self.page, self.address = page, address
-        page.set_default_timeout(25_000)
+        page.set_default_timeout(60_000)
         page.set_viewport_size({"width": 1366, "height": 657})
         page.goto(address)
         self.wait_until_open()

@@ -39,7 +39,7 @@ async function travel(path) {
   mention(reply.message);
   const ids = reply.touched.filter((id) => model.defects.has(id));
   if (!ids.length) return;
-  if (views.current !== "map") ensureQueued(ids[0]);
+  if (views.current !== "map") ensureQueued(ids);
   select(ids.toReversed());
   emit("reveal");
 }

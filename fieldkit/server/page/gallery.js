@@ -85,11 +85,12 @@ function decideGroup(group, status) {
 
 function makeHeading(group) {
   const button = (label, onclick) => make("button", { onclick }, label);
-  const { title } = classOf(model.defects.get(group[0]));
+  const isRest = queue.loners.has(group.at(-1));
+  const title = isRest ? "The rest" : classOf(model.defects.get(group[0])).title;
   return make(
     "div",
     { className: "group", role: "group", ariaLabel: `Group of ${group.length}: ${title}` },
-    make("h2", {}, title, make("span", {}, group.length > 1 ? `${group.length} alike` : "1 unlike the others")),
+    make("h2", {}, title, make("span", {}, `${group.length} ${isRest ? "like no other" : "alike"}`)),
     button("Select", () => select(group)),
     button("Accept the undecided", () => decideGroup(group, "accepted")),
     button("Reject the undecided", () => decideGroup(group, "rejected")),

@@ -36,6 +36,7 @@ const TABS = {
 function openTab(name) {
   const isNewToMap = name === "map" && !isMapShown();
   const surface = selection.current?.surface;
+  if (name === "gallery" && !queue.places.has(selection.current?.id)) select([]);
   showView(name);
   if (isNewToMap) {
     select([]);
@@ -46,7 +47,7 @@ function openTab(name) {
 /** The gallery and the one-by-one view always have a current defect. */
 function chooseCurrent() {
   if (!["gallery", "single"].includes(views.current)) return;
-  ensureQueued(selection.current?.id);
+  ensureQueued(selection.ids);
   if (!selection.current) select(queue.ids.length ? [upcoming(1, -1)[0] ?? queue.ids[0]] : []);
   else if (views.current === "single" && selection.ids.length > 1) select([selection.current.id]);
 }

@@ -8,7 +8,7 @@ import { model } from "./model.js";
 import { complain } from "./notices.js";
 import { select, selection } from "./selection.js";
 
-export const queue = { ids: [], groups: [], places: new Map() };
+export const queue = { ids: [], groups: [], loners: new Set(), places: new Map() };
 
 const FILTERS = ["status", "class", "surface", "sort"];
 const filter = (name) => byId(`filter-${name}`);
@@ -27,19 +27,26 @@ export function setFilters(values) {
   }
 }
 
-/** Make the list again. With `keepPlace`, the selected defect stays selected if it is still listed. */
-export async function rebuildQueue({ keepPlace = false } = {}) {
-  const { status, class: kind, surface, sort } = readFilters();
-  const isShown = (defect) =>
+function passFilters(ids) {
+  const { status, class: kind, surface } = readFilters();
+  const passes = (defect) =>
     (!status || (status === "flagged" ? defect.flag : defect.status === status)) &&
     (!kind || defect.class === kind) &&
     (!surface || defect.surface === surface);
-  const ids = [...model.defects.values()].filter(isShown).map((defect) => defect.id);
+  return ids.filter((id) => model.defects.has(id) && passes(model.defects.get(id)));
+}
+
+/** Make the list again. With `keepPlace`, the selected defect stays selected if it is still listed. */
+export async function rebuildQueue({ keepPlace = false } = {}) {
+  const [ids, sort] = [passFilters([...model.defects.keys()]), filter("sort").value];
   const request = ++requests;
   byId("count").textContent = "Sorting…";
   const { groups } = await post("order", { ids, sort, like: likeId }).catch((error) => complain(error) ?? { groups: [ids] });
   if (request !== requests) return;
-  setQueue(groups);
+  // Those that are like no other make one last group, rather than a row each.
+  const isAlone = (group) => sort === "likeness" && group.length === 1;
+  queue.loners = new Set(groups.filter(isAlone).flat());
+  setQueue([...groups.filter((group) => !isAlone(group)), [...queue.loners]]);
   if (!keepPlace || !queue.places.has(selection.current?.id)) select(queue.ids.slice(0, 1));
 }
 
@@ -51,9 +58,14 @@ function setQueue(groups) {
   emit("queue");
 }
 
-/** List a defect that the filters leave out, so that it can be shown. */
-export function ensureQueued(id) {
-  if (id && !queue.places.has(id)) setQueue([[id, ...(queue.groups[0] ?? [])], ...queue.groups.slice(1)]);
+/** Add to the end of the list any of these that it lacks. They never join a group of alike ones. */
+export function ensureQueued(ids) {
+  const added = [...new Set(ids)].filter((id) => !queue.places.has(id));
+  if (!added.length) return;
+  const groups = [...queue.groups];
+  const last = filter("sort").value !== "likeness" || queue.loners.has(groups.at(-1)?.[0]) ? groups.pop() : null;
+  for (const id of added) queue.loners.add(id);
+  setQueue([...groups, [...(last ?? []), ...added]]);
 }
 
 export function sortLike(id) {
@@ -97,7 +109,8 @@ on("survey", () => {
 on("defects", (ids) => {
   const isGone = (id) => !model.defects.has(id);
   if (ids.some((id) => isGone(id) && queue.places.has(id))) setQueue(queue.groups.map((group) => group.filter((id) => !isGone(id))));
-  else showCount();
+  if (requests) ensureQueued(passFilters(ids));
+  showCount();
 });
 
 for (const name of FILTERS) {
