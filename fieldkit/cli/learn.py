@@ -71,4 +71,4 @@ def _print_learning(learning: "Learning") -> None:
     if names := learning.sound_surfaces:
         stdout.print(f"Reviewed:     {', '.join(names)}; taken as sound between defects, and left unchanged")
     if renewal:
-        stdout.print("Next:         review the proposals in QGIS, then learn again or report")
+        stdout.print("Next:         review the new proposals, then learn again or report")

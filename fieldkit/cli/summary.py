@@ -56,6 +56,7 @@ def print_summary(survey: "Survey") -> None:
     ):
         if name in record.files:
             stdout.print(f"{title:<14}{survey.folder / name}")
+    stdout.print(f'{"Review with:":<14}fieldkit review "{survey.folder}"')
 
 
 def _findings(survey: "Survey") -> Iterator[tuple[str, str]]:
@@ -84,7 +85,7 @@ def _findings(survey: "Survey") -> Iterator[tuple[str, str]]:
     left_out = [surface.id for surface in surfaces if surface not in searched]
     yield "Defects:", counts + aside + f"; not searched: {wording.join_names(left_out)}" * bool(left_out)
     reviewed = sum(surface.reviewed for surface in searched)
-    remedy = "; the rest are not assessed until you tick 'reviewed' in QGIS" * (reviewed < len(searched))
+    remedy = "; the rest are not assessed until you tick them as reviewed" * (reviewed < len(searched))
     yield "Reviewed:", f"{reviewed} of {wording.plural(len(searched), 'searched surface')}{remedy}"
 
 

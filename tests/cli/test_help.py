@@ -30,7 +30,10 @@ def test_commands_are_grouped_with_the_main_job_first():
         (title, re.findall(r"^│ (\S+)", text, re.MULTILINE)) for title, text in read_panels("").items()
     ] == [
         ("Options", ["--version", "--help"]),
-        ("Survey a building", ["check", "mark", "inspect", "learn", "report", "restore", "compare"]),
+        (
+            "Survey a building",
+            ["check", "mark", "inspect", "review", "learn", "report", "restore", "compare"],
+        ),
         ("Work on single images and point clouds", ["segment", "denoise", "upscale", "richness", "ground"]),
         ("Train and test models", ["evaluate", "sample-tiles", "train"]),
         ("Set up", ["setup", "demo", "doctor", "qgis-plugin", "deepness-model"]),
