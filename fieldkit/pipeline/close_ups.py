@@ -73,7 +73,7 @@ def survey_close_ups(photos: Sequence[Photo], job: Job) -> RunResult:
         if relief := kept.get(surface.id):
             one = by_id[surface.id]
             result = SurfaceResult(surface, relief, relief.own, [], title=one.photo.name, picture=one.picture)
-            surfaces.append(search_picture(result, one.placed, job))
+            surfaces.append(search_picture(result, one.placed, one.photo.name, job))
         else:
             job.raster(surface, "ortho").unlink()
     listed = [

@@ -32,11 +32,10 @@ def survey_picture(path: Path, job: Job) -> RunResult:
         ortho = job.raster(placed.surface, "ortho")
         relief = cached_files(copy_picture, [ortho], image.files, placed, workers=job.options.workers)
     [(surface, relief)] = scope.apply([(placed.surface, relief)], placed.frame)
-    surveyed = search_picture(SurfaceResult(surface, relief, relief.own, [], picture=picture), placed, job)
-    findings = [replace(finding, photo=path.name) for finding in surveyed.findings]
-    return RunResult(
-        placed.frame, _state_accuracy(placed, path.name), [replace(surveyed, findings=findings)], scope=scope
+    surveyed = search_picture(
+        SurfaceResult(surface, relief, relief.own, [], picture=picture), placed, path.name, job
     )
+    return RunResult(placed.frame, _state_accuracy(placed, path.name), [surveyed], scope=scope)
 
 
 def place_as_corrected(
@@ -80,9 +79,9 @@ def copy_picture(ortho: Path, files: list[Path], placed: PlacedPicture, *, worke
         return write_placed_picture(image, placed, ortho, workers)
 
 
-def search_picture(drawn: SurfaceResult, placed: PlacedPicture, job: Job) -> SurfaceResult:
+def search_picture(drawn: SurfaceResult, placed: PlacedPicture, name: str, job: Job) -> SurfaceResult:
     surveyed = detect_defects(drawn, placed.frame.scaled, None, job)
-    findings = [replace(finding, views=1) for finding in surveyed.findings]
+    findings = [replace(finding, views=1, photo=name) for finding in surveyed.findings]
     return replace(surveyed, findings=findings, has_own_scale=placed.frame.scaled)
 
 

@@ -46,7 +46,7 @@ def test_each_picture_has_its_own_place_scale_and_review(folder):
     assert any("Skipped empty.jpg" in warning for warning in survey.record.warnings)
     assert {one.surface for one in survey.defects} == {"photo-01", "photo-02"}
     for defect in survey.defects:
-        assert defect.length_m is None
+        assert (defect.length_m, defect.photo) == (None, survey.surfaces[defect.surface].title)
         if defect.surface == "photo-01":
             assert defect.point_site.coords[0][:2] == pytest.approx(XY_SITE, abs=0.2)
         else:
