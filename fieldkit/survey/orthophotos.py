@@ -75,7 +75,9 @@ class Orthophotos:
 
     def _dataset(self, path: Path, level: int | None = None) -> rasterio.DatasetReader:
         if (path, level) not in self._open:
-            self._open[path, level] = self._stack.enter_context(rasterio.open(path, overview_level=level))
+            # GDAL takes a level of None to mean that the file's overviews are to be hidden.
+            source = rasterio.open(path) if level is None else rasterio.open(path, overview_level=level)
+            self._open[path, level] = self._stack.enter_context(source)
         return self._open[path, level]
 
 
