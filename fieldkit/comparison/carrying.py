@@ -35,7 +35,7 @@ def carry_classes(comparison: Comparison, later: Survey) -> Survey:
                 kind = kind.model_copy(update={"repair": None})  # The code now means something else.
         added[name] = kind
     record = later.record.replace(
-        settings=later.record.settings.replace(**later.record.settings.tables | {"repairs": repairs}),
+        settings=later.record.settings.replace(**{**later.record.settings.tables, "repairs": repairs}),
         added_classes=later.record.added_classes | added,
         carried_from=survey_key(comparison.earlier),
     )
@@ -110,7 +110,8 @@ def _said_of(defect: Defect, table: Table) -> dict[str, Any]:
 
 def _carry_titles(comparison: Comparison, marks: Marks) -> Marks:
     """A title goes to the one later surface that is best registered to the earlier."""
-    titled, used = dict(marks), set()
+    titled = dict(marks)
+    used: set[tuple[str, str]] = set()
     for link in sorted(comparison.links, key=lambda link: -link.patches):
         old, mark = link.there, titled.get(link.here.id, SurfaceMark())
         if used.isdisjoint(pair := {("earlier", old.id), ("later", link.here.id)}):

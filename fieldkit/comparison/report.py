@@ -71,8 +71,8 @@ def comparison_document(comparison: Comparison) -> Document:
     ranked = sorted(numbered, key=lambda one: (_URGENCY[one[1].kind], register.rank(one[1].defect)))
     sections = (
         _summary_section(comparison),
-        _drawings_section(comparison, register, ranked),
         _changes_section(comparison, register, ranked),
+        _drawings_section(comparison, register, ranked),
         _method_section(comparison),
         _schedule_section(register, ranked) if ranked else None,
     )

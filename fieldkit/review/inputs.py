@@ -30,7 +30,7 @@ def check_cells(
     cells: Mapping[str, Any], shape: DefectShape, own: Mapping[str, Any], catalogue: Catalogue
 ) -> dict[str, Any]:
     """Return the cells as they are stored, for a defect that has this shape and the columns in ``own``."""
-    checked = {}
+    checked: dict[str, Any] = {}
     for name, value in cells.items():
         if name == "class":
             checked[name] = _check_class(value, shape, catalogue)

@@ -102,7 +102,7 @@ class Listing:
         edited, sources, by_crop = [], set(), ids_by_crop(written)
         rows = read_editable(database, survey)
         names = [read_text(row.cells["defect_id"]) or "" for _, row in rows]
-        outlines = [was.outline if (was := written.get(name)) else None for name in names]
+        outlines = [written[name].outline if name in written else None for name in names]
         is_unmoved = shapely.equals_exact(outlines, [row.geometry for _, row in rows]) if rows else []
         for (layer, row), name, unmoved in zip(rows, names, is_unmoved, strict=True):
             if unmoved and name not in listing.defects and _has_cells(layer, row, was := written[name]):
