@@ -69,7 +69,8 @@ class CadSpace:
             (330, layout.layout_key), (100, "AcDbEntity"), *[(67, 1)] * layout.is_any_paperspace
         )
         layout.add_entity(formatted := _Formatted.new())
-        formatted.entities = self._entities = []
+        self._entities: list[str] = []
+        formatted.entities = self._entities
 
     def add_lines(self, shapes: Shapes, pen: Pen, defect_ids: Sequence[str] = ()) -> None:
         """Add points, lines and outlines. Any ``defect_ids`` are one for each shape."""

@@ -131,9 +131,9 @@ def draw_grid(view: View, scaled: bool, squares: bool = True) -> Iterator[Elemen
         yield from (Lettering(text, x, bottom + 2.9, 2.1, "middle", colour=MUTED) for x, text in upright)
         yield from (Lettering(text, right + 1.8, y, 2.1, colour=MUTED) for y, text in level)
     if squares:
-        for x in map(np.mean, pairwise([left, *(x for x, _ in upright), right])):
+        for x in _middles([left, *(x for x, _ in upright), right]):
             yield Lettering(view.square_at(x, top)[0], x, top - 2.5, 3.2, "middle", True)
-        for y in map(np.mean, pairwise([top, *(y for y, _ in level), bottom])):
+        for y in _middles([top, *(y for y, _ in level), bottom]):
             yield Lettering(view.square_at(left, y)[1], left - 2.8, y, 3.2, "middle", True)
 
 
@@ -159,6 +159,10 @@ def draw_labels(labels: Sequence[Callout], proposed: bool = False, colour: str =
 def strike_through(labels: Sequence[Callout]) -> Figure:
     corners = np.reshape([label.box_mm for label in labels], (-1, 4))[:, [0, 3, 2, 1]]
     return Figure(shapely.linestrings(corners.reshape(-1, 2, 2)), 0.2)
+
+
+def _middles(edges: Sequence[float]) -> list[float]:
+    return [(low + high) / 2 for low, high in pairwise(edges)]
 
 
 def _bay_box(sheet: Sheet) -> shapely.Polygon:
@@ -187,7 +191,8 @@ def _draw_bays(numbers: Mapping[Bounds, Sequence[str]]) -> Iterator[Element]:
         size_mm = min(3.0, *(sides(box) / shape))
         corner = np.add(box[:2], size_mm * shape)
         yield Figure(shapely.box(*box[:2], *corner), 0.35, ACCENT, fill=WHITE)
-        yield Lettering(text, *((corner + box[:2]) / 2).tolist(), size_mm, "middle", True, ACCENT)
+        x, y = ((corner + box[:2]) / 2).tolist()
+        yield Lettering(text, x, y, size_mm, "middle", True, ACCENT)
 
 
 def _north_arrow(sheet: Sheet) -> list[Element]:

@@ -58,7 +58,7 @@ class LabelPlacer:
         ink = np.zeros((rows, columns), np.uint8)
         cv2.polylines(ink, [_cells(line) for line in vertices(lines_and_rings(shapes_mm))], False, 1, 2)
         self._ink_sums = cv2.integral(ink)
-        self._taken = np.zeros_like(ink)
+        self._taken: Array = np.zeros_like(ink)
         self._taken[tuple(_cells(anchors_mm).T[::-1])] = _ANCHOR
         self._taken = cv2.dilate(self._taken, np.ones((3, 3), np.uint8))
 
@@ -67,7 +67,8 @@ class LabelPlacer:
         half = np.reshape([(label_width_mm(text) / 2, LABEL_HEIGHT_MM / 2) for text in texts], (-1, 1, 2))
         ends = anchors_mm[:, None] + _LEADERS_MM
         boxes = np.dstack([ends + half * (_SIDES - 1), ends + half * (_SIDES + 1)])
-        inside = ((boxes[..., :2] >= within_mm[:2]) & (boxes[..., 2:] <= within_mm[2:])).all(axis=2)
+        fits = (boxes[..., :2] >= within_mm[:2]) & (boxes[..., 2:] <= within_mm[2:])
+        inside = fits[..., 0] & fits[..., 1]
         cells = (_cells(boxes + _GAP_MM * np.array([-1, -1, 1, 1])) + np.array([0, 0, 1, 1])) * inside[
             ..., None
         ]

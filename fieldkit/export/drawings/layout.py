@@ -209,8 +209,10 @@ class _SurfaceLayout:
         view, window = sheet.view, shapely.box(*sheet.view.bounds)
         shown = np.sort(self._tree.query(window, "intersects"))
         anchors_mm = view.to_mm(self._anchors[own])
-        obstacles = view.shapes_to_mm(self._shapes[shown if len(own) else own])
-        placer = LabelPlacer(sheet.page.size_mm, obstacles, anchors_mm)
+        outlines = {} if sheet.bay else self._outlines
+        named_mm = view.to_mm(label_anchors([*outlines.values()]))
+        obstacles = view.shapes_to_mm([*self._shapes[shown if len(own) else own], *outlines.values()])
+        placer = LabelPlacer(sheet.page.size_mm, obstacles, np.vstack([anchors_mm, named_mm]))
         # A bay's own labels stay inside it, so that they do not meet its neighbours' in CAD's model space.
         within_mm = view.bounds_to_mm(sheet.bay) if sheet.bay and not alone else view.box_mm
         labels = placer.place([self._texts[index] for index in own], anchors_mm, within_mm)
@@ -218,8 +220,7 @@ class _SurfaceLayout:
         sheet = replace(sheet, marks=[self._marks[index] for index in shown], numbered=numbered)
         left_over = own[[label is None for label in labels]] if len(own) else own
         if not sheet.bay:
-            anchors_mm = view.to_mm(label_anchors([*self._outlines.values()]))
-            names = placer.place([*self._outlines], anchors_mm, view.box_mm)
+            names = placer.place([*outlines], named_mm, view.box_mm)
             return replace(sheet, names=[name for name in names if name]), left_over
         others = np.setdiff1d(self._tree.query(shapely.box(*sheet.bay), "intersects"), own)
         anchors_mm = view.to_mm(label_anchors(shapely.intersection(self._shapes[others], window)))

@@ -106,7 +106,7 @@ class Symbol:
                 Figure(shapes_mm, 0.9, WHITE),
                 Figure(shapes_mm, 0.3 if self.glyph else 0.45, pen, dashes),
             ]
-        fill = self.glyph and {"hollow": WHITE, "solid": pen}.get(self.glyph.style)
+        fill = {"hollow": WHITE, "solid": pen}.get(self.glyph.style) if self.glyph else None
         return [*drawn, Figure(self.glyphs(shapes_mm), 0.22, pen, fill=fill)]
 
 
@@ -134,9 +134,9 @@ def _hatches() -> Iterator[tuple[HatchLines, ...]]:
     for dashes, angle in product((_DOTS, _DASHES), angles):
         yield HatchLines(angle, 2), HatchLines(angle, 2, dashes, 1)
     for count in (2, 3):
-        for chosen, dashes in product(combinations(angles, count), product(((), _DASHES), repeat=count)):
-            if any(dashes) or set(chosen) not in ({45, 135}, {0, 90}):
-                yield tuple(HatchLines(angle, 1.8, dash) for angle, dash in zip(chosen, dashes, strict=True))
+        for chosen, styles in product(combinations(angles, count), product(((), _DASHES), repeat=count)):
+            if any(styles) or set(chosen) not in ({45, 135}, {0, 90}):
+                yield tuple(HatchLines(angle, 1.8, dash) for angle, dash in zip(chosen, styles, strict=True))
 
 
 _HATCHES = tuple(_hatches())
