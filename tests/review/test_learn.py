@@ -138,6 +138,9 @@ def test_untouched_proposals_of_a_learned_class_are_renewed(stand_ins, out, gis)
     assert (len(renewal.added), len(renewal.kept)) == (3, 1)
     again = at(survey, *middle(DARK[1]))
     assert gis.row(again.defect_id)[1].fid == row
+    assert again.number == at(gis.first, *middle(DARK[1])).number
+    added = {by_id(survey)[one.defect_id].number for one in renewal.added}
+    assert len(added) == 3 and min(added) > len(gis.first.defects)
     assert again.geometry_layer.bounds[1] > 100.18  # The patch goes on down, where nothing was inspected.
     for face, uv in (("south", (3.82, 1.52)), ("south", (4.5, 0.75)), ("south", (1, 1)), ("east", (1.2, 1))):
         assert at(survey, face, uv).defect_id == gis.id(face, uv)
