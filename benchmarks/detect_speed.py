@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -19,6 +20,7 @@ from fieldkit.detect.detector import Detector
 from fieldkit.detect.find import find_defects
 from fieldkit.detect.network import SHIPPED_MODEL, SegmenterNetwork
 from fieldkit.detect.settings import DetectSettings
+from fieldkit.detect.stages import DetectionModels
 
 GSD_M = 0.002
 
@@ -56,6 +58,12 @@ def main() -> None:
             write_wall(path, side, patchwork(cracked_share), GSD_M)
             spent_s = seconds(lambda: find_defects(path, detector, GSD_M, workers=1), repeats)
             rows[f"`find_defects`, {name}"] = spent_s / side**2
+        with_encoder = DetectionModels(DetectSettings()).detector
+        write_wall(path, side, patchwork(0.25), GSD_M)
+        for gsd_m in (GSD_M, 0.007):  # Patches are 56 px in the first, and 28 px in the second.
+            search = partial(find_defects, path, with_encoder, gsd_m, workers=1)
+            name = f"`find_defects`, a quarter cracked, with the encoder, at {1000 * gsd_m:.0f} mm"
+            rows[name] = seconds(search, repeats) / side**2
     print("| | s per megapixel | Times as fast |\n|---|---|---|")
     for name, pixel_s in rows.items():
         print(f"| {name} | {1e6 * pixel_s:.3f} | {peer_s / pixel_s:.1f} |")

@@ -68,6 +68,7 @@ _TRAINERS: list[Callable[..., None]] = [
     train.tiles,
     train.tile_generator,
     train.crack_classifier,
+    train.crack_head,
 ]
 
 

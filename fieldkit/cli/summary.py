@@ -35,8 +35,11 @@ def print_summary(survey: "Survey") -> None:
             for group in (cracks, areas)
             for cell in (str(len(group)), f"{sum(group):.2f}" if pixel_m else "-")
         ]
-        named = Text(survey.surfaces[surface.id].title)
-        table.add_row(surface.id, named, *sizes, *(["-"] * 4 if surface.note and not defects else found))
+        if surface.note and not cracks:
+            found[:2] = "--"
+        if surface.note and not (areas or surface.inspected_m2):
+            found[2:] = "--"
+        table.add_row(surface.id, Text(survey.surfaces[surface.id].title), *sizes, *found)
     if record.surfaces:
         stdout.print(table)
     if points := record.control.points:

@@ -21,6 +21,10 @@ _network = partial(Option, rich_help_panel="Network")
 _schedule = partial(Option, rich_help_panel="Length of training")
 _data = partial(Option, rich_help_panel="Training data")
 
+_PublicData = Annotated[Path, Argument(help="The folder of the public data sets of the manual.")]
+_Pictures = Annotated[Path, Option(metavar="DIR", help="The pictures that the marks are on.")]
+_Marks = Annotated[Path, Option(metavar="FILE", help="The marks.")]
+_MARKS = Path("labels/marks.csv")
 _Model = Annotated[Path, output_option(metavar="MODEL", help="The .onnx file to write.")]
 _Minutes = Annotated[float, Option(metavar="X", help="Train for this many minutes.")]
 _Steps = Annotated[int, Option(min=1, metavar="N", help="The number of steps. 1,000 take a minute or two.")]
@@ -100,10 +104,10 @@ def segmenter(
 
 
 def crack_classifier(
-    data: Annotated[Path, Argument(help="The folder of the public data sets of the manual.")],
+    data: _PublicData,
     output: _Model,
-    pictures: Annotated[Path, Option(metavar="DIR", help="The pictures that the marks are on.")],
-    marks: Annotated[Path, Option(metavar="FILE", help="The marks.")] = Path("labels/marks.csv"),
+    pictures: _Pictures,
+    marks: _Marks = _MARKS,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -112,6 +116,22 @@ def crack_classifier(
     from fieldkit.training.cracks.train import train_crack_classifier
 
     train_crack_classifier(data, marks, pictures, output, seed, overwrite=overwrite)
+    stdout.print(f"Wrote {output}")
+
+
+def crack_head(
+    data: _PublicData,
+    output: _Model,
+    pictures: _Pictures,
+    marks: _Marks = _MARKS,
+    seed: _Seed32 = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Rebuild the shipped head that judges candidate cracks by their surroundings."""
+    require_training()
+    from fieldkit.training.cracks.head import train_crack_head
+
+    train_crack_head(data, marks, pictures, output, seed, overwrite=overwrite)
     stdout.print(f"Wrote {output}")
 
 
@@ -136,7 +156,7 @@ def denoiser(
 
 
 def area_head(
-    data: Annotated[Path, Argument(help="The folder of the public data sets of the manual.")],
+    data: _PublicData,
     labels: Annotated[Path, Argument(help="The folder of marks.csv.")],
     pictures: Annotated[Path, Argument(help="The folder of the pictures that it names.")],
     output: _Model,

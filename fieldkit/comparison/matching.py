@@ -13,7 +13,6 @@ from shapely import Geometry
 from fieldkit.comparison.appearance import Appearance, check_in_view
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import DEFECT_KEYS, LOSSES, Label
-from fieldkit.detect.stages import NOT_ON_PLAN
 from fieldkit.measure.sizes import sample_points
 from fieldkit.registration.surfaces import SurfaceLink
 from fieldkit.store.entries import area_or_length, is_reviewed
@@ -60,8 +59,7 @@ class DefectMatcher:
     def __init__(self, other: Survey, links: Sequence[SurfaceLink], orthos: Orthophotos) -> None:
         self._links, self._pictures = links, orthos
         counted = [defect for defect in other.defects if defect.counted]
-        is_plan = "encoder" in other.record.models and any(link.there.sheet == "plan" for link in links)
-        searched = set(other.searched_classes).difference(NOT_ON_PLAN if is_plan else ())
+        searched = {name for link in links for name in other.searched_on(link.there)}
         self._sought = searched | {defect.class_name for defect in counted}
         self._defects: list[Defect] = []
         traces = []

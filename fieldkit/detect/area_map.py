@@ -1,8 +1,9 @@
-"""An area map holds the area head's probabilities for every patch of a raster."""
+"""An area map holds a head's probabilities for every patch of a raster."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -11,11 +12,20 @@ import shapely
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.classes import Label
-from fieldkit.detect.area_head import NO_DECAY, AreaHead
+from fieldkit.detect.area_head import NO_DECAY
 from fieldkit.features.grid import PatchGrid
 
 _NOT_WALL = ("other", "ornament", Label.VEGETATION.key)
 _MOST_NOT_WALL = 0.6
+
+
+class PatchHead(Protocol):
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    def probabilities(self, features: Array) -> Array:
+        """Return the probability of each class, along the last axis."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -24,13 +34,13 @@ class AreaMap:
     planes: dict[str, Array]  # by class; they are zero where nothing was encoded
 
     @classmethod
-    def predict(cls, grid: PatchGrid, windows: Iterable[tuple[Box, Array]], head: AreaHead) -> "AreaMap":
+    def predict(cls, grid: PatchGrid, windows: Iterable[tuple[Box, Array]], head: PatchHead) -> "AreaMap":
         """Apply the head to the windows that ``encode_windows`` yields."""
         return cls.predict_each(grid, windows, [head])[0]
 
     @classmethod
     def predict_each(
-        cls, grid: PatchGrid, windows: Iterable[tuple[Box, Array]], heads: Sequence[AreaHead]
+        cls, grid: PatchGrid, windows: Iterable[tuple[Box, Array]], heads: Sequence[PatchHead]
     ) -> list["AreaMap"]:
         """Apply several heads in one pass, since the features of a large raster do not fit in memory."""
         maps = [
@@ -51,7 +61,7 @@ class AreaMap:
         return [name for name in self.planes if name not in (*NO_DECAY, *lines)]
 
     def is_on_wall(self, outline: shapely.Geometry) -> bool:
-        """Return whether a line or a small area lies on plain wall, and not on ornament, plants or glass."""
+        """Return whether a small area lies on plain wall, and not on ornament, plants or glass."""
         colrow = shapely.get_coordinates(outline.segmentize(2))
         return bool(self.grid.sample(self._not_wall, colrow).mean() <= _MOST_NOT_WALL)
 

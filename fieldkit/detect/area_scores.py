@@ -9,17 +9,22 @@ from scipy.special import expit, logit
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.core.classes import AREA_DEFECTS, Label
+from fieldkit.core.classes import AREA_DEFECTS, LOSSES, Label
 from fieldkit.detect.area_map import AreaMap
+from fieldkit.detect.hollows import Hollows
 from fieldkit.detect.score_map import ScoreMap
 from fieldkit.features.grid import PatchGrid
 
 _SURE = 0.8
+_LIKELY = 0.5  # From here up to sure, a patch counts in part.
+_SPREAD = 0.4  # patches
+_LOSSES = [label.key for label in LOSSES]
 # Each 8-bit score adds these log odds. The segmenter misses much real decay, so it never subtracts.
 _SEGMENTER_GAIN = 0.6 * (
     logit(np.linspace(0, 1, 256, dtype=np.float32).clip(0.2, 0.99)) - logit(np.float32(0.2))
 )
 _SURE_PATCHES = 3.0  # The head alone must be sure of this many patches of a defect.
+_HOLLOW_GAIN = 4.0  # log odds
 _TINY = 1e-3
 
 
@@ -38,10 +43,11 @@ class AreaScores:
     score_map: ScoreMap
     area_map: AreaMap | None
     evidence_px: float  # how many pixels of a defect the segmenter alone must be sure of
+    hollows: Hollows | None = None
 
     @property
     def patch_px(self) -> float:
-        return float(self.area_map.grid.patch_px.mean()) if self.area_map else 0
+        return self.area_map.grid.mean_patch_px if self.area_map else 0
 
     def read(self, box: Box) -> BlockScores | None:
         planes = {
@@ -63,20 +69,36 @@ class AreaScores:
         if (head := grid.resample(decay, box)).max() < _TINY:
             return None
         odds = logit(head.clip(_TINY, 1 - _TINY)) + _SEGMENTER_GAIN[segmenter.total]
-        total = cv2.convertScaleAbs(expit(odds), alpha=255)
         planes = {name: cv2.convertScaleAbs(grid.resample(p, box), alpha=200) for name, p in classes.items()}
+        hollow = (
+            self.hollows.read(box) * grid.resample(self._plain_wall, box) if self.hollows else np.float32(0)
+        )
+        total = cv2.convertScaleAbs(expit(odds + _HOLLOW_GAIN * hollow), alpha=255)
+        if self.hollows:  # What lies in a hollow does not name it.
+            planes[Label.BRICK_DAMAGE.key] += cv2.convertScaleAbs(hollow, alpha=25)
         for name, plane in segmenter.planes.items():  # It settles the class only where the head is silent.
             planes[name] += plane // 10
         by_head, by_both = grid.resample(sure, box), total > _SURE * 255
         evidence = segmenter.evidence * by_both + by_head / np.float32(_SURE_PATCHES * self.patch_px**2)
+        if self.hollows:
+            evidence += by_both * hollow / np.float32(self.patch_px**2)
         return BlockScores(total, planes, by_both | (by_head > 0.5), evidence)
 
     @cached_property
+    def _plain_wall(self) -> Array:
+        assert self.area_map
+        return (1 - 2 * self.area_map.total(["ornament", "other"], spread=1)).clip(0, 1)
+
+    @cached_property
     def _head_maps(self) -> tuple[Array, Array, dict[str, Array]]:
-        """Return for each patch the probability of decay, whether it is sure, and that of each class."""
+        """Return for each patch the probability of decay, how sure it is, and that of each class."""
         area_map = self.area_map
         assert area_map
         names = area_map.area_classes
-        sure = (area_map.total(names) > _SURE).astype(np.float32)
+        # Kinds of decay are not added up, or a faint doubt of each would pass for a defect.
+        losses = [name for name in names if name in _LOSSES]
+        kinds = [kind for kind in (losses, *([name] for name in names if name not in losses)) if kind]
+        sharp, decay = (np.max([area_map.total(kind, by) for kind in kinds], axis=0) for by in (0, _SPREAD))
+        sure = ((sharp - _LIKELY) / (_SURE - _LIKELY)).clip(0, 1)
         # A class is chosen over a few patches, so that a defect is not cut into a patchwork.
-        return area_map.total(names, spread=0.5), sure, {name: area_map.total([name], 1) for name in names}
+        return decay, sure, {name: area_map.total([name], 1) for name in names}

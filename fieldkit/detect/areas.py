@@ -1,7 +1,7 @@
 """This module outlines area defects block by block, and joins the pieces into one polygon per defect."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -23,6 +23,7 @@ from fieldkit.detect.area_map import AreaMap
 from fieldkit.detect.area_scores import AreaScores
 from fieldkit.detect.candidates import group_by_distance
 from fieldkit.detect.graphcut import refine_mask, sharpen_by_colour
+from fieldkit.detect.hollows import Hollows
 from fieldkit.detect.score_map import ScoreMap
 from fieldkit.detect.settings import DetectSettings
 
@@ -68,11 +69,14 @@ def find_areas(
     settings: DetectSettings,
     gsd_m: float | None,
     workers: int | None,
+    relief_px: Callable[[Box], Array] | None = None,
 ) -> list[Finding]:
-    scores = AreaScores(score_map, area_map, settings.area_evidence_px)
+    hollows = Hollows(relief_px, picture.shape, gsd_m) if relief_px and gsd_m else None
+    scores = AreaScores(score_map, area_map, settings.area_evidence_px, hollows)
     wanted = [label.key for label in settings.labels if label in AREA_DEFECTS]
     outlines = outline_classes(picture, scores, wanted, settings, gsd_m, workers)
-    if area_map:  # The head cannot see a defect of a patch or so, and so cannot deny it either.
+    # The head cannot see a defect of a patch or so, and so cannot deny it either.
+    if area_map and not settings.too_coarse(gsd_m):
         alone = outline_classes(picture, replace(scores, area_map=None), wanted, settings, gsd_m, workers)
         found = shapely.STRtree([one.outline for one in outlines])
         small = (one for one in alone if one.outline.area < _UNRESOLVED_PATCHES * scores.patch_px**2)

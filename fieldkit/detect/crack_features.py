@@ -47,7 +47,7 @@ def describe_stretches(stretches: Stretches, greys: GreyReader, settings: Detect
     totals_px = [np.bincount(components, column)[components] for column in sure_px.T]
     totals_px.append(np.bincount(stretches.track_of, stretches.length_px)[stretches.track_of])
     totals = np.log(np.minimum(totals_px, _LONGEST_PX).T + 4)
-    neighbours = _neighbourhood(stretches.average(vertices[:, :2]), headings, components, sure_px)
+    neighbours = _neighbourhood(stretches.centres, headings, components, sure_px)
     method = np.full(len(stretches), settings.method == "classic")
     return np.column_stack([own[:, :6], near, far, spreads, *extents, totals, neighbours, method]).astype(
         np.float32

@@ -16,6 +16,7 @@ from fieldkit.detect import lines
 from fieldkit.detect.candidates import mean_probability, select_cracks, trace_candidates
 from fieldkit.detect.crack_classifier import shipped_classifier
 from fieldkit.detect.crack_features import describe_stretches
+from fieldkit.detect.line_context import LineContext
 from fieldkit.detect.paths import refine_centreline
 from fieldkit.detect.score_map import ScoreMap
 from fieldkit.detect.settings import DetectSettings
@@ -23,6 +24,7 @@ from fieldkit.detect.skeleton import RADIUS, node_at
 from fieldkit.detect.widths import measure_profile, overall_width
 
 _SIMPLIFY_PX = 0.1
+_JOINT_LENGTHS = 3  # of the shortest crack, since a pit in a stone looks like a short open joint
 
 
 @dataclass(frozen=True)
@@ -40,21 +42,26 @@ def find_cracks(
     settings: DetectSettings,
     gsd_m: float | None,
     workers: int | None,
+    context: LineContext | None = None,
 ) -> list[CrackGraph]:
-    """Return the cracks, from the top down. The confidence of each is its mean probability."""
+    """Return the cracks, and with a ``context`` the open joints. Confidence is the mean probability."""
     if not any(label.is_line for label in settings.labels):
         return []
     if not (stretches := trace_candidates(picture, score_map, settings, workers)):
         return []
     greys = GreyReader(picture)
     probabilities = shipped_classifier().probabilities(describe_stretches(stretches, greys, settings))
-    shortest_px = settings.shortest_crack_px(gsd_m)
-    cracks = select_cracks(stretches, probabilities, settings.min_crack_confidence, shortest_px)
-    task = partial(_measure_crack, greys, settings.minimal_paths)
-    return list(run_tasks(task, cracks, "Measuring cracks", workers))
+    by_label = context.weigh(stretches, probabilities) if context else {Label.CRACK: probabilities}
+    found: list[CrackGraph] = []
+    for label in filter(settings.labels.__contains__, by_label):
+        shortest_px = settings.shortest_crack_px(gsd_m) * (_JOINT_LENGTHS if label == Label.OPEN_JOINT else 1)
+        pieces = select_cracks(stretches, by_label[label], settings.min_crack_confidence, shortest_px)
+        task = partial(_measure_crack, label, greys, settings.minimal_paths)
+        found += run_tasks(task, pieces, "Measuring cracks", workers)
+    return found
 
 
-def _measure_crack(greys: GreyReader, minimal_paths: bool, tracks: list[Array]) -> CrackGraph:
+def _measure_crack(label: Label, greys: GreyReader, minimal_paths: bool, tracks: list[Array]) -> CrackGraph:
     graph, centrelines = nx.MultiGraph(), _refine_centrelines(tracks, greys, minimal_paths)
     for track, line in zip(tracks, centrelines, strict=True):
         across, down = line[-1] - line[0]
@@ -70,9 +77,8 @@ def _measure_crack(greys: GreyReader, minimal_paths: bool, tracks: list[Array]) 
     profiles = [profile for _, _, profile in graph.edges(data="profile") if profile]
     parts = (LineString(line).simplify(_SIMPLIFY_PX) for line in centrelines)
     geometry = MultiLineString([part for part in parts if part.length])  # a tiny loop shrinks to a point
-    return CrackGraph(
-        graph, Finding(Label.CRACK, geometry, mean_probability(tracks), overall_width(profiles))
-    )
+    width = overall_width(profiles) if label == Label.CRACK else None
+    return CrackGraph(graph, Finding(label, geometry, mean_probability(tracks), width))
 
 
 def _refine_centrelines(tracks: list[Array], greys: GreyReader, minimal_paths: bool) -> list[Array]:

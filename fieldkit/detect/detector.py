@@ -1,6 +1,6 @@
 """This module gives each pixel of an image block a score for each class."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -73,6 +73,21 @@ class Detector:
     @cached_property
     def denoiser(self) -> Denoiser | None:
         return Denoiser() if self.settings.denoise else None
+
+    def narrow(self, gsd_m: float | None, is_plan: bool = False) -> "Detector":
+        """Return the detector for the classes that such a raster can show, which may be none."""
+        classes = self.settings.classes_on(gsd_m, is_plan=is_plan, has_head=bool(self.head))
+        if classes == self.settings.classes:
+            return self
+        return replace(self, settings=self.settings.model_copy(update={"classes": classes}))
+
+    def describe_coarseness(self, gsd_m: float | None, is_plan: bool = False) -> str | None:
+        """Say what such a raster is not searched for, and why, or None if its pixels are fine enough."""
+        if not (gsd_m and self.settings.too_coarse(gsd_m)):
+            return None
+        what = " for cracks" if self.narrow(gsd_m, is_plan).settings.classes else ""
+        pixel_mm, limit_mm = 1000 * gsd_m, 1000 * self.settings.max_gsd_m
+        return f"not searched{what}: its pixels are {pixel_mm:.0f} mm, and the limit is {limit_mm:.0f} mm"
 
     def joint_share(self, rgb: Array) -> float:
         """Return the share of an image that is mortar. The classic method gives 0."""

@@ -28,7 +28,7 @@ class HintedAreas:
 
     def outline(self, picture: RasterReader, hints: Hints, core: Box) -> Array:
         """Return the class index of each pixel of ``core``, or 0."""
-        patch_px = float(self.grid.patch_px.mean())
+        patch_px = self.grid.mean_patch_px
         box = core.expand(round(_HALO_PATCHES * patch_px), picture.shape)
         marks = hints.read(box)
         planes = [self.grid.resample(plane, box) for plane in self.log_odds.values()]

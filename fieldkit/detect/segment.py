@@ -101,12 +101,8 @@ def segment_file(
     settings = models.detector.settings
     with ImageFile(path) as image:
         gsd_m = gsd_m or read_gsd_m(image)
-        if gsd_m and settings.too_coarse(gsd_m):
-            warn(
-                f"{path} has pixels of {1000 * gsd_m:.0f} mm, and damage cannot be told above "
-                f"{1000 * settings.max_gsd_m:.0f} mm. "
-                + ("Its mask holds only what the hints show." if hints else "Its mask is empty.")
-            )
+        if note := models.detector.describe_coarseness(gsd_m):
+            warn(f"{path} was {note}.")
         result = run_detection(path, models, gsd_m, workers=workers)
         assert result.detection
         picture = RasterReader(image.shape, image.read)

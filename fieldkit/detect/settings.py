@@ -9,6 +9,8 @@ from fieldkit.core.settings import Settings
 
 Method: TypeAlias = Literal["network", "classic"]
 
+NOT_ON_PLAN = (Label.GROWTH.key, Label.VEGETATION.key)  # From above, they look like lawn and shrubs.
+_FINE_CLASSES = (Label.CRACK.key, Label.OPEN_JOINT.key, Label.MISSING_TILE.key)
 _CRACK_CONFIDENCE = 0.68
 _OLD_CRACK_EVIDENCE_PX = 90
 
@@ -23,7 +25,7 @@ class DetectSettings(Settings):
     # needs evidence: a count of pixels that score over 0.8.
     crack_threshold: float = Field(default=0.1, ge=0.05, lt=1)
     min_crack_confidence: float = Field(default=_CRACK_CONFIDENCE, ge=0, le=1)
-    area_threshold: float = Field(default=0.25, ge=0.05, lt=1)
+    area_threshold: float = Field(default=0.3, ge=0.05, lt=1)
     area_evidence_px: float = Field(default=120, ge=0)
 
     # Each size in metres has a floor in pixels, which alone applies when the pixel size is unknown.
@@ -33,6 +35,7 @@ class DetectSettings(Settings):
     min_area_px: float = Field(default=100, ge=1)
     max_gap_px: int = Field(default=32, ge=0, le=200)
     max_gsd_m: float = Field(default=0.025, gt=0)
+    max_area_gsd_m: float = Field(default=0.05, gt=0)
 
     encoder: bool = True
     denoise: bool | Literal["auto"] = "auto"
@@ -63,8 +66,16 @@ class DetectSettings(Settings):
         return tuple(label for label in DEFECTS if label.key in self.classes)
 
     def too_coarse(self, gsd_m: float | None) -> bool:
-        """Return whether such pixels are too large to show damage, so that nothing is looked for."""
+        """Return whether such pixels are too large to show cracks and tiles."""
         return gsd_m is not None and gsd_m > self.max_gsd_m
+
+    def classes_on(self, gsd_m: float | None, *, is_plan: bool, has_head: bool) -> tuple[str, ...]:
+        """Return the classes that such a raster can show. Only the head finds areas in coarse pixels."""
+        left_out: tuple[str, ...] = NOT_ON_PLAN if is_plan and has_head else ()
+        if gsd_m and self.too_coarse(gsd_m):
+            shows_areas = has_head and not is_plan and gsd_m <= self.max_area_gsd_m
+            left_out = _FINE_CLASSES if shows_areas else self.classes
+        return tuple(name for name in self.classes if name not in left_out)
 
     def shortest_crack_px(self, gsd_m: float | None) -> float:
         return max(self.min_length_px, self.min_length_m / gsd_m if gsd_m else 0)

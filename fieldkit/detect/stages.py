@@ -8,13 +8,13 @@ from typing import Any
 from shapely import Polygon
 
 from fieldkit.core.cache import cached
-from fieldkit.core.classes import Label
 from fieldkit.core.errors import InputError
 from fieldkit.core.findings import Finding, ViewSource
 from fieldkit.core.messages import warn
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.detect.area_head import AreaHead
 from fieldkit.detect.crack_classifier import shipped_classifier
+from fieldkit.detect.crack_head import shipped_crack_head
 from fieldkit.detect.detector import Detector
 from fieldkit.detect.find import Detection, detect, find_defects
 from fieldkit.detect.head_file import is_head_file, read_head
@@ -27,8 +27,6 @@ from fieldkit.tilework.findings import add_lost_tiles
 from fieldkit.tilework.network import TileNetwork
 from fieldkit.tilework.search import find_panels_in_file
 from fieldkit.tilework.settings import TileSettings
-
-NOT_ON_PLAN = (Label.GROWTH.key, Label.VEGETATION.key)
 
 
 class DetectionModels:
@@ -49,6 +47,7 @@ class DetectionModels:
         segmenter, denoiser = self.detector.scorer.network, self.detector.denoiser
         models: dict[str, Any] = {"segmenter": segmenter, "denoiser": denoiser, "tiles": self.tile_network}
         models |= {"encoder": self.encoder, "area_head": self.head, "crack_classifier": shipped_classifier()}
+        models["crack_head"] = self.head and shipped_crack_head()
         return {role: model.sha256 for role, model in models.items() if model}
 
 
@@ -101,10 +100,7 @@ def run_detection(
     A surveyed surface has ``views``, in which its findings are confirmed, and the ``hollows_px`` of its
     relief. Only such a surface loses illegible findings, since a mask cannot say "not inspected".
     """
-    detector = models.detector
-    if is_plan and detector.head:  # From above, moss and weeds cannot be told from lawn and shrubs.
-        classes = tuple(name for name in detector.settings.classes if name not in NOT_ON_PLAN)
-        detector = replace(detector, settings=detector.settings.model_copy(update={"classes": classes}))
+    detector = models.detector.narrow(gsd_m, is_plan)
     if views:  # The cache cannot hold a score map, so this step returns only the findings.
         found = cached(find_defects, image, detector, gsd_m, views, workers=workers, description=description)
         result = DetectionResult(found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -51,6 +52,11 @@ class Stretches:
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @cached_property
+    def centres(self) -> Array:
+        """Return the column and row of the middle of each stretch."""
+        return self.average(np.concatenate(self.paths)[:, :2])
 
     def average(self, per_vertex: Array) -> Array:
         """Return each stretch's mean of values that are given as vertices x columns."""

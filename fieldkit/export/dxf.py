@@ -32,7 +32,7 @@ from fieldkit.export.drawings.paper import sides
 from fieldkit.export.drawings.symbols import NOT_INSPECTED, POINT, PROPOSED_DASHES_MM, Symbol
 from fieldkit.export.drawings.title_block import draw_legend
 from fieldkit.export.register import Register
-from fieldkit.export.wording import shorten, surface_title, why_unsearched
+from fieldkit.export.wording import search_caution, shorten, surface_title
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.surface import SurveySurface
 
@@ -146,7 +146,7 @@ def _add_caption(model: CadSpace, register: Register, key: Sheet, defects: dict[
     left, _, right, bottom = view.bounds_to_mm(key.picture)
     right, top = max(right, left + _COLUMN_MM / 2), bottom + _TITLE_TOP_MM
     title = surface_title(surface) + ", not to scale" * (not register.scaled)
-    title += "" if register.inspected_shares[surface.id] else f". Not searched: {why_unsearched(surface)}"
+    title = ". ".join(filter(None, [title, search_caution(surface, register.inspected_shares[surface.id])]))
     lettering = fit_text(title, (left, top, right, top + _TITLE_MM), 5, bold=True)
     model.add_elements(lettering, view.to_layer, view.per_mm, "SURFACE")
 

@@ -28,7 +28,10 @@ class Register:
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
         self.settings = report_settings(survey)
-        self.sought = survey.searched_classes
+        searches = [survey.searched_on(one) for one in survey.surfaces.values() if one.record.inspected_m2]
+        self.sought = [
+            name for name in survey.searched_classes if not searches or any(name in on for on in searches)
+        ]
         self.scaled = survey.frame.scaled
         self.close_ups = survey.record.settings.close_ups  # They get a photo schedule, and no drawings.
         self.searched = inspected_share(survey.surfaces.values()) > 0
@@ -116,7 +119,12 @@ class Register:
     def suggestions(self) -> dict[str, Condition]:
         """Return the condition that each surface's findings suggest, whether or not it has been reviewed."""
         return {
-            name: suggest_condition(self.outstanding_on(name), *areas_m2(surface), self.settings)
+            name: suggest_condition(
+                self.outstanding_on(name),
+                *areas_m2(surface),
+                self.settings,
+                is_coarse=bool(surface.record.note),
+            )
             for name, surface in self.survey.surfaces.items()
         }
 

@@ -19,7 +19,11 @@ NONE = "\N{EN DASH}"
 UNITS = {"m": "m", "m2": "m²", "m3": "m³", "each": "each"}
 # No font shows these, and XML cannot hold them.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_MODELS = {"segmenter": "defect detection", "crack_classifier": "crack classifier"}
+_MODELS = {
+    "segmenter": "defect detection",
+    "crack_classifier": "crack classifier",
+    "crack_head": "crack head",
+}
 
 
 def figure(value: float | None, decimals: int = 2) -> str:
@@ -107,6 +111,13 @@ def surface_title(surface: SurveySurface) -> str:
     """Return the title with the id, since two surfaces may have one title."""
     title = shorten(surface.title, 100)
     return title if surface.sheet == "plan" else f"{title} ({surface.id})"
+
+
+def search_caution(surface: SurveySurface, inspected_share: float) -> str:
+    """Say what a surface was not searched for, and why. Return nothing if it was searched in full."""
+    if not inspected_share:
+        return f"Not searched for defects: {why_unsearched(surface)}."
+    return f"{note[0].upper()}{note[1:]}." if (note := surface.record.note) else ""
 
 
 def why_unsearched(surface: SurveySurface) -> str:

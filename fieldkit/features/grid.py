@@ -8,6 +8,7 @@ from itertools import pairwise, product
 
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
@@ -18,6 +19,7 @@ from fieldkit.features.encoder import PATCH_PX, Encoder
 
 _PATCH_M = 0.2  # Areas of decay show best in patches of about a brick.
 _FINEST_PX, _UNSCALED_PX, _COARSEST_PX = 28, 42, 56
+_LARGEST_PATCH_M = 0.45  # A coarse raster is enlarged, so that a square metre still spans some patches.
 _LEAST_PATCHES = 24  # across a square picture, so that a small one is enlarged
 _MOST_ENLARGED_PX = 4
 _WINDOW_PATCHES = 26  # Attention makes a larger window cost more for each patch.
@@ -32,9 +34,11 @@ class PatchGrid:
 
     @classmethod
     def over(cls, raster_shape: tuple[int, int], gsd_m: float | None) -> "PatchGrid":
-        patch_px = np.clip(_PATCH_M / gsd_m, _FINEST_PX, _COARSEST_PX) if gsd_m else _UNSCALED_PX
-        patch_px = min(patch_px, max(math.sqrt(math.prod(raster_shape)) / _LEAST_PATCHES, _MOST_ENLARGED_PX))
-        return cls.of_patches(raster_shape, patch_px)
+        patch_px: float = _UNSCALED_PX
+        if gsd_m:
+            patch_px = min(np.clip(_PATCH_M / gsd_m, _FINEST_PX, _COARSEST_PX), _LARGEST_PATCH_M / gsd_m)
+        patch_px = min(patch_px, math.sqrt(math.prod(raster_shape)) / _LEAST_PATCHES)
+        return cls.of_patches(raster_shape, max(patch_px, _MOST_ENLARGED_PX))
 
     @classmethod
     def of_patches(cls, raster_shape: tuple[int, int], patch_px: float) -> "PatchGrid":
@@ -45,6 +49,10 @@ class PatchGrid:
     def patch_px(self) -> Array:
         """Return the height and the width of a patch."""
         return np.divide(self.raster_shape, self.shape)
+
+    @property
+    def mean_patch_px(self) -> float:
+        return float(self.patch_px.mean())
 
     def windows(self) -> list[Box]:
         """Return boxes of patches, of nearly one size, that cover the grid."""
@@ -66,6 +74,12 @@ class PatchGrid:
         )
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(values, matrix, box.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+    def interpolate(self, values: Array, colrow: Array) -> Array:
+        """Interpolate a value of each patch at N x 2 positions."""
+        return map_coordinates(
+            values, ((colrow[:, ::-1] + 0.5) / self.patch_px - 0.5).T, order=1, mode="nearest"
+        )
 
     def sample(self, values: Array, colrow: Array) -> Array:
         """Return the values of the patches that hold N x 2 positions."""

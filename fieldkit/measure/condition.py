@@ -52,12 +52,24 @@ def suggest_condition(
     inspected_m2: float | None,
     unseen_m2: float | None,
     settings: ConditionSettings,
+    *,
+    is_coarse: bool = False,
 ) -> Condition:
-    """Return the worst class that the damaged share, the density of cracks or the widest crack reaches."""
+    """Return the worst class that the damaged share, the density of cracks or the widest crack reaches.
+
+    A surface that ``is_coarse`` cannot show cracks, so it may be worse than it looks.
+    """
     defects = [defect for defect in defects if defect.work != "repaired"]
     accepted = [defect for defect in defects if defect.status == "accepted"]
     confirmed, possible = (_classify(some, inspected_m2, unseen_m2, settings) for some in (accepted, defects))
-    return confirmed if confirmed.label == possible.label else replace(possible, confirmed=False)
+    condition = confirmed if confirmed.label == possible.label else replace(possible, confirmed=False)
+    if not is_coarse or condition.grade is None:
+        return condition
+    return (
+        replace(condition, at_least=True)
+        if condition.grade > 1
+        else Condition(None, "not searched for cracks")
+    )
 
 
 def as_unreviewed(suggested: Condition) -> Condition:

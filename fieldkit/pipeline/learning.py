@@ -12,8 +12,7 @@ from fieldkit.detect.area_map import AreaMap
 from fieldkit.detect.area_scores import AreaScores
 from fieldkit.detect.areas import AreaOutline, outline_classes
 from fieldkit.detect.score_map import ScoreMap
-from fieldkit.detect.settings import DetectSettings
-from fieldkit.detect.stages import NOT_ON_PLAN
+from fieldkit.detect.settings import NOT_ON_PLAN, DetectSettings
 from fieldkit.features.encoder import Encoder
 from fieldkit.pipeline.fitting import NoExamplesError, ReviewFit, fit_to_review, head_class
 from fieldkit.pipeline.job import Job

@@ -22,7 +22,7 @@ class SurfaceResult:
     inspected: Array  # boolean, on the relief's grid
     findings: list[Finding]
     form: WallForm | None = None
-    note: str | None = None  # why it was not searched for defects
+    note: str | None = None  # why it was not searched, or not for cracks
     standing_tiles: int = 0
     title: str | None = None  # such as "North elevation"; without one, its kind and bearing give it
     disagreement_px: float | None = None  # the 95th percentile between two photos, in orthophoto pixels

@@ -47,7 +47,7 @@ def detect_defects(
     surveyed: SurfaceResult, scaled: bool, renderer: OrthoRenderer | None, job: Job
 ) -> SurfaceResult:
     """Return the surface with its findings. If it is not searched, none of it counts as inspected."""
-    surface, settings = surveyed.surface, job.options.profile.detect
+    surface, is_plan = surveyed.surface, surveyed.surface.kind == "plan"
     gsd_m = surface.grid.pixel if scaled else None
     if (richness := job.options.profile.richness).enabled and job.options.reaches("ortho"):
         with job.journal.timing("ortho"):
@@ -55,11 +55,11 @@ def detect_defects(
             cached_files(write_richness, [target], ortho, richness, workers=job.options.workers)
     if not job.options.reaches("detect"):
         return _mark_unsearched(surveyed, f"the run stopped after {job.options.until}")
-    if settings.too_coarse(gsd_m):
-        pixel_mm, limit_mm = 1000 * surface.grid.pixel, 1000 * settings.max_gsd_m
-        reason = f"its pixels are {pixel_mm:.0f} mm, and the limit is {limit_mm:.0f} mm"
-        warn(f"{surface.id} was not searched for defects: {reason}. Fly closer to inspect it.")
-        return _mark_unsearched(surveyed, reason)
+    if note := job.models.detector.describe_coarseness(gsd_m, is_plan):
+        warn(f"{surface.id} was {note}. Fly closer to inspect it.")
+        surveyed = replace(surveyed, note=note)
+        if not job.models.detector.narrow(gsd_m, is_plan).settings.classes:
+            return replace(surveyed, inspected=np.zeros_like(surveyed.inspected))
     if not surveyed.inspected.any():
         return _mark_unsearched(surveyed, "no photo sees it squarely and closely enough")
     with job.journal.timing("detect"):
@@ -74,7 +74,7 @@ def detect_defects(
             gsd_m,
             _SurfaceViews(surveyed, renderer),
             [shapely.transform(gap, surface.grid.to_colrow) for gap in gaps],
-            is_plan=surface.kind == "plan",
+            is_plan=is_plan,
             workers=job.options.workers,
             description=f"Searching {surface.id}",
         )

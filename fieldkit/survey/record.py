@@ -71,7 +71,7 @@ class SurfaceRecord(Record):
     id: str
     kind: Kind
     frame: SurfaceFrame
-    note: str | None = None  # why it was not searched for defects
+    note: str | None = None  # why it was not searched, or not for cracks
     default_title: str | None = None
     disagreement_px: float | None = None
     ortho: str | None = None  # relative to the folder

@@ -10,6 +10,7 @@ from pyproj import CRS
 
 from fieldkit.core.classes import DEFECTS, ENCODER_DEFECTS, Label
 from fieldkit.core.crs import SiteFrame
+from fieldkit.detect.settings import DetectSettings
 from fieldkit.survey.catalogue import Catalogue
 from fieldkit.survey.defect import DEFECT_COLUMNS, Defect
 from fieldkit.survey.photo import SurveyPhoto
@@ -69,6 +70,16 @@ class Survey:
         tiles = [Label.MISSING_TILE.key] * bool(tables.get("tiles", {}).get("enabled"))
         learned = self.record.learned.classes if self.record.learned else []
         return list(dict.fromkeys([*classes, *tiles, *learned]))
+
+    def searched_on(self, surface: SurveySurface) -> list[str]:
+        """Return the searched classes, but for those that this surface is too coarse or unfit to show."""
+        settings, has_head = (
+            self.record.settings.load("detect", DetectSettings),
+            "encoder" in self.record.models,
+        )
+        gsd_m = surface.grid.pixel if self.frame.scaled else None
+        shown = settings.classes_on(gsd_m, is_plan=surface.sheet == "plan", has_head=has_head)
+        return [name for name in self.searched_classes if name in shown or name not in settings.classes]
 
     def crop_file(self, defect: Defect) -> Path | None:
         """Return the picture of a defect, if it names one that is there."""

@@ -1,12 +1,11 @@
 """The area head's part in detection. Most tests stand a known map in for the encoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 import pytest
 import rasterio.features
-import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -14,19 +13,20 @@ from PIL import Image
 import fieldkit
 from fieldkit.core.boxes import Box
 from fieldkit.core.classes import Label
-from fieldkit.core.findings import Finding, Patch, Width
+from fieldkit.core.findings import Patch
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.detect.area_head import HEAD_CLASSES
 from fieldkit.detect.area_map import AreaMap
 from fieldkit.detect.areas import find_areas
 from fieldkit.detect.confirm import confirm_in_views
-from fieldkit.detect.cracks import CrackGraph
 from fieldkit.detect.detector import Detector
-from fieldkit.detect.find import classify_lines
+from fieldkit.detect.line_context import LineContext
 from fieldkit.detect.score_map import ScoreLevel, ScoreMap
 from fieldkit.detect.settings import DetectSettings
 from fieldkit.detect.stages import DetectionModels, run_detection
+from fieldkit.detect.stretches import Stretches
 from fieldkit.evaluate.labels import read_labelled_set
+from fieldkit.export.register import Register
 from fieldkit.features.encoder import PATCH_PX
 from fieldkit.features.grid import PatchGrid
 
@@ -98,15 +98,69 @@ def test_a_spall_smaller_than_a_patch_is_left_to_the_segmenter_unless_it_is_not_
     assert not areas(rgb, area_map(other=disc()), scores)
 
 
-def test_a_line_across_the_stones_stays_a_crack_among_open_joints():
-    def labels(end, settings):
-        line = Finding(Label.CRACK, shapely.MultiLineString([[(950, 250), end]]), 0.9)
-        found = classify_lines([CrackGraph(None, line)], area_map(open_joint=disc()), settings)
-        return [one.finding.label for one in found]
+def weigh_line(end, classifier=0.9, crack=0.5, open_joint=0.0):
+    """Return the mean probability of each class along a line, where the heads say the same everywhere."""
+    track = np.column_stack([np.linspace((200, 200), end, 150), np.ones((150, 2))])
+    stretches = Stretches.of([track])
+    context = LineContext(GRID, np.full(GRID.shape, crack), np.full(GRID.shape, open_joint))
+    return {k: p.mean() for k, p in context.weigh(stretches, np.full(len(stretches), classifier)).items()}
 
-    assert labels((1050, 255), DetectSettings()) == [Label.OPEN_JOINT]
-    assert labels((1050, 340), DetectSettings()) == [Label.CRACK]
-    assert labels((1050, 255), DetectSettings(classes=["crack"])) == [Label.CRACK]
+
+@pytest.mark.parametrize(
+    ("end", "label"), [((350, 205), "open_joint"), ((195, 350), "open_joint"), ((300, 300), "crack")]
+)
+def test_among_open_joints_only_a_line_across_the_stones_is_a_crack(end, label):
+    likely = [one.key for one, p in weigh_line(end, open_joint=0.3).items() if p > 0.3]
+    assert likely == [label]
+
+
+def test_the_crack_head_can_overrule_the_classifier_either_way():
+    assert (
+        weigh_line((350, 205), 0.9, 0.02)[Label.CRACK]
+        < 0.3
+        < 0.7
+        < weigh_line((350, 205), 0.4, 0.9)[Label.CRACK]
+    )
+
+
+def test_a_hollow_makes_a_doubtful_loss_a_defect_but_a_groove_does_not():
+    pit, groove = disc(40), np.zeros(SHAPE, bool)
+    groove[260:340] = True
+    rgb, known = (
+        cv2.cvtColor(wall(pit)[..., 0].copy(), cv2.COLOR_GRAY2RGB),
+        area_map(brick_damage=0.2 * disc(60)),
+    )
+
+    def find(relief_px):
+        return find_areas(
+            RasterReader.of(rgb),
+            NO_SCORES,
+            known,
+            DetectSettings(),
+            0.005,
+            1,
+            lambda box: relief_px[box.slices],
+        )
+
+    [loss] = find(-12.0 * pit)
+    assert loss.label == Label.BRICK_DAMAGE and loss.geometry_px.area == pytest.approx(pit.sum(), rel=0.1)
+    assert not find(-12.0 * groove) and not find(12.0 * pit)
+
+
+def test_a_coarse_wall_is_searched_for_areas_but_not_for_cracks(tmp_path, encoder, data):
+    sample = max(
+        read_labelled_set(data / "defects/mdmcs-mini").split("val"),
+        key=lambda one: (one.load()[1] == Label.PEELING).mean(),
+    )
+    Image.fromarray(sample.load()[0]).resize((200, 200)).save(picture := tmp_path / "wall.png")
+    survey = fieldkit.inspect(picture, tmp_path / "out", fieldkit.Options(gsd_mm=40, until="detect"))
+    [surface] = survey.surfaces.values()
+    assert surface.record.note == "not searched for cracks: its pixels are 40 mm, and the limit is 25 mm"
+    assert "peeling" in survey.searched_on(surface) and "crack" not in survey.searched_on(surface)
+    assert {defect.class_name for defect in survey.defects} & {"peeling", "brick_damage"}
+    assert not any(defect.is_line for defect in survey.defects)
+    sound = Register(replace(survey, defects=[]))
+    assert (sound.suggestions[surface.id].grade, "crack" in sound.sought) == (None, False)
 
 
 def test_inspect_searches_again_once_the_encoder_is_installed(tmp_path, request):
@@ -115,21 +169,6 @@ def test_inspect_searches_again_once_the_encoder_is_installed(tmp_path, request)
     assert "growth" not in fieldkit.inspect(*arguments).searched_classes
     request.getfixturevalue("encoder")
     assert "growth" in fieldkit.inspect(*arguments).searched_classes
-
-
-def test_a_line_is_a_crack_only_on_plain_wall():
-    def line(x):
-        geometry = shapely.MultiLineString([[(x, 250), (x, 350)]])
-        return CrackGraph(None, Finding(Label.CRACK, geometry, 0.9, Width(2, 3, 0.2, True)))
-
-    known = area_map(other=disc(centre=(150, 300)), open_joint=disc())
-    lines = [
-        one.finding for one in classify_lines([line(150), line(550), line(1000)], known, DetectSettings())
-    ]
-    assert [(one.geometry_px.bounds[0], one.label, bool(one.width)) for one in lines] == [
-        (550, Label.CRACK, True),
-        (1000, Label.OPEN_JOINT, False),
-    ]
 
 
 class Greenness:

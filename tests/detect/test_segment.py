@@ -85,7 +85,7 @@ def test_a_geotiff_gives_its_own_pixel_size_and_keeps_its_place(
             rasterio.CRS.from_user_input(crs),
             not coarse,
         )
-    assert ("a.tif has pixels of" in caplog.text) == coarse
+    assert ("a.tif was not searched: its pixels are" in caplog.text) == coarse
 
 
 def test_a_cut_off_image_is_named_and_leaves_no_mask(cracked, tmp_path):

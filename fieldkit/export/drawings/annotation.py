@@ -26,7 +26,7 @@ from fieldkit.export.drawings.paper import View, overlap, sides
 from fieldkit.export.drawings.symbols import AREA, LINE, NOT_INSPECTED, PROPOSED_DASHES_MM, DefectMark, Symbol
 from fieldkit.export.drawings.title_block import LegendEntry, SheetHeading, draw_border
 from fieldkit.export.register import Register
-from fieldkit.export.wording import figure, percent, plural, surface_title, why_unsearched
+from fieldkit.export.wording import figure, percent, plural, search_caution, surface_title
 
 UNSEEN_COLOUR = "#3d4650"
 
@@ -82,7 +82,7 @@ def describe_sheet(register: Register, sheet: Sheet, drawings: DrawingSet, remar
         legend.append(("Drawn as an elevation", lambda box: [_draw_footprints(shapely.box(*box))]))
     if bays and not sheet.bay:
         legend.append(("Bay, with its drawing number", lambda box: [*_draw_bays({box: [bays[0].number]})]))
-    caution = "" if share else f"Not searched for defects: {why_unsearched(surface)}."
+    caution = search_caution(surface, share)
     return SheetHeading(
         sheet.number,
         title,

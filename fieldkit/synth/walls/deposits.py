@@ -29,8 +29,12 @@ _COLOURS = {
 
 def add_deposit(rng: Rng, rgb: Array, label: Label) -> tuple[Array, Array]:
     """Return a square photo with growth or a stain, and its density from 0 to 1."""
+    density = _spread(rng, len(rgb))
+    return lay_deposit(rng, rgb, label, density), density
+
+
+def lay_deposit(rng: Rng, rgb: Array, label: Label, density: Array) -> Array:
     size = len(rgb)
-    density = _spread(rng, size)
     speckle = fractal(rng, size, log_uniform(rng, 3, 10), 0.7) * rng.uniform(0.03, 0.2)
     cover = (density * rng.uniform(0.7, 1.1) * (1 + speckle)).clip(0, 1)[..., None]
     colour, opacity = _COLOURS[label][rng.integers(len(_COLOURS[label]))]
@@ -40,7 +44,7 @@ def add_deposit(rng: Rng, rgb: Array, label: Label) -> tuple[Array, Array]:
     light = photo.mean(axis=2, keepdims=True)
     body = np.sqrt(cv2.GaussianBlur(light, (0, 0), 6)[..., None] * 0.6) * (1 + speckle[..., None])
     deposit = tint * (light + opacity * (body - light)) / 0.6
-    return cv2.convertScaleAbs(photo + cover * (deposit - photo), alpha=255), density
+    return cv2.convertScaleAbs(photo + cover * (deposit - photo), alpha=255)
 
 
 def _spread(rng: Rng, size: int) -> Array:
@@ -55,3 +59,15 @@ def _spread(rng: Rng, size: int) -> Array:
     elif kind < 0.7:
         field = 1.6 + 0.4 * field - 1.2 * np.abs(below) / log_uniform(rng, 4, 25)
     return (field * rng.uniform(0.5, 1.3)).clip(0, 1)
+
+
+def spread_along_ledge(rng: Rng, rgb: Array, allowed: Array) -> Array:
+    """Return the density of a narrow strip that follows one of the photo's strongest level edges."""
+    size = len(rgb)
+    length_px, height_px = round(log_uniform(rng, 0.15, 0.9) * size), log_uniform(rng, 2.5, 8)
+    slopes = cv2.Sobel(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.CV_32F, 0, 1) * allowed
+    strength = np.abs(cv2.blur(slopes, (length_px, 1))).ravel().astype(float) ** 3 + 1e-9
+    row, column = divmod(rng.choice(size * size, p=strength / strength.sum()), size)
+    down, across = np.ogrid[-row : size - row, -column : size - column]
+    field = 1.6 + 0.35 * fractal(rng, size, 25, 0.6) - np.abs(down + height_px / 2) / height_px
+    return (field - (2 * across / length_px) ** 8).clip(0, 1)

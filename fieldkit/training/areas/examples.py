@@ -16,11 +16,10 @@ from fieldkit.evaluate.samples import read_rgb
 from fieldkit.features.encoder import PATCH_PX
 from fieldkit.features.grid import PatchGrid, resize_to_patches
 from fieldkit.synth.walls.deposits import add_deposit
-from fieldkit.synth.walls.photos import LabelledPhoto, random_crop
+from fieldkit.synth.walls.photos import LabelledPhoto, Stock, random_crop
 from fieldkit.synth.walls.scene import render_wall
 from fieldkit.training.common.files import public_folder
 from fieldkit.training.common.marks import read_marked_pictures, read_reduced
-from fieldkit.training.segmenter.datasets import read_public
 
 UNLABELLED = len(HEAD_CLASSES)  # in a mask: most likely one of the view's ``unlabelled`` classes
 
@@ -32,10 +31,10 @@ _PUBLIC = {
     "mdmcs-mini": (26, True, 2),
     "wall-peel-seepage": (17, True, 1),
     "cmp-facades": (56, True, 1),
-    "crackseg-walls": (50, False, 1),
-    "masonry-dais": (50, False, 1),
-    "uav75": (14, False, 1),
-    "wall-textures": (18, False, 1),
+    "crackseg-walls": (150, False, 1),
+    "masonry-dais": (184, False, 1),
+    "uav75": (49, False, 1),
+    "wall-textures": (18, False, 4),
 }
 _CMP_ELEMENTS = {3: "other", 4: "other", 8: "other", 9: "ornament", 12: "other"}
 
@@ -58,7 +57,8 @@ def marked_views(labels: Path, pictures: Path, data: Path) -> Iterator[TrainingV
                 mask, [corners], IGNORE if class_name == "ignore" else HEAD_CLASSES.index(class_name)
             )
         is_decayed = any(class_name not in (*NO_DECAY, "ignore") for class_name, _ in shapes)
-        yield from _views(TrainingView("marked", name, rgb, mask), whole=True, crops=2 * is_decayed)
+        # Sound walls are enlarged too, or a close view would pass for decay.
+        yield from _views(TrainingView("marked", name, rgb, mask), whole=True, crops=1 + is_decayed)
 
 
 def public_views(data: Path) -> Iterator[TrainingView]:
@@ -86,9 +86,9 @@ def public_views(data: Path) -> Iterator[TrainingView]:
         )
 
 
-def synthetic_views(data: Path) -> Iterator[TrainingView]:
+def synthetic_views(stock: Stock) -> Iterator[TrainingView]:
     """Yield rendered walls that have an area defect. Their lichen is not labelled."""
-    stock, rng, count = read_public(data).stock, np.random.default_rng(0), 0
+    rng, count = np.random.default_rng(0), 0
     while count < _SYNTHETIC_WALLS:
         wall = render_wall(rng, 320, stock)
         mask = _from_labels(wall.mask)

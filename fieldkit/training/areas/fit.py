@@ -5,28 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.progress import track
 from fieldkit.detect.area_head import DECAY, HEAD_CLASSES
 from fieldkit.features.encoder import PATCH_PX
 from fieldkit.training.areas.examples import UNLABELLED, TrainingView
+from fieldkit.training.common.perceptron import PatchPerceptron, PerceptronOptions, fit_patches
 
-_BATCH = 512
 _LEAST_LABELLED = 0.7  # of a patch
 
 
 @dataclass(frozen=True)
-class HeadOptions:
-    hidden: int = 192
-    steps: int = 1200
-    dropout: float = 0.5
-    decay: float = 0.1
+class HeadOptions(PerceptronOptions):
+    members: int = 4
+    steps: int = 1500
+    batch: int = 384
+    dropout: float = 0.3
     synthetic_weight: float = 0.5
     decay_share: float = 0.35  # of the patches in a batch, those that show decay
     overlooked: float = 0.05  # the odds of a class in the pixels of a set that does not label it
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -65,37 +63,10 @@ def _log_priors(view: TrainingView, options: HeadOptions) -> Array:
     )
 
 
-class AreaPerceptron(nn.Module):
-    def __init__(self, sample: Tensor, options: HeadOptions) -> None:
-        super().__init__()
-        self.mean: Tensor
-        self.gain: Tensor
-        self.register_buffer("mean", sample.mean(0))
-        self.register_buffer("gain", 1 / sample.std(0))
-        self.layers = nn.Sequential(
-            nn.Dropout(options.dropout),
-            nn.Linear(sample.shape[1], options.hidden),
-            nn.ReLU(),
-            nn.Linear(options.hidden, len(HEAD_CLASSES)),
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        return self.layers((features - self.mean) * self.gain)
-
-
-def fit_head(patches: LabelledPatches, options: HeadOptions) -> AreaPerceptron:
-    torch.manual_seed(options.seed)
-    rng = np.random.default_rng(options.seed)
-    batches = torch.from_numpy(rng.choice(len(patches.weights), (options.steps, _BATCH), p=patches.weights))
-    head = AreaPerceptron(patches.features[batches[:20].ravel()].float(), options)
-    optimiser = torch.optim.AdamW(head.parameters(), 1e-3, weight_decay=options.decay)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-3, options.steps, pct_start=0.1)
-    for batch in track(batches, "Training the area head", options.steps):
-        log_p, shares = head(patches.features[batch].float()).log_softmax(1), patches.shares[batch].float()
+def fit_head(patches: LabelledPatches, options: HeadOptions) -> PatchPerceptron:
+    def loss(logits: Tensor, batch: Tensor) -> Tensor:
+        log_p = logits.log_softmax(1)
         unlabelled = (log_p + patches.log_priors[batch]).logsumexp(1, keepdim=True)
-        loss = -(shares * torch.cat([log_p, unlabelled], 1)).sum(1).mean()
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-    return head.eval()
+        return -(patches.shares[batch].float() * torch.cat([log_p, unlabelled], 1)).sum(1).mean()
+
+    return fit_patches(patches.features, patches.weights, len(HEAD_CLASSES), loss, options)

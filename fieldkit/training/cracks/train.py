@@ -39,6 +39,7 @@ class LabelledStretches:
     features: Array
     on_crack: Array  # the share of each that lies on a labelled crack, as line F1 counts it
     length_px: Array
+    centres: Array
 
 
 def train_crack_classifier(
@@ -58,7 +59,9 @@ def fit_classifier(labelled: Iterable[tuple[str, LabelledStretches | None]], rng
     rows = [(source, stretches) for source, stretches in labelled if stretches]
     if not rows:
         raise InputError("No picture shows anything like a crack, so there is nothing to learn from.")
-    features, on_crack, length_px = map(np.concatenate, zip(*(astuple(row) for _, row in rows), strict=True))
+    features, on_crack, length_px, _ = map(
+        np.concatenate, zip(*(astuple(row) for _, row in rows), strict=True)
+    )
     sources = np.repeat([source for source, _ in rows], [len(row.on_crack) for _, row in rows])
     importance = length_px * [_IMPORTANCE.get(source, 1) for source in sources]
     model, network = fit_perceptron(features, on_crack, importance, rng), sources != "classic"
@@ -81,7 +84,14 @@ def label_stretches(photo: LabelledPhoto, detector: Detector) -> LabelledStretch
         describe_stretches(stretches, GreyReader(picture), detector.settings),
         unknown < _MAX_IGNORED,
     )
-    return LabelledStretches(features[known], on_crack[known], stretches.length_px[known])
+    return LabelledStretches(
+        features[known], on_crack[known], stretches.length_px[known], stretches.centres[known]
+    )
+
+
+def weighed_source(source: str, photo: LabelledPhoto) -> str:
+    """Return the name under which a picture's importance is listed."""
+    return source if source in _OWN_IMPORTANCE or (photo.mask == Label.CRACK).any() else "sound"
 
 
 def _label_examples(
@@ -89,7 +99,6 @@ def _label_examples(
 ) -> Iterator[tuple[str, LabelledStretches | None]]:
     network, classic = Detector(DetectSettings()), Detector(DetectSettings(method="classic"))
     for index, (source, photo) in enumerate(examples):
-        is_sound = source not in _OWN_IMPORTANCE and not (photo.mask == Label.CRACK).any()
-        yield "sound" if is_sound else source, label_stretches(photo, network)
+        yield weighed_source(source, photo), label_stretches(photo, network)
         if index % _CLASSIC_EVERY == 0:
             yield "classic", label_stretches(photo, classic)

@@ -6,7 +6,7 @@ from fieldkit.export import wording
 from fieldkit.export.register import Register, areas_m2
 from fieldkit.export.report.document import MAX_TABLE_ROWS, Bullets, ReportBlock, ReportTable, Section, Text
 from fieldkit.export.report.prose import parse_prose
-from fieldkit.export.wording import NONE, figure, percent, shorten, surface_title, why_unsearched
+from fieldkit.export.wording import NONE, figure, percent, search_caution, shorten, surface_title
 from fieldkit.survey.surface import SurveySurface
 
 _INSPECTED = (
@@ -35,7 +35,7 @@ def _coverage_table(register: Register) -> list[ReportBlock]:
     rows, scaled = [], register.scaled
     for name, surface in register.survey.surfaces.items():
         share, pixel_mm = register.inspected_shares[name], 1000 * surface.grid.pixel if scaled else None
-        why = _describe_gaps(surface, scaled) if share else f"Not searched: {why_unsearched(surface)}"
+        why = f"{search_caution(surface, share)} {_describe_gaps(surface, scaled) if share else ''}".strip()
         areas = [figure(area, 1) for area in areas_m2(surface)]
         gsd = figure(pixel_mm if share else None, 1)
         rows.append([surface_title(surface), gsd, *areas, percent(share), why])

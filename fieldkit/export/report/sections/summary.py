@@ -199,6 +199,10 @@ def _coverage(register: Register) -> Iterator[str]:
     if reasons := [f"{wording.surface_title(one)}: {why_unsearched(one)}" for one in unsearched]:
         more = [f"and {len(reasons) - 3} more"] * (len(reasons) > 3)
         yield f"Not searched at all: {'; '.join([*reasons[:3], *more])}."
+    if coarse := [
+        wording.surface_title(one) for one in surfaces if one.record.note and one not in unsearched
+    ]:
+        yield f"Too coarse to show cracks, and searched only for areas of decay: {join_names(coarse)}."
     if subject := register.survey.record.subject:
         yield f"The drawings show {percent(subject.share_on_surfaces)} of the fabric that was photographed."
     if register.searched:
@@ -210,7 +214,11 @@ def _coverage(register: Register) -> Iterator[str]:
 def _describe_search(register: Register) -> str:
     sought = [register.survey.catalogue.describe(name).title.lower() for name in register.sought]
     words = f"Automatic detection searched for: {'; '.join(sought) or 'nothing'}."
-    pixels_mm = [1000 * s.grid.pixel for s in register.survey.surfaces.values() if inspected_share([s])]
+    fine = [
+        one for one in register.survey.surfaces.values() if inspected_share([one]) and not one.record.note
+    ]
+    if not (pixels_mm := [1000 * one.grid.pixel for one in fine]):
+        return words
     if not register.scaled:
         return f"{words} A crack finer than one pixel cannot be detected."
     span = " to ".join(dict.fromkeys(figure(end(pixels_mm), 0) for end in (min, max)))
