@@ -13,14 +13,13 @@ from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.errors import InputError
 from fieldkit.core.tasks import run_tasks
 from fieldkit.restore import rim
-from fieldkit.restore.boxes import distance_to, hole_depth, paste, spread_labels
+from fieldkit.restore.boxes import hole_depth, paste
 from fieldkit.restore.method import DamagedWall, Inlay
 from fieldkit.restore.prefill import downsample_known, membrane_fill
 
 BLOCK_PX = 1024
 _OVERVIEW_CELLS = 2e6
 _DONOR_PX = 384
-_SURROUNDING_CELLS = 4
 _MAX_EXACT_DEPTH_PX = 256  # from the rim: a deeper hole is sized on the overview alone
 
 
@@ -56,12 +55,12 @@ class DamageMap:
                 paste(marked, box, bits, block, bits)
         return marked
 
-    def upsample_overview(self, box: Box) -> Array:
-        """Return the overview's colour at full size. All windows share it, so they agree in a huge hole."""
+    def upsample(self, overview: Array, box: Box) -> Array:
+        """Return an overview's colours at full size. All windows share it, so they agree in a huge hole."""
         step = 1 / self.cell_px
         place = np.array([[step, 0, (box.left + 0.5) * step - 0.5], [0, step, (box.top + 0.5) * step - 0.5]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(self.colour, place, box.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+        return cv2.warpAffine(overview, place, box.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
 
     def expand_cells(self, cells: Array, box: Box) -> Array:
         """Return the value of each pixel's cell."""
@@ -72,17 +71,6 @@ class DamageMap:
     def parts(self) -> Array:
         """Return the number, from 1, of the connected part of the damage in each cell."""
         return ndimage.label(self.share > 0, np.ones((3, 3)))[0]
-
-    def read_surrounding_colour(self, box: Box) -> Array:
-        """Return one colour for each part of the damage: the median of the wall round it."""
-        return self._surrounding_colours[self.expand_cells(self.parts, box)]
-
-    @cached_property
-    def _surrounding_colours(self) -> Array:
-        numbers = np.arange(self.parts.max() + 1)
-        around = spread_labels(self.parts) * (distance_to(self.parts > 0) <= _SURROUNDING_CELLS)
-        around[(self.share > 0.5) & ~self.known] = 0
-        return np.column_stack([ndimage.median(band, around, numbers) for band in cv2.split(self.colour)])
 
     def may_hold_hole(self, box: Box, wider_px: int) -> bool:
         """Return False if the overview shows that no hole in the box can be so wide."""

@@ -9,7 +9,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.tasks import run_tasks
 from fieldkit.restore import treatments
-from fieldkit.restore.boxes import blur_where, distance_to, paste, ramp
+from fieldkit.restore.boxes import distance_to, paste, ramp
 from fieldkit.restore.candidate import FADE_PX, Candidate, context_window
 from fieldkit.restore.damage import inlay_mask
 from fieldkit.restore.fills import MEANS, Fill, Origin, Tally, TreatmentMap, summarise_fills, tally_block
@@ -18,9 +18,10 @@ from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.method import Request
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.quilting import PATCH_PX, add_grain, select_wide_holes
+from fieldkit.restore.tones import Tones
 
 _MIN_DONOR_PX = 16 * PATCH_PX**2
-_RENDER_TONE_PX = 14  # the size of the marks in old render that new render does not continue
+_FEATHER_PX = 12  # over which new render is worked into the old
 
 
 class _Canvas:
@@ -50,7 +51,7 @@ class _Canvas:
     def prefill(self) -> None:
         """Stretch a membrane over all that is not known. Deep in a vast hole it follows the overview."""
         if (far := distance_to(self.known) > MAX_DEPTH_PX).any():
-            self.rgb[far] = self._plan.damage.upsample_overview(self.box)[far]
+            self.rgb[far] = self._plan.damage.upsample(self._plan.damage.colour, self.box)[far]
         self.rgb = membrane_fill(self.rgb, self.known | far)
 
 
@@ -99,11 +100,11 @@ def _fill_block(
     if (quilted := unknown & redrawn & wide).any():
         _quilt(candidate, plan, canvas, quilted, random)
     if (coated := unknown & matched).any():
-        _match_render(canvas, coated, wide)
+        _match_render(canvas, plan.tones, coated, wide)
     if request.method.repaint and (repainted := wanted & (redrawn | matched)).any():
         seed = int(random.integers(2**31))
         canvas.paint(repainted, request.method.repaint(canvas.rgb.clip(0, 1), repainted, seed), "diffusion")
-    _paint_finishes(candidate, canvas)
+    _paint_finishes(canvas, plan.tones)
 
     candidate.save_block(block, canvas.rgb[wanted])
     own = np.full(block.shape, -1), np.zeros(block.shape, int)
@@ -135,27 +136,23 @@ def _quilt(
         canvas.paint(where, add_grain(canvas.rgb, canvas.known, where, clean, donor.sound, random), "texture")
 
 
-def _match_render(canvas: _Canvas, where: Array, wide: Array) -> None:
+def _match_render(canvas: _Canvas, tones: Tones, where: Array, wide: Array) -> None:
     """Coat a loss in the colour of the render round it. A narrow one keeps what the network continued."""
-    broad = membrane_fill(blur_where(canvas.rgb, canvas.known, _RENDER_TONE_PX), canvas.known)
-    depth = distance_to(canvas.known)
-    share = (wide * ramp(depth, 0, _RENDER_TONE_PX) * ramp(depth, MAX_DEPTH_PX, MAX_DEPTH_PX / 2))[..., None]
-    tone = canvas.rgb + share * (broad - canvas.rgb)
+    share = (wide * ramp(distance_to(canvas.known), 0, _FEATHER_PX))[..., None]
+    tone = canvas.rgb + share * (tones.read_prevailing(canvas.box) - canvas.rgb)
     canvas.rgb[where] = treatments.paint_render(tone, canvas.original, canvas.sound, canvas.box)[where]
     canvas.note(where & wide, "tone")
 
 
-def _paint_finishes(candidate: Candidate, canvas: _Canvas) -> None:
+def _paint_finishes(canvas: _Canvas, tones: Tones) -> None:
     """Paint the treatments that are meant to be told from the original."""
-    box, damage = canvas.box, candidate.damage
+    box = canvas.box
     if (hatched := canvas.select("tratteggio")).any():
         canvas.rgb[hatched] = treatments.paint_tratteggio(canvas.rgb, box)[hatched]
     if (joints := canvas.select("repointing")).any():
         canvas.paint(joints, treatments.paint_mortar(canvas.original, joints, canvas.sound, box), "tone")
     if (infill := canvas.select("neutral")).any():
-        canvas.paint(
-            infill, treatments.paint_neutral(damage.read_surrounding_colour(box), infill, box), "tone"
-        )
+        canvas.paint(infill, treatments.paint_neutral(tones.read_even(box), infill, box), "tone")
     if (coat := canvas.select("render")).any():
-        tone = damage.read_surrounding_colour(box)
+        tone = tones.read_even(box)
         canvas.paint(coat, treatments.paint_render(tone, canvas.original, canvas.sound, box), "tone")

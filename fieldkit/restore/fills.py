@@ -18,12 +18,14 @@ from fieldkit.restore.boxes import spread_labels
 from fieldkit.restore.damage import DamageMap
 from fieldkit.restore.method import DamagedWall
 from fieldkit.restore.settings import Treatment
+from fieldkit.restore.tones import Tones
 
 # These are the means by which a pixel is made, with the words for them in a report.
 MEANS = {
     "shift": "a repeat of the pattern",
     "mirror": "a mirror image",
     "rotation": "a rotated repeat",
+    "band": "a band carried across",
     "copy guide": "a copy that the conservator chose",
     "mirror guide": "a mirror that the conservator chose",
     "follow guide": "a line that the conservator drew",
@@ -88,7 +90,7 @@ class TreatmentMap:
     """This numbers a wall's fills: its outlines, and then any other connected parts of its damage."""
 
     def __init__(self, wall: DamagedWall, damage: DamageMap, otherwise: Treatment) -> None:
-        self.wall, self.damage = wall, damage
+        self.wall, self.damage, self.tones = wall, damage, Tones(damage)
         self._areas = shapely.STRtree([outline.area_px for outline in wall.outlines])
         count = int(damage.parts.max(initial=0))
         self.treatments = np.array([outline.treatment for outline in wall.outlines] + [otherwise] * count)

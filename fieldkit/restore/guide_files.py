@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 from pyproj import CRS
+from rasterio.transform import rowcol
 from shapely.errors import GEOSException
 
 from fieldkit.core.arrays import Array
@@ -97,4 +98,4 @@ def _to_colrow(row: GuideRow, image: NativeImage) -> Array:
         shown_in = CRS(image.crs_wkt)
         if not (drawn_in.is_engineering or shown_in.is_engineering):
             xy = reproject_xy(xy, drawn_in, shown_in)
-    return np.column_stack(~image.transform * tuple(xy.T)) - 0.5
+    return np.column_stack(rowcol(image.transform, *xy.T, op=float)[::-1]) - 0.5

@@ -19,7 +19,7 @@ GUIDE_KINDS = {
 MAX_POINTS = 150
 _MIN_LENGTH_PX = 4
 _MIRROR_REACH = 2  # from the axis, in lengths of the axis
-_CORRIDOR_PX = 20  # on each side of a line to follow. Further out, the line's copies compete with others.
+CORRIDOR_PX = 20  # on each side of a line to follow. Further out, the line's copies compete with others.
 _RUN_ON_PX = 600  # A line to follow is taken to run on straight past its ends.
 
 
@@ -100,13 +100,19 @@ class Curve:
     def slide(self, colrow: Array, by_px: int) -> Array:
         """Return the points that lie ``by_px`` further along the curve, and equally far from it."""
         index, along, across = self._project(colrow)
-        index = (index + by_px).clip(0, len(self._points) - 1)
+        return self._place((index + by_px).clip(0, len(self._points) - 1), along, across)
+
+    def fold(self, colrow: Array, reach_px: int) -> Array:
+        """Return points equally far from the curve, that go to and fro in the stretch before its start."""
+        index, _, across = self._project(colrow)
+        back_px = np.abs((index - _RUN_ON_PX + reach_px) % (2 * reach_px) - reach_px)
+        return self._place(_RUN_ON_PX - back_px, np.zeros_like(across), across)
+
+    def _place(self, index: Array, along: Array, across: Array) -> Array:
         tangent = self._tangents[index]
         normal = tangent[..., ::-1] * [-1, 1]
         return self._points[index] + along[..., None] * tangent + across[..., None] * normal
 
     def is_near(self, colrow: Array) -> Array:
         index, _, across = self._project(colrow)
-        return (
-            (np.abs(across) <= _CORRIDOR_PX) & (index >= _RUN_ON_PX) & (index < _RUN_ON_PX + self.length_px)
-        )
+        return (np.abs(across) <= CORRIDOR_PX) & (index >= _RUN_ON_PX) & (index < _RUN_ON_PX + self.length_px)

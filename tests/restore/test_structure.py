@@ -53,6 +53,13 @@ def test_an_arch_runs_through_though_nothing_round_it_repeats(tmp_path):
     assert psnr(wall, restored(tmp_path, blacked(wall, mask), mask)[0], mask) > 22
 
 
+def test_a_winding_band_runs_through(tmp_path):
+    rows, columns = np.indices((300, 400))
+    band, mask = abs(rows - 150 - 50 * np.sin((columns - 200) / 95)) < 9, disc((300, 400), 150, 200, 70)
+    dark = restored(tmp_path, blacked(plaster((300, 400), 6), mask | band), mask)[0][..., 0] < 90
+    assert (dark & band)[mask].sum() > 0.75 * (dark | band)[mask].sum()
+
+
 def test_a_long_loss_in_a_border_is_filled_across_blocks_whatever_the_threads(tmp_path):
     wall = np.tile(ornament((150, 110)), (1, 17, 1))
     mask = np.zeros(wall.shape[:2], bool)

@@ -8,25 +8,22 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.masks import dilate_disk
-from fieldkit.restore.boxes import blur_where, distance_to
+from fieldkit.restore.boxes import blur_where, distance_to, ramp
 from fieldkit.restore.prefill import membrane_fill
-from fieldkit.restore.structure.alignment import align, compare
+from fieldkit.restore.structure.alignment import align
 from fieldkit.restore.structure.cut import choose_labels
+from fieldkit.restore.structure.fitting import HYSTERESIS, SUPPLE, Fit, add_bands, shortlist
 from fieldkit.restore.structure.gap import Gap, GapView
 from fieldkit.restore.structure.scene import Copy, Layer, Scene, Window, sum_squares
 
-# A misfit is a copy's squared error on the rim, over that of an unrelated copy.
 _MIN_SHARE = 0.25  # of a hole: a copy that explains less has only met something by chance
-_UNSEEN_MISFIT = 0.6  # is assumed for rim that a copy cannot be checked on
-_WHOLE_RIM_SHARE = 0.3  # of a cell's misfit; the rest is that of the rim near it
-_KEPT = 8
-_STIFF, _SUPPLE, _BENDING_GAIN = 30.0, 1.5, 0.85
 _SEAM_WEIGHT, _DISSENT_WEIGHT = 2.0, 0.6
 _FORBIDDEN, _OVERRULED = 100.0, 10.0
 _SHARPNESS = 2.0  # A copy with twice the error of another has this many halvings of its weight.
 _GRAIN_PX = 1.5  # Finer detail comes from one copy alone, since averaging would blur it.
 _HUE_SHARE = 0.4
-_BLACK = 0.1  # is added before colours are divided
+_MAX_STEP = 0.05  # A greater difference at the rim is one of pattern, not of light.
+_SEAM_PX = 8  # within which such a difference fades
 
 
 @dataclass(frozen=True)
@@ -36,28 +33,17 @@ class Composite:
     rgb: Array
     labels: Array
     copies: Sequence[Copy]
-    misfits: Sequence[float]
+    matches: Sequence[float]
 
 
-@dataclass(frozen=True)
-class _Fit:
-    """This is a copy at the coarse level, in the light of the hole."""
+def compose(scene: Scene, gap: Gap, copies: Sequence[Copy], skip: int | None = 0) -> Composite | None:
+    """Return what the copies explain of the gap, if anything.
 
-    copy: Copy
-    layer: Layer
-    gain: Array
-    misfit: Array  # to be expected in each cell
-    imposed: Array
-
-    @property
-    def doubt(self) -> Array:
-        """Return the misfit over the most that is allowed. The copy is trusted where this is below 1."""
-        return self.misfit / self.copy.max_misfit
-
-
-def compose(scene: Scene, gap: Gap, copies: Sequence[Copy], skip: int = 0) -> Composite | None:
-    """Return what the copies explain of the gap, if anything. ``skip`` passes over that many of the best."""
-    fits = _shortlist(scene, gap, copies, skip)
+    ``skip`` passes over that many of the best. With None, no bands are sought either.
+    """
+    fits = shortlist(scene, gap, copies, skip or 0)
+    if skip is not None and not any(copy.imposed for copy in copies):
+        fits = add_bands(scene, gap, fits)
     if not fits:
         return None
     view = gap.coarse
@@ -67,9 +53,7 @@ def compose(scene: Scene, gap: Gap, copies: Sequence[Copy], skip: int = 0) -> Co
             *((f.layer.valid, f.misfit / f.copy.max_misfit**0.5, f.imposed) for f in fits), strict=True
         )
     )
-    trusted = np.any([fit.layer.valid & (fit.doubt < 1) for fit in fits], axis=0)
-    explained = blur_where(trusted.astype(np.float32), view.hole, 3)[..., 0] > 0.5
-    explained = explained & (explained[view.hole].mean() >= _MIN_SHARE) | imposed.any(axis=0)
+    explained = _find_explained(fits, view) | imposed.any(axis=0)
     if not (explained & view.hole).any():
         return None
     pictures = np.stack([membrane_fill(fit.layer.rgb * fit.gain, fit.layer.valid) for fit in fits])
@@ -83,77 +67,24 @@ def compose(scene: Scene, gap: Gap, copies: Sequence[Copy], skip: int = 0) -> Co
     weights *= (misfits / (misfits + _DISSENT_WEIGHT * dissent)) ** _SHARPNESS
     rgb, labels = _blend(scene, gap, fits, labels, weights)
     labels[~gap.hole | (gap.enlarge(explained) < 0.5)] = -1
-    means = [float(fit.misfit[view.hole].mean()) for fit in fits]
-    return Composite(_join_rim(gap, rgb, labels >= 0), labels, [fit.copy for fit in fits], means)
-
-
-def _shortlist(scene: Scene, gap: Gap, copies: Sequence[Copy], skip: int) -> list[_Fit]:
-    """Align the copies, and return those that a guide imposes and those that are best somewhere."""
-    view = gap.coarse
-    fits = [_fit(scene, align(scene, copy, view, 5, _STIFF), view) for copy in copies if not copy.imposed]
-    fits = sorted(fits, key=lambda fit: np.where(fit.layer.valid, fit.doubt, 2)[view.hole].mean())[skip:]
-    kept = []
-    if fits and min(np.quantile(fit.doubt[view.hole], 0.1) for fit in fits) < 1.15:
-        # Each pick lowers the harmonic mean of the misfits the most, so it is good where the others are not.
-        merits = np.stack([(fit.layer.valid / fit.doubt**2)[view.hole] for fit in fits])
-        places = [fit.copy.locate(view.window)[::8, ::8] for fit in fits]
-        total, left = np.full(merits.shape[1], 0.25), list(range(len(fits)))
-        while left and len(kept) < _KEPT:
-            best = min(left, key=lambda index: (1 / (total + merits[index])).sum())
-            total += merits[best]
-            kept.append(_refine(scene, gap, fits[best].copy))
-            left = [one for one in left if np.abs(places[one] - places[best]).mean() > view.window.step]
-    for copy in (copy for copy in copies if copy.imposed):
-        # A guide is drawn by hand, so it snaps to the pattern if there is one, and otherwise stays as drawn.
-        snapped = _refine(scene, gap, align(scene, copy, view, 5, _STIFF))
-        kept.append(snapped if snapped.doubt[view.hole].mean() < 1 else _fit(scene, copy, view))
-    return kept
-
-
-def _refine(scene: Scene, gap: Gap, copy: Copy) -> _Fit:
-    """Fit the copy closely. It may bend only if that fits clearly better, since masons build straight."""
-    view = gap.coarse
-    stiff, bent = (
-        _fit(scene, align(scene, start, gap.fine, 2, stiffness), view)
-        for start, stiffness in ((copy, _STIFF), (align(scene, copy, view, 4, _SUPPLE), _SUPPLE))
+    return Composite(
+        _join_rim(gap, rgb, labels >= 0), labels, [fit.copy for fit in fits], [fit.match for fit in fits]
     )
-    return bent if bent.misfit[view.hole].mean() < _BENDING_GAIN * stiff.misfit[view.hole].mean() else stiff
 
 
-def _fit(scene: Scene, copy: Copy, view: GapView) -> _Fit:
-    """Light the copy like the rim, and spread its error on the rim over the hole."""
-    layer = scene.read(copy, view.window)
-    shared = layer.valid & view.wall.valid & (view.rim > 0)
-    gain = np.ones_like(layer.rgb)
-    if shared.any():
-        ours, theirs = (
-            blur_where(rgb, view.rim * shared, view.light_cells) for rgb in (view.wall.rgb, layer.rgb)
-        )
-        gain = membrane_fill((ours + _BLACK) / (theirs + _BLACK), shared)
-    error, unrelated, weight = compare(layer, view, gain)
-    unseen = 2 * np.maximum(sum_squares(view.wall_pattern), view.energy / 2)
-    both = np.where(
-        (weight > 0)[..., None], np.dstack([error, unrelated]), unseen[..., None] * [_UNSEEN_MISFIT, 1]
-    )
-    both = both.astype(np.float32)
-    whole = np.tensordot(view.rim, both, 2) / max(view.rim.sum(), 1e-6)
-    near = membrane_fill(blur_where(both, view.rim, 1.5 * view.light_cells), view.rim > 0.5)
-    mixed = _WHOLE_RIM_SHARE * whole + (1 - _WHOLE_RIM_SHARE) * near
-    # Next to a plain stretch of rim there is little to get wrong, so the whole rim sets the measure.
-    squares, scale = mixed[..., 0] + 1e-5, mixed[..., 1] + 1e-5
-    discounted = np.maximum(squares / np.maximum(scale, whole[1]), (whole[0] + 1e-5) / (whole[1] + 1e-5))
-    misfit = np.minimum(squares / scale, discounted) + 0.005
-    imposed = layer.valid & (copy.imposed(view.window.colrow) if copy.imposed else False)
-    return _Fit(copy, layer, gain, misfit, imposed)
+def _find_explained(fits: Sequence[Fit], view: GapView) -> Array:
+    """Return the cells in which some copy can be trusted, if there are enough of them."""
+    doubt = np.min([np.where(fit.layer.valid, fit.doubt, np.inf) for fit in fits], axis=0)
+    if np.mean(doubt[view.hole] < 1) < _MIN_SHARE:
+        return np.zeros_like(view.hole)
+    return blur_where((doubt < HYSTERESIS).astype(np.float32), view.hole, 3)[..., 0] > 0.5
 
 
 def _average(pictures: Array, weights: Array) -> Array:
     return np.einsum("nijk,nij->ijk", pictures, weights) / (weights.sum(axis=0)[..., None] + 1e-12)
 
 
-def _blend(
-    scene: Scene, gap: Gap, fits: Sequence[_Fit], labels: Array, weights: Array
-) -> tuple[Array, Array]:
+def _blend(scene: Scene, gap: Gap, fits: Sequence[Fit], labels: Array, weights: Array) -> tuple[Array, Array]:
     """Return the full-size picture, and the label that leads in each pixel.
 
     The cut gives the shapes and the grain. The other copies are then bent onto it and averaged in, which
@@ -192,7 +123,7 @@ def _blend(
         np.where(inside[..., None], view.window.reduce(cut), view.wall.rgb), view.wall.valid | inside
     )
     onto = replace(view, wall=guess, rim=np.maximum(view.rim, 0.5 * inside, dtype=np.float32))
-    copies = [fit.copy if fit.copy.imposed else align(scene, fit.copy, onto, 2, _SUPPLE) for fit in fits]
+    copies = [fit.copy if fit.copy.imposed else align(scene, fit.copy, onto, 2, SUPPLE) for fit in fits]
     mean, has_mean = mix(copies, list(relative))
     change = (mean - cut) * (covered & (has_mean >= 0))[..., None]
     # Strands that take turns in red and green must not all come out brown, so hue is averaged less.
@@ -204,4 +135,6 @@ def _join_rim(gap: Gap, rgb: Array, filled: Array) -> Array:
     """Spread what still differs along the rim into the hole, as Poisson blending does."""
     touching = (gap.rgba[..., 3] == 255) & (distance_to(filled) <= 3) & rgb.any(axis=2)
     difference = blur_where(gap.rgba[..., :3] / np.float32(255) - rgb, touching, 1)
-    return (rgb + membrane_fill(difference, touching)).clip(0, 1)
+    light = difference / np.hypot(1, np.linalg.norm(difference, axis=2, keepdims=True) / _MAX_STEP)
+    step = membrane_fill(difference - light, touching) * ramp(distance_to(touching), _SEAM_PX, 0)[..., None]
+    return (rgb + membrane_fill(light, touching) + step).clip(0, 1)

@@ -8,7 +8,6 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.core.masks import dilate_disk
 from fieldkit.restore.boxes import blur_where, distance_to, ramp
 from fieldkit.restore.structure.scene import LEVELS, Layer, Window, sum_squares
 
@@ -56,12 +55,12 @@ class Gap:
         return np.array([self.box.left + self.box.right - 1, self.box.top + self.box.bottom - 1]) / 2
 
     @property
-    def known_share(self) -> float:
-        """Return the share of the rim at which the wall survives."""
+    def features(self) -> float:
+        """Return roughly how many separate features the rim shows: its area over that of a typical one."""
         view = self.coarse
-        return float(
-            view.wall.valid[dilate_disk(view.hole, self.rim_px / view.window.step) & ~view.hole].mean()
-        )
+        inner = view.rim * cv2.erode(view.wall.valid.view(np.uint8), np.ones((3, 3), np.uint8))
+        slopes = (cv2.Sobel(view.wall_pattern, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+        return sum(float((inner * sum_squares(slope)).sum()) for slope in slopes) / view.energy / (2 * np.pi)
 
     @cached_property
     def fine(self) -> GapView:

@@ -35,7 +35,7 @@ def guided_copies(scene: Scene, gap: Gap, guide: PixelGuide) -> list[Copy]:
     copies = []
     for direction in (1, -1):
         slides_px = direction * np.linspace(gap.rim_px / 2, longest_px, _SLIDES_TRIED).astype(int)
-        maps = (_tabulate(partial(curve.slide, by_px=slide), gap) for slide in slides_px)
+        maps = (tabulate(partial(curve.slide, by_px=slide), gap) for slide in slides_px)
         tried = [Copy("follow guide", source_of, imposed=curve.is_near) for source_of in maps]
         copies += sorted(tried, key=cost)[:_SLIDES_KEPT]
     return copies
@@ -45,7 +45,7 @@ def _everywhere(colrow: Array) -> Array:
     return np.ones(colrow.shape[:-1], bool)
 
 
-def _tabulate(exact: PointMap, gap: Gap) -> PointMap:
+def tabulate(exact: PointMap, gap: Gap) -> PointMap:
     """Return a quick map, which interpolates the exact one between rough cells of the gap."""
     step = 2 << gap.level
     window = Window(pad(gap.box, 2 * step), gap.level + 1)

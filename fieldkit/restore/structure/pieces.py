@@ -12,7 +12,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.masks import open_disk, seeded_components
 from fieldkit.core.tasks import raise_if_cancelled, run_tasks
-from fieldkit.restore.boxes import bounding_box, intersect, pad, paste, translate
+from fieldkit.restore.boxes import bounding_box, hole_depth, intersect, pad, paste, translate
 from fieldkit.restore.fills import Origin, Piece, TreatmentMap
 from fieldkit.restore.guides import PixelGuide
 from fieldkit.restore.masks import mask_from_outlines
@@ -20,7 +20,7 @@ from fieldkit.restore.quilting import select_wide_holes
 from fieldkit.restore.structure.composite import Composite, compose
 from fieldkit.restore.structure.gap import Gap, frame_gap
 from fieldkit.restore.structure.guided import guided_copies
-from fieldkit.restore.structure.scene import Scene, Window
+from fieldkit.restore.structure.scene import Scene
 from fieldkit.restore.structure.search import find_copies, search_box
 
 _WHOLE_PX = 768  # A longer hole is filled in parts.
@@ -66,7 +66,7 @@ def _block_pieces(
         guided = [copy for guide in part.guides for copy in guided_copies(scene, gap, guide)]
         found = find_copies(scene, gap, part.leniency) if is_searched and gap.coarse.rim.any() else []
         for variant, made in zip(variants, pieces, strict=True):
-            composite = compose(scene, gap, guided if variant is None else guided + found, variant or 0)
+            composite = compose(scene, gap, guided if variant is None else guided + found, variant)
             if composite and (piece := _cut_out(composite, gap, part.own)):
                 made.append(piece)
     return pieces
@@ -151,12 +151,9 @@ def _cut_out(composite: Composite, gap: Gap, own: Box) -> Piece | None:
     at = box.within(gap.box).slices
     if (labels := composite.labels[at]).max() < 0:
         return None
-    origins = []
-    for index, copy in enumerate(composite.copies):
-        source = copy.locate(Window(gap.box, gap.level))
-        used = gap.coarse.window.reduce(composite.labels == index) >= 0.5
-        column, row = (
-            np.rint(source[used if used.any() else gap.coarse.hole].mean(axis=0)).astype(int).tolist()
-        )
-        origins.append(Origin(copy.kind, column, row, round(max(1 - composite.misfits[index], 0), 2)))
+    origins, view = [], gap.coarse
+    for index, (copy, match) in enumerate(zip(composite.copies, composite.matches, strict=True)):
+        middle = hole_depth(view.window.reduce(composite.labels == index) >= 0.5).argmax()
+        column, row = np.rint(copy.locate(view.window).reshape(-1, 2)[middle]).astype(int).tolist()
+        origins.append(Origin(copy.kind, column, row, round(match, 2)))
     return Piece(box, np.rint(255 * composite.rgb[at]).astype(np.uint8), labels.astype(np.int8), origins)

@@ -24,6 +24,7 @@ _UPRIGHT = [np.diag(signs).astype(float) for signs in ((1, 1), (-1, 1), (1, -1),
 # These are how many copies are kept of each sort.
 _IN_LINE, _SHIFTS, _SIDE_SHIFTS, _MIRRORS, _FAR, _TURNED = 3, 7, 1, 2, 5, 6
 # The more copies of a sort there are, the better the best of them fits by chance.
+_MANY_FEATURES = 60  # A rim with fewer matches by chance more often, so it is held to less misfit.
 _MAX_MISFITS = {"in line": 0.58, "shift": 0.46, "mirror": 0.41, "rotation": 0.35}
 
 _Match = tuple[float, Array, Array]  # the score, the linear part, and the source of the gap's centre
@@ -120,7 +121,7 @@ def find_copies(scene: Scene, gap: Gap, leniency: float = 1.0) -> list[Copy]:
             for _, linear, source in distinct
         ):
             distinct.append(match)
-    leniency *= gap.known_share**0.25  # The less rim there is, the more often it matches by chance.
+    leniency *= min(gap.features / _MANY_FEATURES, 1) ** 0.5
     return [_make_copy(gap, linear, source, leniency) for _, linear, source in distinct]
 
 
