@@ -83,7 +83,7 @@ def add_bands(scene: Scene, gap: Gap, fits: list[Fit]) -> list[Fit]:
     def is_carried(band: Band) -> bool:
         return any(
             all(
-                weight[end].sum() > view.rim[end].sum() / 2
+                weight[end].sum() > 0.85 * view.rim[end].sum()
                 and (weight * error)[end].sum() < _CARRIED_MISFIT * (weight * unrelated)[end].sum()
                 for end in band.ends
             )
