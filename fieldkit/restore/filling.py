@@ -12,7 +12,15 @@ from fieldkit.restore import treatments
 from fieldkit.restore.boxes import distance_to, paste, ramp
 from fieldkit.restore.candidate import FADE_PX, Candidate, context_window
 from fieldkit.restore.damage import inlay_mask
-from fieldkit.restore.fills import MEANS, Fill, Origin, Tally, TreatmentMap, summarise_fills, tally_block
+from fieldkit.restore.fills import (
+    MEANS,
+    FillRecord,
+    FillTally,
+    Origin,
+    TreatmentMap,
+    summarise_fills,
+    tally_block,
+)
 from fieldkit.restore.hybrid import MAX_DEPTH_PX, fill_window
 from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.method import Request
@@ -57,7 +65,7 @@ class _Canvas:
 
 def fill_candidate(
     candidate: Candidate, plan: TreatmentMap, request: Request, inpainter: Inpainter, workers: int
-) -> list[Fill]:
+) -> list[FillRecord]:
     """Fill each damaged block, with as many views as the budget allows. Each candidate has its own views."""
     damage, settings = candidate.damage, request.settings
     affordable = int(settings.budget_megapixels * 1e6 / max(damage.damaged_area_px(128), 1))
@@ -72,7 +80,7 @@ def fill_candidate(
 
 def _fill_block(
     candidate: Candidate, plan: TreatmentMap, request: Request, inpainter: Inpainter, views: range, block: Box
-) -> Sequence[Tally]:
+) -> Sequence[FillTally]:
     """Lay the repeats, clean, reconstruct what is left, paint the other treatments, and save the result."""
     shape, settings = candidate.damage.shape, request.settings
     reach = block.expand(FADE_PX, shape)

@@ -69,7 +69,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Fill:
+class FillRecord:
     """A fill is one defect of a survey, or one hole in a mask."""
 
     defect_id: str | None
@@ -124,7 +124,7 @@ class TreatmentMap:
 
 
 @dataclass(frozen=True)
-class Tally:
+class FillTally:
     """A tally counts the pixels of one block that each means or origin gave to one fill."""
 
     fill: int
@@ -133,7 +133,7 @@ class Tally:
     pixels: Mapping[str | Origin, int]
 
 
-def tally_block(block: Box, fills: Array, made: Array, legend: Sequence[str | Origin]) -> list[Tally]:
+def tally_block(block: Box, fills: Array, made: Array, legend: Sequence[str | Origin]) -> list[FillTally]:
     """Count the pixels of each fill. ``made`` holds each pixel's index in the ``legend``."""
     tallies = []
     for fill, (rows, columns) in ndimage.value_indices(fills, ignore_value=-1).items():
@@ -142,14 +142,14 @@ def tally_block(block: Box, fills: Array, made: Array, legend: Sequence[str | Or
             counts[legend[index]] += int(count)
         middle = np.hypot(rows - rows.mean(), columns - columns.mean()).argmin()
         tallies.append(
-            Tally(int(fill), block.left + int(columns[middle]), block.top + int(rows[middle]), counts)
+            FillTally(int(fill), block.left + int(columns[middle]), block.top + int(rows[middle]), counts)
         )
     return tallies
 
 
-def summarise_fills(plan: TreatmentMap, tallies: Iterable[Tally]) -> list[Fill]:
+def summarise_fills(plan: TreatmentMap, tallies: Iterable[FillTally]) -> list[FillRecord]:
     """Return the record of each fill, the largest first."""
-    by_fill: dict[int, list[Tally]] = {}
+    by_fill: dict[int, list[FillTally]] = {}
     for tally in tallies:
         by_fill.setdefault(tally.fill, []).append(tally)
     fills = []
@@ -164,6 +164,8 @@ def summarise_fills(plan: TreatmentMap, tallies: Iterable[Tally]) -> list[Fill]:
         ]
         defect_id = plan.wall.outlines[index].defect_id if index < len(plan.wall.outlines) else None
         fills.append(
-            Fill(defect_id, main.column, main.row, plan.treatments[index].item(), total, made_by, origins)
+            FillRecord(
+                defect_id, main.column, main.row, plan.treatments[index].item(), total, made_by, origins
+            )
         )
     return sorted(fills, key=lambda fill: -fill.pixels)

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 from pydantic import TypeAdapter, ValidationError
 
-from fieldkit.restore.fills import Fill
+from fieldkit.restore.fills import FillRecord
 from fieldkit.restore.method import Inlay
 
 RESTORED = "SYNTHETIC: a restoration preview. fieldkit invented some of its pixels. Measure nothing on it."
@@ -38,14 +38,14 @@ def write_sources(path: Path, inlays: Sequence[Inlay]) -> None:
     path.write_text(json.dumps(sources, indent=1) + "\n", encoding="utf-8")
 
 
-def write_fills(path: Path, fills: Sequence[Fill]) -> None:
-    path.write_bytes(TypeAdapter(list[Fill]).dump_json(list(fills), indent=1) + b"\n")
+def write_fills(path: Path, fills: Sequence[FillRecord]) -> None:
+    path.write_bytes(TypeAdapter(list[FillRecord]).dump_json(list(fills), indent=1) + b"\n")
 
 
-def read_fills(path: Path) -> list[Fill]:
+def read_fills(path: Path) -> list[FillRecord]:
     """Return the records in a file, or none if it has gone or was spoilt. Release 0.2.0 wrote none."""
     try:
-        return TypeAdapter(list[Fill]).validate_json(path.read_bytes())
+        return TypeAdapter(list[FillRecord]).validate_json(path.read_bytes())
     except (OSError, ValidationError):
         return []
 

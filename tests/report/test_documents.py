@@ -100,7 +100,7 @@ def test_what_was_not_searched_is_not_called_sound(out):
 
 
 def test_a_preview_is_marked_as_synthetic(out):
-    assert text_of(out).count("After: a synthetic preview, not a photograph") == 1
+    assert text_of(out).count("After: a synthetic preview, not a photograph") == 4  # the defects on its wall
 
 
 def test_peoples_text_stays_text(out):

@@ -11,7 +11,7 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.restore.structure.gap import GapView
-from fieldkit.restore.structure.scene import KNOTS, Copy, Layer, Scene, dot, sum_squares
+from fieldkit.restore.structure.scene import KNOTS, Copy, SoundWall, Swatch, dot, sum_squares
 
 _STIFFNESS = 0.02  # against bending, as a share of the pull of the pattern on one knot
 _DAMPING = 0.004  # against moving at all, so that a copy does not slide along a plain band
@@ -27,7 +27,7 @@ def _bending_energy() -> Array:
     return np.kron(np.eye(2), bends.T @ bends)
 
 
-def align(scene: Scene, copy: Copy, view: GapView, steps: int, stiffness: float = 1.0) -> Copy:
+def align(scene: SoundWall, copy: Copy, view: GapView, steps: int, stiffness: float = 1.0) -> Copy:
     """Return the copy, bent so that its pattern lies on that of the view's rim."""
     down, across = view.window.splines
     down_pairs, across_pairs = (
@@ -64,7 +64,7 @@ def align(scene: Scene, copy: Copy, view: GapView, steps: int, stiffness: float 
     return copy
 
 
-def compare(layer: Layer, view: GapView, gain: Array | float = 1.0) -> tuple[Array, Array, Array]:
+def compare(layer: Swatch, view: GapView, gain: Array | float = 1.0) -> tuple[Array, Array, Array]:
     """Return a copy's squared error on the rim, that of an unrelated copy, and the weight of each cell."""
     shared = layer.valid & view.wall.valid
     ours, theirs = (view.pattern(_level(rgb, shared), shared) for rgb in (view.wall.rgb, layer.rgb))

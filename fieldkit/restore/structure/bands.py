@@ -13,7 +13,7 @@ from skimage.feature import peak_local_max
 from fieldkit.core.arrays import Array
 from fieldkit.restore.boxes import blur_where, distance_to
 from fieldkit.restore.guides import CORRIDOR_PX, Curve
-from fieldkit.restore.structure.gap import Gap
+from fieldkit.restore.structure.gap import HoleFrame
 from fieldkit.restore.structure.guided import tabulate
 from fieldkit.restore.structure.scene import Copy, dot, sum_squares
 
@@ -25,6 +25,7 @@ _MIN_ENERGY_SHARE = 0.25  # of the rim's pattern, in the two ends: lesser lines 
 _MAX_TURN_DEG = 45  # between the band and the straight line to its other end
 _MAX_SECTION_MISFIT = 0.2
 _SLACK_PX = 8  # by which an end may be moved sideways to match the other
+_NEVER_TRUSTED = 0.003  # The stubs say nothing of the wall beside the band.
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Band:
     copies: Sequence[Copy]
 
 
-def find_bands(gap: Gap) -> list[Band]:
+def find_bands(gap: HoleFrame) -> list[Band]:
     """Pair the ends that look alike and face each other, the best first."""
     entries, pairs = _find_entries(gap), []
     for (one, first), (other, second) in combinations(enumerate(entries), 2):
@@ -67,7 +68,7 @@ def _right_of(direction: Array) -> Array:
     return np.array([-direction[1], direction[0]])
 
 
-def _find_entries(gap: Gap) -> list[_Entry]:
+def _find_entries(gap: HoleFrame) -> list[_Entry]:
     """Return the strongest straight features that end at the hole, by the structure tensor."""
     view, entries = gap.coarse, []
     step, inner = view.window.step, cv2.erode(view.wall.valid.view(np.uint8), np.ones((3, 3), np.uint8))
@@ -88,7 +89,7 @@ def _find_entries(gap: Gap) -> list[_Entry]:
     return entries
 
 
-def _read_section(gap: Gap, colrow: Array, inward: Array) -> Array | None:
+def _read_section(gap: HoleFrame, colrow: Array, inward: Array) -> Array | None:
     """Return the cross-section of a stub, unless it is cut off or changes along its length."""
     across, along = (
         np.arange(-CORRIDOR_PX - _SLACK_PX, CORRIDOR_PX + _SLACK_PX + 1),
@@ -121,7 +122,7 @@ def _match_sections(first: Array, second: Array) -> tuple[float, int]:
     return min(fits)
 
 
-def _join(gap: Gap, first: _Entry, second: _Entry) -> Band:
+def _join(gap: HoleFrame, first: _Entry, second: _Entry) -> Band:
     """Draw the smoothest curve between two ends, and lay each one's stub to and fro along it."""
     length_px = float(np.linalg.norm(second.colrow - first.colrow))
     spline = CubicHermiteSpline([0, length_px], [first.colrow, second.colrow], [first.inward, -second.inward])
@@ -129,6 +130,6 @@ def _join(gap: Gap, first: _Entry, second: _Entry) -> Band:
     copies = []
     for curve in (Curve(points), Curve(points[::-1])):
         source_of = tabulate(partial(curve.fold, reach_px=_STUB_PX // 2), gap)
-        copies.append(Copy("band", source_of, max_misfit=0.1, imposed=curve.is_near))
+        copies.append(Copy("band", source_of, max_misfit=_NEVER_TRUSTED, imposed=curve.is_near))
     ends = [np.linalg.norm(colrow - end.colrow, axis=2) <= CORRIDOR_PX + _SLACK_PX for end in (first, second)]
     return Band(ends, copies)

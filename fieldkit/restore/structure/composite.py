@@ -13,12 +13,12 @@ from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.structure.alignment import align
 from fieldkit.restore.structure.cut import choose_labels
 from fieldkit.restore.structure.fitting import HYSTERESIS, SUPPLE, Fit, add_bands, shortlist
-from fieldkit.restore.structure.gap import Gap, GapView
-from fieldkit.restore.structure.scene import Copy, Layer, Scene, Window, sum_squares
+from fieldkit.restore.structure.gap import GapView, HoleFrame
+from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, Window, sum_squares
 
 _MIN_SHARE = 0.25  # of a hole: a copy that explains less has only met something by chance
 _SEAM_WEIGHT, _DISSENT_WEIGHT = 2.0, 0.6
-_FORBIDDEN, _OVERRULED = 100.0, 10.0
+_FORBIDDEN, _OVERRULED = 1000.0, 100.0
 _SHARPNESS = 2.0  # A copy with twice the error of another has this many halvings of its weight.
 _GRAIN_PX = 1.5  # Finer detail comes from one copy alone, since averaging would blur it.
 _HUE_SHARE = 0.4
@@ -36,7 +36,9 @@ class Composite:
     matches: Sequence[float]
 
 
-def compose(scene: Scene, gap: Gap, copies: Sequence[Copy], skip: int | None = 0) -> Composite | None:
+def compose(
+    scene: SoundWall, gap: HoleFrame, copies: Sequence[Copy], skip: int | None = 0
+) -> Composite | None:
     """Return what the copies explain of the gap, if anything.
 
     ``skip`` passes over that many of the best. With None, no bands are sought either.
@@ -84,7 +86,9 @@ def _average(pictures: Array, weights: Array) -> Array:
     return np.einsum("nijk,nij->ijk", pictures, weights) / (weights.sum(axis=0)[..., None] + 1e-12)
 
 
-def _blend(scene: Scene, gap: Gap, fits: Sequence[Fit], labels: Array, weights: Array) -> tuple[Array, Array]:
+def _blend(
+    scene: SoundWall, gap: HoleFrame, fits: Sequence[Fit], labels: Array, weights: Array
+) -> tuple[Array, Array]:
     """Return the full-size picture, and the label that leads in each pixel.
 
     The cut gives the shapes and the grain. The other copies are then bent onto it and averaged in, which
@@ -119,7 +123,7 @@ def _blend(scene: Scene, gap: Gap, fits: Sequence[Fit], labels: Array, weights: 
     )
     covered, view = leader >= 0, gap.fine
     inside = view.hole & (view.window.reduce(covered) > 0.99)
-    guess = Layer(
+    guess = Swatch(
         np.where(inside[..., None], view.window.reduce(cut), view.wall.rgb), view.wall.valid | inside
     )
     onto = replace(view, wall=guess, rim=np.maximum(view.rim, 0.5 * inside, dtype=np.float32))
@@ -131,7 +135,7 @@ def _blend(scene: Scene, gap: Gap, fits: Sequence[Fit], labels: Array, weights: 
     return cut + cv2.GaussianBlur(change, (0, 0), _GRAIN_PX), leader
 
 
-def _join_rim(gap: Gap, rgb: Array, filled: Array) -> Array:
+def _join_rim(gap: HoleFrame, rgb: Array, filled: Array) -> Array:
     """Spread what still differs along the rim into the hole, as Poisson blending does."""
     touching = (gap.rgba[..., 3] == 255) & (distance_to(filled) <= 3) & rgb.any(axis=2)
     difference = blur_where(gap.rgba[..., :3] / np.float32(255) - rgb, touching, 1)

@@ -13,8 +13,8 @@ from fieldkit.restore.boxes import blur_where, ramp
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.structure.alignment import align, compare
 from fieldkit.restore.structure.bands import Band, find_bands
-from fieldkit.restore.structure.gap import Gap, GapView
-from fieldkit.restore.structure.scene import Copy, Layer, Scene, sum_squares
+from fieldkit.restore.structure.gap import GapView, HoleFrame
+from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, sum_squares
 
 HYSTERESIS = 1.3  # times the misfit, up to which a pattern that has been found is carried on
 SUPPLE, _STIFF = 1.5, 30.0
@@ -34,7 +34,7 @@ class Fit:
     """This is a copy at the coarse level, in the light of the hole."""
 
     copy: Copy
-    layer: Layer
+    layer: Swatch
     gain: Array
     misfit: Array  # to be expected in each cell
     match: float  # on as much of the rim as it covers: 1 is exact, and 0 no better than chance
@@ -46,7 +46,7 @@ class Fit:
         return self.misfit / self.copy.max_misfit
 
 
-def shortlist(scene: Scene, gap: Gap, copies: Sequence[Copy], skip: int) -> list[Fit]:
+def shortlist(scene: SoundWall, gap: HoleFrame, copies: Sequence[Copy], skip: int) -> list[Fit]:
     """Align the copies, and return those that a guide imposes and those that are best somewhere."""
     view = gap.coarse
     fits = [_fit(scene, align(scene, copy, view, 5, _STIFF), view) for copy in copies if not copy.imposed]
@@ -69,7 +69,7 @@ def shortlist(scene: Scene, gap: Gap, copies: Sequence[Copy], skip: int) -> list
     return kept
 
 
-def add_bands(scene: Scene, gap: Gap, fits: list[Fit]) -> list[Fit]:
+def add_bands(scene: SoundWall, gap: HoleFrame, fits: list[Fit]) -> list[Fit]:
     """Return the fits, or else bands in their place if a strong line enters that none of them carries on."""
     view = gap.coarse
     useful = [fit for fit in fits if fit.layer.valid[view.hole].mean() >= _MIN_COVER]
@@ -95,7 +95,7 @@ def add_bands(scene: Scene, gap: Gap, fits: list[Fit]) -> list[Fit]:
     return [_fit(scene, copy, view) for band in bands for copy in band.copies]
 
 
-def _refine(scene: Scene, gap: Gap, copy: Copy) -> Fit:
+def _refine(scene: SoundWall, gap: HoleFrame, copy: Copy) -> Fit:
     """Fit the copy closely. It may bend only if that fits clearly better, since masons build straight."""
     view = gap.coarse
     stiff, bent = (
@@ -105,7 +105,7 @@ def _refine(scene: Scene, gap: Gap, copy: Copy) -> Fit:
     return bent if bent.misfit[view.hole].mean() < _BENDING_GAIN * stiff.misfit[view.hole].mean() else stiff
 
 
-def _fit(scene: Scene, copy: Copy, view: GapView) -> Fit:
+def _fit(scene: SoundWall, copy: Copy, view: GapView) -> Fit:
     """Light the copy like the rim, and spread its error on the rim over the hole."""
     layer = scene.read(copy, view.window)
     shared = layer.valid & view.wall.valid & (view.rim > 0)

@@ -9,7 +9,7 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.restore.boxes import blur_where, distance_to, ramp
-from fieldkit.restore.structure.scene import LEVELS, Layer, Window, sum_squares
+from fieldkit.restore.structure.scene import LEVELS, Swatch, Window, sum_squares
 
 _COARSE_CELLS = 72  # about this many along a side of the window, at the level on which copies are compared
 _MIN_RIM_PX, _RIM_SHARE = 28, 0.24  # the latter of the hole's size
@@ -21,7 +21,7 @@ class GapView:
     """This is a gap at one level."""
 
     window: Window
-    wall: Layer
+    wall: Swatch
     hole: Array
     rim: Array  # the weight of each known cell, which falls with its distance from the hole
     light_cells: float
@@ -41,7 +41,7 @@ class GapView:
 
 
 @dataclass(frozen=True)
-class Gap:
+class HoleFrame:
     """A gap's arrays cover its ``box``, which may reach past the edge of the picture."""
 
     box: Box
@@ -72,7 +72,7 @@ class Gap:
 
     def view(self, level: int) -> GapView:
         window, rim_cells = Window(self.box, level), self.rim_px / (1 << level)
-        wall, hole = Layer.from_rgba(window.reduce(self.rgba)), window.reduce(self.hole) > 0
+        wall, hole = Swatch.from_rgba(window.reduce(self.rgba)), window.reduce(self.hole) > 0
         rim = ramp(distance_to(hole), 1.1 * rim_cells, 0.2 * rim_cells) * wall.valid
         return GapView(window, wall, hole, rim, _LIGHT_SHARE * rim_cells)
 

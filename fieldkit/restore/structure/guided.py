@@ -9,14 +9,14 @@ from fieldkit.core.arrays import Array
 from fieldkit.restore.boxes import pad
 from fieldkit.restore.guides import Curve, PixelGuide
 from fieldkit.restore.structure.alignment import compare
-from fieldkit.restore.structure.gap import Gap
-from fieldkit.restore.structure.scene import Copy, PointMap, Scene, Window, affine_map
+from fieldkit.restore.structure.gap import HoleFrame
+from fieldkit.restore.structure.scene import Copy, PointMap, SoundWall, Window, affine_map
 
 _SLIDES_TRIED, _SLIDES_KEPT = 24, 3  # in each direction along a line
 _FURTHEST_SLIDE = 1.5  # in sizes of the gap's box
 
 
-def guided_copies(scene: Scene, gap: Gap, guide: PixelGuide) -> list[Copy]:
+def guided_copies(scene: SoundWall, gap: HoleFrame, guide: PixelGuide) -> list[Copy]:
     if guide.kind != "follow":
         return [Copy(f"{guide.kind} guide", affine_map(*guide.motion), imposed=_everywhere)]
     curve, view = Curve(guide.colrow), gap.coarse
@@ -45,7 +45,7 @@ def _everywhere(colrow: Array) -> Array:
     return np.ones(colrow.shape[:-1], bool)
 
 
-def tabulate(exact: PointMap, gap: Gap) -> PointMap:
+def tabulate(exact: PointMap, gap: HoleFrame) -> PointMap:
     """Return a quick map, which interpolates the exact one between rough cells of the gap."""
     step = 2 << gap.level
     window = Window(pad(gap.box, 2 * step), gap.level + 1)

@@ -18,9 +18,9 @@ from fieldkit.restore.guides import PixelGuide
 from fieldkit.restore.masks import mask_from_outlines
 from fieldkit.restore.quilting import select_wide_holes
 from fieldkit.restore.structure.composite import Composite, compose
-from fieldkit.restore.structure.gap import Gap, frame_gap
+from fieldkit.restore.structure.gap import HoleFrame, frame_gap
 from fieldkit.restore.structure.guided import guided_copies
-from fieldkit.restore.structure.scene import Scene
+from fieldkit.restore.structure.scene import SoundWall
 from fieldkit.restore.structure.search import find_copies, search_box
 
 _WHOLE_PX = 768  # A longer hole is filled in parts.
@@ -121,7 +121,7 @@ def _split(bounds: Box, block: Box) -> list[tuple[Box, Box]]:
     return [(cell, intersect(pad(cell, _OVERLAP_PX), bounds)) for cell in cells if min(cell.shape)]
 
 
-def _read_scene(plan: TreatmentMap, parts: Sequence[_Part]) -> Scene:
+def _read_scene(plan: TreatmentMap, parts: Sequence[_Part]) -> SoundWall:
     """Read all that the parts may be copied from."""
     corners = []
     for part in parts:
@@ -133,20 +133,20 @@ def _read_scene(plan: TreatmentMap, parts: Sequence[_Part]) -> Scene:
     (left, top), (right, bottom) = np.min(corners, axis=0) // 64 * 64, np.ceil(np.max(corners, axis=0))
     box = Box(int(top), int(left), int(bottom), int(right)).expand(0, plan.damage.shape)
     rgb, valid = plan.wall.image.read(box)
-    return Scene(box, rgb, valid & ~plan.damage.read_mask(box) & ~plan.wall.spared(box))
+    return SoundWall(box, rgb, valid & ~plan.damage.read_mask(box) & ~plan.wall.spared(box))
 
 
-def _read_gap(plan: TreatmentMap, part: _Part) -> Gap:
+def _read_gap(plan: TreatmentMap, part: _Part) -> HoleFrame:
     box, level, rim_px = frame_gap(part.box)
     shown = box.expand(0, plan.damage.shape)
     rgba, hole = np.zeros((*box.shape, 4), np.uint8), np.zeros(box.shape, bool)
     rgb, valid = plan.wall.image.read(shown)
     paste(rgba, box, cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), shown, valid & ~plan.damage.read_mask(shown))
     paste(hole, box, part.mask, part.box, part.mask)
-    return Gap(box, level, rim_px, rgba, hole)
+    return HoleFrame(box, level, rim_px, rgba, hole)
 
 
-def _cut_out(composite: Composite, gap: Gap, own: Box) -> Piece | None:
+def _cut_out(composite: Composite, gap: HoleFrame, own: Box) -> Piece | None:
     box = intersect(own, gap.box)
     at = box.within(gap.box).slices
     if (labels := composite.labels[at]).max() < 0:

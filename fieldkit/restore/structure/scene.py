@@ -18,15 +18,15 @@ _MIN_SOUND_SHARE = 0.6  # of a reduced pixel, so that a crack does not rule out 
 
 
 @dataclass(frozen=True)
-class Layer:
-    """A layer is RGB in 0..1 over a window, which means nothing where it is not ``valid``."""
+class Swatch:
+    """A swatch is RGB in 0..1 over a window, which means nothing where it is not ``valid``."""
 
     rgb: Array
     valid: Array
 
     @classmethod
-    def from_rgba(cls, rgba: Array) -> "Layer":
-        """Return the layer of 8-bit colours that were multiplied by their alpha."""
+    def from_rgba(cls, rgba: Array) -> "Swatch":
+        """Return the swatch of 8-bit colours that were multiplied by their alpha."""
         alpha = cv2.extractChannel(rgba, 3)
         divisor = cv2.cvtColor(np.maximum(alpha, 1), cv2.COLOR_GRAY2RGB).astype(np.float32)
         rgb = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB).astype(np.float32)
@@ -92,7 +92,7 @@ def affine_map(linear: Array, target: Array, source: Array) -> PointMap:
     return lambda colrow: cv2.transform(colrow, matrix)
 
 
-class Scene:
+class SoundWall:
     """A scene is a pyramid of the ``sound`` pixels in a box of the wall. Nothing else can be copied."""
 
     def __init__(self, box: Box, rgb: Array, sound: Array) -> None:
@@ -108,13 +108,13 @@ class Scene:
         at = (colrow - corner) / (1 << level) - 0.5
         return cv2.remap(self._levels[level], at, None, cv2.INTER_LINEAR if level else cv2.INTER_CUBIC)
 
-    def read(self, copy: Copy, window: Window) -> Layer:
+    def read(self, copy: Copy, window: Window) -> Swatch:
         rgba = self.sample(copy.locate(window), window.level)
-        layer = Layer.from_rgba(rgba)
+        layer = Swatch.from_rgba(rgba)
         if window.level:
             return layer
         # Cubic interpolation overshoots next to a gap.
-        return Layer(layer.rgb, cv2.erode(rgba[..., 3], np.ones((3, 3), np.uint8)) >= 250)
+        return Swatch(layer.rgb, cv2.erode(rgba[..., 3], np.ones((3, 3), np.uint8)) >= 250)
 
 
 def dot(first: Array, second: Array) -> Array:

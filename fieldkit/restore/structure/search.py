@@ -12,8 +12,8 @@ from scipy import fft
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.restore.boxes import intersect, pad
-from fieldkit.restore.structure.gap import Gap, GapView
-from fieldkit.restore.structure.scene import Copy, Layer, Scene, Window, affine_map, sum_squares
+from fieldkit.restore.structure.gap import GapView, HoleFrame
+from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, Window, affine_map, sum_squares
 
 _FAR_PX = 2048  # the furthest that a copy is sought
 _NEAR_SIZES, _FAR_SIZES = 2.0, 8.0  # how far to look, in sizes of the gap's box
@@ -38,7 +38,7 @@ def search_box(box: Box, sizes: float = _FAR_SIZES) -> Box:
 class _Correlator:
     """This holds the spectra of the wall within some reach of a gap."""
 
-    def __init__(self, scene: Scene, gap: Gap, view: GapView, sizes: float) -> None:
+    def __init__(self, scene: SoundWall, gap: HoleFrame, view: GapView, sizes: float) -> None:
         step, near = view.window.step, intersect(search_box(gap.box, sizes), scene.box)
         top, left = (start // step * step for start in (near.top, near.left))
         rows, columns = max((near.bottom - top) // step, 1), max((near.right - left) // step, 1)
@@ -48,7 +48,7 @@ class _Correlator:
         self._size = [
             fft.next_fast_len(max(size + self._side // 2, self._side), True) for size in (rows, columns)
         ]
-        wall = Layer.from_rgba(scene.sample(self._window.colrow, view.window.level))
+        wall = Swatch.from_rgba(scene.sample(self._window.colrow, view.window.level))
         pattern = view.pattern(wall.rgb, wall.valid) * wall.valid[..., None]
         self._spectra = self._transform(np.dstack([pattern, sum_squares(pattern), wall.valid]))
 
@@ -96,7 +96,7 @@ class _Correlator:
         return [(float(scores[index]), linear, sources[index]) for index in best if scores[index]]
 
 
-def find_copies(scene: Scene, gap: Gap, leniency: float = 1.0) -> list[Copy]:
+def find_copies(scene: SoundWall, gap: HoleFrame, leniency: float = 1.0) -> list[Copy]:
     """Return the likeliest copies, roughly placed. ``leniency`` scales the misfit that each is allowed."""
     rough = gap.view(gap.level + 1)
     near = _Correlator(scene, gap, gap.coarse, _NEAR_SIZES)
@@ -139,7 +139,7 @@ def _rotation(angle_deg: float) -> Array:
     return cv2.getRotationMatrix2D((0, 0), angle_deg, 1)[:, :2]
 
 
-def _make_copy(gap: Gap, linear: Array, source: Array, leniency: float) -> Copy:
+def _make_copy(gap: HoleFrame, linear: Array, source: Array, leniency: float) -> Copy:
     kind = (
         "mirror" if np.linalg.det(linear) < 0 else "shift" if np.allclose(linear, np.eye(2)) else "rotation"
     )

@@ -11,7 +11,7 @@ from fieldkit.export.report.document import Card, ReportPicture, Section, Tag, T
 from fieldkit.export.report.drafter import read_orthophoto
 from fieldkit.export.report.pictures import close_up, encode_jpeg, picture, stamp_text
 from fieldkit.export.wording import plural, surface_title
-from fieldkit.restore.fills import TREATMENT_TITLES, Fill
+from fieldkit.restore.fills import TREATMENT_TITLES, FillRecord
 from fieldkit.restore.outputs import read_fills
 from fieldkit.restore.previews import FILLS_FILE, defects_to_fill, select_defects
 from fieldkit.survey.defect import Defect
@@ -27,7 +27,7 @@ _CONTEXT = 0.2  # of a repair's size, on each side, in which to see the pattern 
 class _Repair:
     defect: Defect
     surface: SurveySurface
-    fill: Fill | None  # A preview from release 0.2.0 has no record of its fills.
+    fill: FillRecord | None  # A preview from release 0.2.0 has no record of its fills.
 
 
 def previews_section(register: Register) -> Section | None:
