@@ -21,7 +21,6 @@ from fieldkit.review.snapshots import Snapshot
 from fieldkit.store.entries import SurfaceMark, shape_of
 from fieldkit.store.geopackage import BusyError, Database, Table, open_geopackage
 from fieldkit.store.ledger import editable_tables
-from fieldkit.store.manifest import write_values
 from fieldkit.store.marks import write_marks
 from fieldkit.store.schema import GEOPACKAGE
 from fieldkit.store.transaction import require_finished
@@ -259,9 +258,10 @@ class SurveyEditor:
                     return name
                 record = self.survey.record
                 record = record.replace(added_classes=record.added_classes | {name: kind})
-                write_values(database, {"record": record.to_json()})
                 catalogue = self.survey.catalogue.with_classes({name: kind})
                 survey = replace(self.survey, record=record, catalogue=catalogue)
+                # The record holds the marks that were typed in QGIS, so it is stored only with them.
+                survey = write_marks(database, survey, self._listing.marks)
                 # Someone may have typed this name in QGIS already.
                 ids = [key for key, one in self._listing.defects.items() if one.defect.class_name == name]
                 settlement = replace(self._listing, survey=survey).settle(database, ids)

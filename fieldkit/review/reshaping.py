@@ -10,15 +10,14 @@ from shapely import Geometry
 
 from fieldkit.core.errors import InputError
 from fieldkit.read.systems import MAX_COORDINATE
+from fieldkit.review.examples import is_confirmed
 from fieldkit.store.entries import area_or_length, as_multipart, make_measurable, shape_of
 from fieldkit.store.schema import PROSE, URGENCIES
 from fieldkit.survey.defect import Defect, DefectShape, join_texts
 
 MAX_VERTICES = 100_000
-_TOTALS = (
-    "quantity",
-    "volume_m3",
-)  # A typed one was meant for the old outline, and would be counted wrongly.
+# A typed total was meant for the old outline, and would be counted wrongly.
+_TOTALS = ("quantity", "volume_m3")
 
 
 def check_outline(geometry: Geometry, shape: DefectShape) -> Geometry:
@@ -62,11 +61,12 @@ def merge_defects(defects: Sequence[Defect]) -> tuple[Geometry, dict[str, Any]]:
     if len(defects) < 2 or len({(one.layer, one.surface) for one in defects}) > 1:
         raise InputError("Merge two or more lines, areas or points, of one shape and on one surface.")
     outline = check_outline(shapely.union_all([one.geometry_layer for one in defects]), first.shape)
-    # What a person said of any part is kept. Their own columns may not be text, so the first value stays.
+    # What a person said of any part is kept. Their own columns may not be prose, so the first value stays.
     cells: dict[str, Any] = {
         name: next((one.own[name] for one in defects if one.own.get(name) not in (None, "")), cell)
         for name, cell in first.own.items()
     }
+    cells["class"] = next(filter(is_confirmed, defects), first).class_name
     for one in reversed(defects):
         cells |= {name: getattr(one, name) for name in one.by_hand if name not in _TOTALS}
     for name in PROSE:

@@ -117,6 +117,19 @@ def test_an_added_class_outlives_another_profile_and_clears_the_flag_of_its_defe
     assert report(out, "facade").catalogue.classes["lime_run"].title == "Lime run"
 
 
+def test_adding_a_class_keeps_what_qgis_said_of_a_surface(out, gis, editor):
+    gis.sql("UPDATE surfaces SET grade = 'CC2', comment = 'damp', reviewed = 1 WHERE id = 'wall-01'")
+    editor.add_class("Lime run")
+    surface = read_results(out).surfaces["wall-01"]
+    assert (surface.grade, surface.comment, surface.reviewed) == ("CC2", "damp", True)
+
+
+def test_a_merge_takes_the_class_that_a_person_chose_over_a_proposed_one(editor):
+    editor.draw("wall-01", box(4.8, 100.5, 5.5, 101), "stain")
+    [merged] = (one.defect for one in editor.merge(seen(editor, PEEL, 6)).defects)
+    assert (merged.number, merged.class_name, merged.status, merged.repair) == (3, "stain", "accepted", "R5")
+
+
 def test_an_undone_deletion_is_as_if_it_had_never_been(out, gis, editor):
     editor.delete(seen(editor, PEEL, STAIN))
     report(out)
