@@ -72,7 +72,8 @@ def report(
 ) -> Survey:
     """Measure the edited layers again, and rebuild the reports and all else that is derived from them.
 
-    ``profile`` replaces the classes, repairs, thresholds and report settings that the folder was made with.
+    ``profile`` replaces those of the folder's thresholds, classes and repairs, prices and report settings
+    that it sets. A shipped profile replaces them all.
     """
     profile = load_profile(profile) if isinstance(profile, str | Path) else profile
     return _rebuild(Path(out), profile, None, overwrite)

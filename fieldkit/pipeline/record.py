@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from fieldkit import __version__
-from fieldkit.core.messages import inform
 from fieldkit.pipeline.job import Job, Options
-from fieldkit.pipeline.profile import Profile, load_profile, shipped_profiles
+from fieldkit.pipeline.late_settings import change_late_settings, inherit_late_settings
+from fieldkit.pipeline.profile import Profile
 from fieldkit.pipeline.results import RunResult
 from fieldkit.read.photos import Photo
 from fieldkit.store.paths import Locations, strip_folders
@@ -22,9 +22,6 @@ from fieldkit.survey.record import (
     SurfaceRecord,
 )
 from fieldkit.survey.survey import Survey
-
-# These settings apply after the defects have been found. Each group is kept or replaced as a whole.
-_LATE = (("severity",), ("classes", "repairs"), ("prices",), ("report",))
 
 
 def build_survey(
@@ -61,27 +58,15 @@ def build_survey(
 
 def apply_profile(survey: Survey, profile: Profile) -> Survey:
     """Return the survey with those settings of a profile that apply after the defects have been found."""
-    return _with_tables(survey, _late_tables(profile))
+    return _with_tables(survey, change_late_settings(survey.record, profile))
 
 
 def inherit_settings(survey: Survey, before: RunRecord) -> Survey:
     """Return a new survey with its folder's id, added classes and, where it brings none, late settings."""
-    shipped = [_late_tables(load_profile(name)) for name in shipped_profiles()]
-
-    def is_custom(record: RunRecord, keys: Sequence[str]) -> bool:
-        tables = record.settings.tables
-        return all(any(one[key] | tables.get(key, {}) != one[key] for key in keys) for one in shipped)
-
-    groups = [keys for keys in _LATE if is_custom(before, keys) and not is_custom(survey.record, keys)]
-    if kept := {key: before.settings.tables[key] for keys in groups for key in keys}:
-        inform(
-            f"The folder keeps its own settings of: {', '.join(kept)}. 'fieldkit report --profile' changes "
-            "them."
-        )
     record = survey.record.replace(
         id=before.id, added_classes=before.added_classes, carried_from=before.carried_from
     )
-    return _with_tables(replace(survey, record=record), kept)
+    return _with_tables(replace(survey, record=record), inherit_late_settings(before, record))
 
 
 def stamp_survey(survey: Survey) -> Survey:
@@ -131,7 +116,3 @@ def _settings(options: Options) -> RunSettings:
 def _with_tables(survey: Survey, tables: dict[str, Any]) -> Survey:
     record = survey.record.replace(settings=survey.record.settings.replace(**tables))
     return Survey.from_record(survey.folder, record, survey.photos, survey.destination)
-
-
-def _late_tables(profile: Profile) -> dict[str, Any]:
-    return profile.model_dump(mode="json", include={key for keys in _LATE for key in keys})
