@@ -64,7 +64,7 @@ def describe_size(outline_layer: Geometry, on: SurveySurface, survey: Survey) ->
 
 
 def describe_survey(session: Session) -> Json:
-    survey = session.survey
+    survey, repairs = session.survey, session.survey.catalogue.repairs
     return {
         "name": session.out.name,
         "frame": session.frame,
@@ -72,6 +72,7 @@ def describe_survey(session: Session) -> Json:
             {"name": name, "title": kind.title, "colour": kind.colour, "shape": kind.shape}
             for name, kind in survey.catalogue.classes.items()
         ],
+        "repairs": [(code, f"{code} {one.title}, by {one.unit}") for code, one in repairs.items()],
         "choices": CHOICES,
         "grades": [
             (grade, f"{grade}: {text}") for grade, text in zip(CHOICES["grade"], MEANINGS, strict=True)

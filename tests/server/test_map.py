@@ -140,6 +140,7 @@ def test_more_are_found_of_a_class_that_was_just_made_up(sit_down, painted, enco
     her = open_map(sit_down, painted)
     her.press("b")
     her.page.get_by_text("New class").click()
+    her.field("Repair").select_option("R5")
     her.field("Class name").fill("Black crust")
     her.press("Enter")
     expect(her.button("Black crust")).to_have_attribute("aria-pressed", "true")
@@ -152,7 +153,8 @@ def test_more_are_found_of_a_class_that_was_just_made_up(sit_down, painted, enco
     her.button("Show them first").click(timeout=240_000)
     expect(her.card("Black crust, proposed").first).to_be_visible()
     survey = her.saved(painted)
-    assert at(survey, "east", (2.3, 1.2)).class_name == "black_crust"
+    found = at(survey, "east", (2.3, 1.2))
+    assert (found.class_name, found.repair) == ("black_crust", "R5")
     assert not all_at(survey, PALE[2][0], (0.5, 0.8))
 
 

@@ -63,6 +63,7 @@ def test_the_sorts_and_a_group_decided_at_once(sit_down, tmp_path):
     expect(group).to_be_visible()
     her.press("r")
     group.get_by_role("button", name="Accept the undecided").click()
+    group.get_by_role("button", name="Reject the undecided").click()  # None is left, so this does nothing.
     stains = [one.status for one in her.saved(out).defects if one.class_name == "stain"]
     assert sorted(stains) == ["accepted", "accepted", "rejected"]
     her.press("u")

@@ -2,7 +2,7 @@
 
 import { makeKey } from "./commands.js";
 import { chooseClass, CLASS_KEYS } from "./decisions.js";
-import { byId, make, makeSwatch } from "./dom.js";
+import { byId, make, makeSwatch, setOptions } from "./dom.js";
 import { on } from "./events.js";
 import { model } from "./model.js";
 import { save } from "./saving.js";
@@ -21,6 +21,7 @@ function list() {
       make("span", {}, kind.title),
     );
   byId("class-buttons").replaceChildren(...model.survey.classes.map(makeButton));
+  setOptions(form.elements.repair, [["", "None"], ...model.survey.repairs]);
   show();
 }
 

@@ -21,8 +21,7 @@ export const makeKey = (key) => make("kbd", { ariaHidden: true }, KEY_NAMES[key]
 
 function keyOf(event) {
   const isLetter = /^[a-z]$/i.test(event.key);
-  // On a French keyboard the digits need Shift, so go by their place.
-  const key = isLetter ? event.key.toUpperCase() : (/^Digit(\d)$/.exec(event.code)?.[1] ?? event.key);
+  const key = isLetter ? event.key.toUpperCase() : event.key;
   const isShifted = event.shiftKey && (isLetter || key.startsWith("Arrow"));
   return `${event.ctrlKey || event.metaKey ? "Ctrl+" : ""}${isShifted ? "Shift+" : ""}${key}`;
 }

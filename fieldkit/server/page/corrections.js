@@ -45,7 +45,7 @@ new CorrectionTool("distance", {
   hint: "Click both ends of what you taped, which may be on two surfaces. Then type the distance.",
 });
 new CorrectionTool("up", {
-  label: "Say which way is up", keys: ["U"], where, least: 2, most: 2, spansSurfaces: true,
+  label: "Say which way is up", keys: ["P"], where, least: 2, most: 2, spansSurfaces: true,
   hint: "Click the foot of something plumb, such as a door jamb, and then its top.",
 });
 new CorrectionTool("wall", {

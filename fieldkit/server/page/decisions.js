@@ -23,7 +23,7 @@ export function changeDefects(ids, changes, seenAt) {
 export function decide(changes) {
   if (!selection.ids.length) return mention("Select a defect first.");
   changeDefects(selection.ids, changes);
-  if (views.current !== "map") advance();
+  advance();
 }
 
 export function chooseClass(kind) {

@@ -7,6 +7,7 @@ import { on } from "./events.js";
 import { Field } from "./fields.js";
 import { classOf, model, nameOf } from "./model.js";
 import { mention } from "./notices.js";
+import { advance } from "./queue.js";
 import { save } from "./saving.js";
 import { selection } from "./selection.js";
 
@@ -75,5 +76,8 @@ define("detach", { label: "Go back to the flight's photo", where, run: () => cha
 define("unflag", { label: "Clear the flag", where, run: () => changeDefects(selection.ids, { flag: null }) });
 define("delete", {
   label: "Delete", keys: ["Delete"], where,
-  run: withSelection(() => save("defects/delete", {}, { ids: selection.ids })),
+  run: withSelection(() => {
+    save("defects/delete", {}, { ids: selection.ids });
+    advance();
+  }),
 });

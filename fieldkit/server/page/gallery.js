@@ -79,6 +79,7 @@ function selectUpTo(place) {
 }
 
 function decideGroup(group, status) {
+  if (!group.some(isUndecided)) return;
   select(group.filter(isUndecided));
   decide({ status });
 }
@@ -166,7 +167,8 @@ define("group", {
   label: "Select the undecided of this group, or of the list", keys: ["S", "Ctrl+A"], hint: "Select the group", where,
   run() {
     const { id } = selection.current ?? {};
-    select(currentGroup().filter(isUndecided).sort((a, b) => (a === id) - (b === id)));
+    const ids = currentGroup().filter(isUndecided).sort((a, b) => (a === id) - (b === id));
+    if (ids.length) select(ids);
   },
 });
 define("one", { label: "Select only this one", keys: ["Escape"], where, run: () => select(selection.ids.slice(-1)) });

@@ -7,6 +7,7 @@ import { emit, on } from "./events.js";
 import { model } from "./model.js";
 import { complain } from "./notices.js";
 import { select, selection } from "./selection.js";
+import { views } from "./views.js";
 
 export const queue = { ids: [], groups: [], loners: new Set(), places: new Map() };
 
@@ -88,7 +89,9 @@ export function upcoming(count, from = currentPlace()) {
   return (filter("status").value === "proposed" ? [...later, ...earlier].filter(isUndecided) : later).slice(0, count);
 }
 
+/** Move on after a decision. On the map, the selection stays. */
 export function advance() {
+  if (views.current === "map") return;
   const first = selection.ids.reduce((least, id) => Math.min(least, queue.places.get(id) ?? least), Infinity);
   const [next] = upcoming(1, filter("status").value === "proposed" ? first : currentPlace());
   if (next) select([next]);

@@ -86,7 +86,8 @@ def describe_changes() -> Json:
             raise BusyError from error
         raise
     ended = job and (session.jobs_started, job.state)
-    causes = id(session.survey), session.looked_at.additions, ended, monotonic() // _RECHECK_S
+    parts = *session.survey.surfaces.values(), *session.survey.catalogue.classes
+    causes = parts, session.looked_at.additions, ended, monotonic() // _RECHECK_S
     survey = describe_survey_once(session, causes)
     return {
         "revision": changes.revision,

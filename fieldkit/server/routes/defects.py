@@ -69,6 +69,7 @@ class _Drawing(OnSurface):
 class _NewClass(Body):
     title: str
     shape: DefectShape
+    repair: str = ""
 
 
 def _editor() -> SurveyEditor:
@@ -147,7 +148,7 @@ def draw() -> Json:
 @routes.post("/classes")
 def add_class() -> Json:
     body = _NewClass.read()
-    return reply_saved(name=_editor().add_class(body.title, body.shape))
+    return reply_saved(name=_editor().add_class(body.title, body.shape, repair=body.repair or None))
 
 
 @routes.post("/undo")
