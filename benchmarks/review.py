@@ -25,6 +25,7 @@ from review_editor import crowd
 
 from fieldkit.core.boxes import block_grid
 from fieldkit.review import read_results
+from fieldkit.review.editor import SurveyEditor
 from fieldkit.store.crops import photo_file
 from fieldkit.store.geopackage import open_geopackage
 from fieldkit.store.manifest import write_values
@@ -33,6 +34,7 @@ from fieldkit.store.schema import GEOPACKAGE
 from fieldkit.write.raster import write_cog
 
 WALL_PX, DECISIONS, CLICKS = 400e6, 30, 5
+RELIEF_CELLS = 9e6  # the most that a run gives a surface
 THINKING_MS = 700  # between two decisions of a quick surveyor
 # This presses a key, and returns the milliseconds until the next defect is drawn on both pictures.
 NEXT_DEFECT = """async () => {
@@ -50,14 +52,15 @@ GALLERY_IS_DRAWN = """() => {
 
 def repeat_raster(source: Path, target: Path, repeats: tuple[int, int]) -> None:
     with rasterio.open(source) as small:
-        pixels, (rows, columns) = np.moveaxis(small.read(), 0, 2), small.shape
-        shape = rows * repeats[0], columns * repeats[1]
+        pixels, whole = np.moveaxis(small.read(), 0, 2), np.multiply(small.shape, repeats)
+        step = 1 if source.stem == "ortho" else int(np.ceil(np.sqrt(whole.prod() / RELIEF_CELLS)))
+        rows, columns = (np.arange(0, side, step) % one for side, one in zip(whole, small.shape, strict=True))
+        shape, transform = (len(rows), len(columns)), small.transform @ rasterio.Affine.scale(step)
         blocks = (
-            (box, pixels[np.arange(box.top, box.bottom) % rows][:, np.arange(box.left, box.right) % columns])
-            for box in block_grid(shape, 1024)
+            (box, pixels[rows[box.slices[0]]][:, columns[box.slices[1]]]) for box in block_grid(shape, 1024)
         )
         kind = {"nodata": small.nodata, "categorical": source.stem == "coverage"}
-        write_cog(target, shape, small.transform, small.crs.to_wkt(), blocks, **kind)
+        write_cog(target, shape, transform, small.crs.to_wkt(), blocks, **kind)
 
 
 def enlarge(out: Path, keep: Path) -> None:
@@ -83,6 +86,7 @@ def enlarge(out: Path, keep: Path) -> None:
     with open_geopackage(keep / GEOPACKAGE, write=True) as database:
         record = survey.record.replace(surfaces=[large], id="large-wall")
         write_values(database, {"record": record.to_json(), "photos": [one.to_json() for one in photos]})
+    SurveyEditor(keep).update({}, {})  # This upgrades the layers of an older survey.
     crowd(keep)
     shutil.copy(keep / GEOPACKAGE, keep / "undecided.gpkg")
 

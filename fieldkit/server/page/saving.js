@@ -16,6 +16,7 @@ let hasFailed = false;
 let isStalled = false;
 let isOffline = false;
 
+const hasJob = () => model.job?.state === "running";
 const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 
 /**
@@ -117,7 +118,7 @@ export async function keepPolling() {
   addEventListener("beforeunload", (event) => void ((waiting.length || typedIn.size) && event.preventDefault()));
   showState();
   for (;;) {
-    await pause(model.job?.state === "running" ? POLL_MS / 3 : POLL_MS);
-    if (!document.hidden) await poll();
+    await pause(hasJob() ? POLL_MS / 3 : POLL_MS);
+    if (!document.hidden || hasJob()) await poll(); // The report's tab hides this one, and waits for it.
   }
 }

@@ -120,7 +120,8 @@ def _list_documents() -> list[str]:
     names = (
         name for name in session.survey.record.files if name.endswith(_DOCUMENT_SUFFIXES) and "/" not in name
     )
-    return sorted((name for name in names if session.own_file(session.out / name)), reverse=True)
+    present = (name for name in names if session.own_file(session.out / name))
+    return sorted(present, key=lambda name: _DOCUMENT_SUFFIXES.index(PurePosixPath(name).suffix))
 
 
 def _list_outstanding(survey: Survey) -> Iterator[str]:
