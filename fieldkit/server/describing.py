@@ -43,7 +43,7 @@ def describe_defects(listed: Sequence[VersionedDefect], survey: Survey) -> list[
             "close_up": defect.crop if "crop" in defect.by_hand else None,
         }
         described.append(row)
-        by_surface[defect.surface].append((row, defect.geometry_layer))
+        by_surface[defect.surface or ""].append((row, defect.geometry_layer))
     for name in by_surface.keys() & survey.surfaces.keys():
         rows, outlines = zip(*by_surface[name], strict=True)
         for row, (wkb, box) in zip(rows, encode_outlines(outlines, survey.surfaces[name]), strict=True):
@@ -87,7 +87,7 @@ def _describe_surface(on: SurveySurface, session: Session) -> Json:
     rasters = {name: path for name in LAYERS if (path := session.own_file(on.raster(name)))}
     inspected_m2, pixel_m = on.record.inspected_m2, on.record.pixel_size_m
     facts = [
-        on.record.note or (inspected_m2 and f"{wording.figure(inspected_m2, 0)} m² inspected"),
+        on.record.note or (f"{wording.figure(inspected_m2, 0)} m² inspected" if inspected_m2 else ""),
         f"{1000 * pixel_m:.1f} mm a pixel" if pixel_m else "no scale",
     ]
     return {name: getattr(on, name) for name in ("id", "title", "reviewed", "grade", "comment")} | {

@@ -113,7 +113,7 @@ def test_the_walk_covers_the_wall_and_is_kept(sit_down, serve, out):
     her = open_map(sit_down, out)
     her.press("z", "+", "+")
     seen = {"100% looked at closely"}
-    for _ in range(12):
+    for _ in range(50):
         expect(her.page.locator("#map")).to_have_attribute("aria-busy", "false")
         with her.page.expect_response("**/unlooked*") as answer:
             her.press("w")
@@ -132,8 +132,7 @@ def test_the_walk_covers_the_wall_and_is_kept(sit_down, serve, out):
     again.field("Layer").select_option("relief")
     expect(again.page.locator("#map")).to_have_attribute("aria-busy", "false")
     Run(seed=1).into(out)  # New imagery has not been looked at.
-    later = sit_down(out)
-    assert later.page.text_content("#looked-text").startswith("0%")
+    expect(open_map(sit_down, out).page.locator("#looked-text")).to_have_text("0% looked at closely")
 
 
 def test_more_are_found_of_a_class_that_was_just_made_up(sit_down, painted, encoder):

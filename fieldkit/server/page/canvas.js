@@ -19,7 +19,12 @@ export class CanvasViewer extends Viewer {
 
   /** `draw(context)` paints in the picture's pixels, and returns whether the picture has loaded. */
   constructor(element, { draw, onMove, ...options }) {
-    super(element, { ...options, onMove: () => (this.redraw(), onMove?.()) });
+    super(element, options);
+    this.onMove = () => {
+      element.ariaBusy = true;
+      this.redraw();
+      onMove?.();
+    };
     Object.assign(this, { draw, canvas: make("canvas") });
     element.prepend(this.canvas, make("div", { className: "bar", hidden: true }));
   }
