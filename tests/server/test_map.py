@@ -18,8 +18,9 @@ def south(*uv):
     return [(u, 100 + v) for u, v in uv]
 
 
-def open_map(sit_down, out):
+def open_map(sit_down, out, width=1366):
     her = sit_down(out)
+    her.page.set_viewport_size({"width": width, "height": 657})
     her.press("m")
     her.look_at(read_results(out).surfaces["wall-01"])
     return her
@@ -109,9 +110,10 @@ def test_reshape_split_merge_measure_and_delete(sit_down, out):
     assert not all_at(her.saved(out), "south", (3, 1.7))
 
 
-def test_the_walk_covers_the_wall_and_is_kept(sit_down, serve, out):
-    her = open_map(sit_down, out)
-    her.press("z", "+", "+")
+def test_the_walk_covers_the_wall_and_is_kept(sit_down, out):
+    narrow = 700  # The whole wall is then too small to count as looked at.
+    her = open_map(sit_down, out, narrow)
+    her.press("z")
     seen = {"100% looked at closely"}
     for _ in range(50):
         expect(her.page.locator("#map")).to_have_attribute("aria-busy", "false")
@@ -125,14 +127,14 @@ def test_the_walk_covers_the_wall_and_is_kept(sit_down, serve, out):
     assert len(seen) > 1
 
     Run().into(out)
-    again = open_map(sit_down, out)
+    again = open_map(sit_down, out, narrow)
     again.sees("#looked-text", "100%")
     again.press("s")
     expect(again.field("Surface")).not_to_have_value("wall-01")
     again.field("Layer").select_option("relief")
     expect(again.page.locator("#map")).to_have_attribute("aria-busy", "false")
     Run(seed=1).into(out)  # New imagery has not been looked at.
-    expect(open_map(sit_down, out).page.locator("#looked-text")).to_have_text("0% looked at closely")
+    expect(open_map(sit_down, out, narrow).page.locator("#looked-text")).to_have_text("0% looked at closely")
 
 
 def test_more_are_found_of_a_class_that_was_just_made_up(sit_down, painted, encoder):
