@@ -49,18 +49,34 @@ def confirm_in_views(
     is_shadow = finding.label != Label.GROWTH and _follows_edge(finding, picture.shape, views)
     if is_shadow or is_moulding(finding, picture.shape, views, gsd_m):
         return None
+    windows = _sample_windows(finding)
+    has_head = bool(patch_px) and not finding.label.is_line
+    boxes = [bounding_box(points, _CONTEXT_PX).expand(0, picture.shape) for points in windows]
+    places = [
+        (box, np.rint(points - (box.left, box.top)).astype(int).clip(0, np.subtract(box.shape[::-1], 1)))
+        for box, points in zip(boxes, windows, strict=True)
+    ]
+    shares = (_class_mask(finding.label, score_map, box)[at[:, 1], at[:, 0]].mean() for box, at in places)
+    # The segmenter is the cheaper check, but it can confirm only what it sees in the orthophoto.
+    if not has_head or min(shares) >= _MIN_SHOWN_SHARE:
+        confirmed = _confirm_by_segmenter(finding, places, picture, views, detector, gsd_m)
+        if confirmed or not has_head:
+            return confirmed
+    return _confirm_by_head(finding, windows[0], picture.shape, patch_px, views, detector)
+
+
+def _confirm_by_segmenter(
+    finding: Finding,
+    places: list[tuple[Box, Array]],
+    picture: RasterReader,
+    views: ViewSource,
+    detector: Detector,
+    gsd_m: float | None,
+) -> Finding | None:
+    """Check a finding at its ``places``, each of which is a box and the points in it."""
     max_views, samples = detector.settings.max_views, []
-    for points in _sample_windows(finding):
-        box = bounding_box(points, _CONTEXT_PX).expand(0, picture.shape)
-        local = np.rint(points - (box.left, box.top)).astype(int).clip(0, np.subtract(box.shape[::-1], 1))
-        columns, rows = local.T
-        if (
-            patch_px
-            and not finding.label.is_line
-            and _class_mask(finding.label, score_map, box)[rows, columns].mean() < _MIN_SHOWN_SHARE
-        ):
-            return _confirm_by_head(finding, points, picture.shape, patch_px, views, detector)
-        patches = islice(views.patches(box), 2 * max_views)
+    for box, local in places:
+        patches, (columns, rows) = islice(views.patches(box), 2 * max_views), local.T
         samples.append((box, local, [p for p in patches if p.seen[rows, columns].mean() >= _MIN_SEEN]))
     proud_px = max(_PROUD_PX, _PROUD_M / gsd_m if gsd_m else 0)
     if finding.label.is_line and any(standoff_px(at, clear) > proud_px for _, at, clear in samples):
@@ -81,7 +97,7 @@ def _confirm_by_head(
     views: ViewSource,
     detector: Detector,
 ) -> Finding | None:
-    """Check an area that the segmenter does not see. The encoder is slow, so one photo of it is enough."""
+    """Check an area that the segmenter did not confirm. The encoder is slow, so one photo of it is enough."""
     assert detector.head
     box = bounding_box(points, round(_CONTEXT_PATCHES * patch_px)).expand(0, shape)
     grid = PatchGrid.of_patches(box.shape, patch_px)
