@@ -87,9 +87,8 @@ def test_the_judgement_reaches_the_report_and_stays_text(sit_down, out, browser)
     her.press("n")
     her.type(SCRIPT)
     Image.new("RGB", (300, 200), "teal").save(close_up := io.BytesIO(), "PNG")
-    with her.page.expect_file_chooser() as chooser:
-        her.press("c")
-    chooser.value.set_files({"name": "mine.png", "mimeType": "image/png", "buffer": close_up.getvalue()})
+    file = {"name": "mine.png", "mimeType": "image/png", "buffer": close_up.getvalue()}
+    her.field("Close-up").set_input_files(file)
     her.sees("#notices", "mine.png is attached")
     her.press("Enter")
     her.sees("#photo-caption", "your close-up")
