@@ -51,7 +51,7 @@ class Correction:
     id: int
     kind: CorrectionKind
     description: str
-    applied: bool  # whether the last run had it
+    applied: bool  # by the last run
     surface: str | None
     points: list[list[float]]  # in layer coordinates
 
@@ -180,7 +180,7 @@ def needs_redo(out: str | Path) -> bool:
     """Return whether a correction has been added or removed since the last run."""
     with _open(out, write=False) as folder:
         stored = {str(one.id) for one in read_corrections(folder.database)}
-        return stored != folder.survey.record.corrections.keys()
+        return stored != folder.survey.record.given_corrections
 
 
 def _is_old_photo(survey: Survey) -> bool:

@@ -29,9 +29,9 @@ class AdjustedAlignment:
     scaled_by: float | None
 
 
-def frame_of(alignment: Alignment) -> RunFrame:
-    origin = alignment.frame.origin
-    return RunFrame(alignment.frame, {camera.name: camera.centre + origin for camera in alignment.cameras})
+def frame_of(alignment: Alignment, job: Job) -> RunFrame:
+    centres_site = {camera.name: camera.centre + alignment.frame.origin for camera in alignment.cameras}
+    return RunFrame(alignment.frame, centres_site, job.imagery)
 
 
 def adjust_alignment(solved: Alignment, flight: Flight, job: Job) -> AdjustedAlignment:
@@ -43,7 +43,7 @@ def adjust_alignment(solved: Alignment, flight: Flight, job: Job) -> AdjustedAli
     def select(kind: CorrectionKind, is_known: bool) -> list[LocatedCorrection]:
         for correction in (one for one in job.corrections if one.kind == kind and is_known):
             warn_unused(correction, "RTK, control, poses or a cloud now measure that better")
-        return [] if is_known else frame_of(solved).select(job.corrections, kind)
+        return [] if is_known else frame_of(solved, job).select(job.corrections, kind)
 
     scaled_by = fit_scale(select("distance", has_precise_scale(*evidence))) or job.options.metres_per_unit
     up = fit_vertical(select("up", has_surveyed_level(*evidence)))

@@ -24,8 +24,9 @@ from fieldkit.survey.correction import CorrectionKind, CorrectionRecord, SiteRef
 from fieldkit.survey.record import RunRecord, RunSettings
 
 DOUBTFUL_PERCENT = 2  # the error of scale above which a taped distance is worth having
-_MOST_CAMERAS = 100
+_MOST_PHOTOS = 100
 _SAME_SITE_M = 1000
+_NOT_APPLIED = "Correction {} is not applied"
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,11 @@ class RunFrame:
     scaled_by: float = 1
 
     def reference(self) -> SiteReference:
-        some = list(self.centres_site.items())[:: len(self.centres_site) // _MOST_CAMERAS + 1]
+        some = list(self.centres_site.items())[:: len(self.centres_site) // _MOST_PHOTOS + 1]
         return SiteReference(
             crs_wkt=self.frame.wkt if self.frame.crs else None,
             cameras={name: centre.tolist() for name, centre in some},
-            imagery=[] if some else list(self.imagery),
+            imagery=list(self.imagery[:: len(self.imagery) // _MOST_PHOTOS + 1]),
             scaled_by=self.scaled_by,
         )
 
@@ -58,7 +59,9 @@ class RunFrame:
             return None
         then, xyz_site = correction.reference, np.array(correction.points)
         cameras = {name: np.array(centre) for name, centre in then.cameras.items()}
-        if motion := register_by_cameras(cameras, self.centres_site):
+        # A mission that is flown again gives photos of the same names, from nearly the same places.
+        is_other_flight = then.imagery and set(then.imagery).isdisjoint(self.imagery)
+        if not is_other_flight and (motion := register_by_cameras(cameras, self.centres_site)):
             return motion.apply(xyz_site)
         is_same_file = not (cameras or self.centres_site) and set(then.imagery) <= set(self.imagery)
         if not (then.crs_wkt and self.frame.crs):
@@ -137,7 +140,13 @@ def has_surveyed_level(accuracy: Accuracy, companions: Collection[str], frame: S
 
 
 def warn_unused(correction: CorrectionRecord, cause: str) -> None:
-    warn(f"Correction {correction.id} is not applied, since {cause}: {correction.description}")
+    warn(f"{_NOT_APPLIED.format(correction.id)}, since {cause}: {correction.description}")
+
+
+def list_unused(corrections: Sequence[CorrectionRecord], warnings: Sequence[str]) -> list[str]:
+    """Return the ids of the corrections of which a run warned that it does not apply them."""
+    openings = {warning.partition(",")[0] for warning in warnings}
+    return [str(one.id) for one in corrections if _NOT_APPLIED.format(one.id) in openings]
 
 
 def announce(corrections: Sequence[CorrectionRecord], options: Options, earlier: RunRecord | None) -> None:
@@ -150,7 +159,7 @@ def announce(corrections: Sequence[CorrectionRecord], options: Options, earlier:
             )
     for correction in corrections:
         inform(f"Correction {correction.id}: {correction.description}")
-    new = {one.kind for one in corrections if not earlier or str(one.id) not in earlier.corrections}
+    new = {one.kind for one in corrections if not earlier or str(one.id) not in earlier.given_corrections}
     drawings = [path.name for path in (options.area, options.exclude, options.walls) if path]
     if drawings and not new.isdisjoint(("distance", "up", "corners")):
         warn(f"A correction moves the surfaces, but not what is drawn in {', '.join(drawings)}. Check that.")

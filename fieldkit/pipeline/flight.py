@@ -56,7 +56,7 @@ def _survey_aligned(flight: Flight, poses: Poses | None, adjusted: AdjustedAlign
         job.journal.inputs["cloud"] = geometry.source
     if (doubt := alignment.accuracy.scale_percent or 0) > DOUBTFUL_PERCENT and not geometry.source:
         warn(f"Lengths may be off by {doubt:.0f}%. A taped distance mends that: see --scale.")
-    job = replace(job, scope=frame_of(alignment).widen_scope(job.scope, job.corrections))
+    job = replace(job, scope=frame_of(alignment, job).widen_scope(job.scope, job.corrections))
     ground = run_ground(geometry.cloud, alignment.frame, job)
     if not options.reaches("surfaces"):
         return _collect_results(alignment, [])

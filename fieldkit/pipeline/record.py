@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fieldkit import __version__
+from fieldkit.pipeline.corrections import list_unused
 from fieldkit.pipeline.job import Job, Options
 from fieldkit.pipeline.late_settings import change_late_settings, inherit_late_settings
 from fieldkit.pipeline.profile import Profile
@@ -30,6 +31,7 @@ def build_survey(
     """Return the survey that lies in the job's draft, with no defects yet."""
     crs, journal = result.frame.crs, job.journal
     days = [photo.taken.date().isoformat() for photo in photos if photo.taken]
+    unused = list_unused(job.corrections, journal.warnings)
     record = RunRecord(
         format_version=FORMAT_VERSION,
         fieldkit=__version__,
@@ -46,7 +48,8 @@ def build_survey(
         control=result.control,
         surfaces=surfaces,
         subject=result.subject,
-        corrections={str(one.id): one.description for one in job.corrections},
+        corrections={str(one.id): one.description for one in job.corrections if str(one.id) not in unused},
+        unused_corrections=unused,
         scaled_by=result.scaled_by,
         picture_ids=result.picture_ids,
         standing_tiles={one.surface.id: one.standing_tiles for one in result.surfaces if one.standing_tiles},

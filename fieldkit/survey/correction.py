@@ -12,7 +12,7 @@ class SiteReference(BaseModel, frozen=True):
 
     crs_wkt: str | None = None
     cameras: dict[str, tuple[float, float, float]] = {}  # the centres of some, by name
-    imagery: list[str] = []  # the digests of a cloud or an orthophoto, which has no cameras
+    imagery: list[str] = []  # the digests of some photos, or of the cloud or the orthophoto
     scaled_by: float = 1
 
 

@@ -197,7 +197,8 @@ class RunRecord(Record):
     control: ControlRecord = ControlRecord()
     surfaces: list[SurfaceRecord]
     subject: SubjectRecord | None = None
-    corrections: dict[str, str] = {}  # the description of each that the run was given, by id
+    corrections: dict[str, str] = {}  # the description of each that the run applied, by id
+    unused_corrections: list[str] = []
     scaled_by: float | None = None  # the metres per unit that --scale or taped distances came to
     picture_ids: dict[str, str] = {}  # of every close-up that the folder has held, by digest
     standing_tiles: dict[str, int] = {}
@@ -212,6 +213,10 @@ class RunRecord(Record):
     previews: dict[str, PreviewRecord] = {}
     files: dict[str, str | None] = {}  # the SHA-256 of each file that fieldkit wrote
     report_seconds: float | None = None
+
+    @property
+    def given_corrections(self) -> set[str]:
+        return {*self.corrections, *self.unused_corrections}
 
     @property
     def rescaling(self) -> float:

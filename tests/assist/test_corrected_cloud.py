@@ -92,12 +92,17 @@ def test_a_tape_and_a_plumb_line_are_found_again_however_the_photos_are_solved()
         for scale in (0.3, 7)
     )
 
+    stored = []
+    job, flight = (
+        SimpleNamespace(options=options(), corrections=stored, imagery=["a"]),
+        Flight(Path(), [], {}),
+    )
+
     def correction(kind, ends, metres):
-        known = {"description": kind, "surface": "wall-01", "reference": frame_of(clicked).reference()}
+        known = {"description": kind, "surface": "wall-01", "reference": frame_of(clicked, job).reference()}
         return CorrectionRecord(kind=kind, points=clicked.points_local[ends].tolist(), metres=metres, **known)
 
-    stored = [correction("up", [0, 1], []), correction("distance", [1, 2], [5])]
-    job, flight = SimpleNamespace(options=options(), corrections=stored), Flight(Path(), [], {})
+    stored += [correction("up", [0, 1], []), correction("distance", [1, 2], [5])]
     adjusted = adjust_alignment(solved, flight, job)
     moved = adjusted.alignment.points_local
     assert moved[1] - moved[0] == pytest.approx((0, 0, 3), abs=0.01)
@@ -108,6 +113,9 @@ def test_a_tape_and_a_plumb_line_are_found_again_however_the_photos_are_solved()
     with collect_into(messages := []):
         assert adjust_alignment(surveyed, flight, job).alignment is surveyed
     assert sum("is not applied" in message.text for message in messages) == 2
+
+    flown_again = SimpleNamespace(**vars(job) | {"imagery": ["b"]})
+    assert adjust_alignment(solved, flight, flown_again).alignment is solved
 
     stored.append(correction("distance", [0, 2], [4.4]))
     with collect_into(messages := []):

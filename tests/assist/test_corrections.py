@@ -99,6 +99,8 @@ def test_corrections_of_one_photo_are_not_applied_to_another(out):
     survey = inspect(other, out, options(overwrite=True, until="ortho"))
     assert not survey.frame.scaled
     assert any("Correction 1 is not applied" in warning for warning in survey.record.warnings)
+    assert not survey.record.corrections and not corrections.needs_redo(out)
+    assert [one.applied for one in corrections.list_corrections(out)] == [False]
 
 
 @pytest.mark.parametrize(
