@@ -37,9 +37,10 @@ def relocate_photos(survey: Survey, folder: str | Path) -> int:
     locations, search = Locations(survey.out, survey.record.id), _Search(folder, imagery)
     inputs, found = dict(survey.record.inputs), {}
     for photo in survey.photos:
-        if photo.path and (path := search.find_photo(photo)):
-            locations.note(photo.path, path)
+        if (photo.path or survey.record.settings.close_ups) and (path := search.find_photo(photo)):
             found[photo.name] = path
+            if photo.path:  # A close-up is known only by its name in the folder.
+                locations.note(photo.path, path)
     if source := search.find(inputs["source"], search.is_surveyed):  # one picture, a video or a cloud
         locations.note(inputs.pop("source"), source)
     elif found:

@@ -18,8 +18,9 @@ from PIL import Image, ImageOps
 from pyproj import Transformer
 from survey.results import rows
 
-from fieldkit import InputError, inspect, report
+from fieldkit import InputError, inspect, open_survey, report
 from fieldkit.assist.corrections import add_distance, offered_corrections, set_corners
+from fieldkit.assist.photo_folder import relocate_photos
 from fieldkit.pipeline import redo
 
 GPS = {34853: {1: "N", 2: (48.0, 56.0, 25.08), 3: "E", 4: (8.0, 23.0, 57.12)}}
@@ -82,6 +83,9 @@ def test_a_review_stays_with_its_picture_as_others_come_and_go(folder, tmp_path)
     (tmp_path / "b.jpg").rename(folder / "renamed.jpg")
     stain = noted(inspect(folder, out, asked), "on b")
     assert (stain.surface, stain.area_m2) == ("photo-01", pytest.approx(np.prod(SIZE), rel=0.01))
+
+    assert relocate_photos(open_survey(out), folder.rename(tmp_path / "moved")) == 3
+    assert len(redo(out).surfaces) == 3
 
 
 def test_what_is_no_folder_of_pictures_is_refused(folder, tmp_path):
