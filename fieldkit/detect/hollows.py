@@ -25,6 +25,8 @@ class Hollows:
         side_px = round(_WIDEST_M / self.gsd_m) | 1
         wide = box.expand(side_px, self.shape)
         relief = np.nan_to_num(self.relief_px(wide)).astype(np.float32)
+        if relief.min() == relief.max():  # A lone photo is flat, and its fine pixels would take minutes.
+            return np.zeros(box.shape, np.float32)
         # The groove of a moulding is closed in one direction only.
         lines = np.ones((1, side_px), np.uint8), np.ones((side_px, 1), np.uint8)
         depth_px = np.minimum(*(cv2.morphologyEx(relief, cv2.MORPH_BLACKHAT, line) for line in lines))

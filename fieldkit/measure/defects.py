@@ -87,9 +87,7 @@ def _measure_and_grade(entry: Entry, survey: Survey) -> Defect:
         on = survey.surfaces[defect.surface]  # A close-up may have a scale or a position that others lack.
         defect = measure_sizes(defect, on, entry.width, scaled or bool(on.record.pixel_size_m))
         defect = defect if on.is_placed else replace(defect, outline_site=None, point_site=None)
-    elif (
-        geometry and geometry.length and scaled and not entry.stranded
-    ):  # whose outline may be in other units
+    elif geometry and geometry.length and scaled and not entry.stranded:  # which may be in other units
         flat = (
             {"length_m": round(geometry.length, 3)}
             if defect.is_line

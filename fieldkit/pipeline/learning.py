@@ -99,7 +99,7 @@ def _searched_surfaces(survey: Survey) -> dict[str, PatchedSurface]:
     drawn = [surface for surface in survey.surfaces.values() if surface.record.ortho]
     if not drawn:
         raise NoExamplesError(f"{survey.out} has no orthophoto to learn on. Run inspect to the end first.")
-    patched = (PatchedSurface(on, on.grid.pixel if survey.frame.scaled else None) for on in drawn)
+    patched = (PatchedSurface(on, on.record.pixel_size_m) for on in drawn)
     if not (searched := {one.on.id: one for one in patched if one.inspected.any()}):
         cause = drawn[0].record.note or "not searched"
         raise NoExamplesError(

@@ -73,11 +73,8 @@ class Survey:
 
     def searched_on(self, surface: SurveySurface) -> list[str]:
         """Return the searched classes, but for those that this surface is too coarse or unfit to show."""
-        settings, has_head = (
-            self.record.settings.load("detect", DetectSettings),
-            "encoder" in self.record.models,
-        )
-        gsd_m = surface.grid.pixel if self.frame.scaled else None
+        settings = self.record.settings.load("detect", DetectSettings)
+        gsd_m, has_head = surface.record.pixel_size_m, "encoder" in self.record.models
         shown = settings.classes_on(gsd_m, is_plan=surface.sheet == "plan", has_head=has_head)
         return [name for name in self.searched_classes if name in shown or name not in settings.classes]
 
