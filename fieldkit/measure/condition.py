@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from fieldkit.core.classes import SUPERFICIAL_KEYS, Label
 from fieldkit.core.settings import Settings
-from fieldkit.survey.defect import Defect
+from fieldkit.survey.defect import PRESSING, Defect
 
 MEANINGS = ("no symptoms seen", "minor symptoms", "moderately strong symptoms", "major symptoms")
 
@@ -105,6 +105,8 @@ def _classify(
     grade, reason = max(reached, key=lambda criterion: criterion[0])
     if grade > 1:
         return Condition(grade, reason, is_partial)
+    if any(defect.urgency in PRESSING for defect in defects):  # No size makes such a defect a minor one.
+        return Condition(2, "an item needs immediate or urgent action", at_least=True)
     if is_partial:
         return Condition(None, "insufficient coverage" if inspected_m2 else "not searched")
     unmeasured = [one for one in damage if one.class_name == Label.CRACK.key and not one.widest_mm]

@@ -14,6 +14,7 @@ DefectShape: TypeAlias = Literal["line", "area", "point"]
 Urgency: TypeAlias = Literal["immediate", "urgent", "necessary", "desirable"]
 Work: TypeAlias = Literal["instructed", "repaired"]
 
+PRESSING = ("immediate", "urgent")  # the urgencies that cannot wait
 UNCLASSIFIED = "unclassified"
 POINT_DEFECT = "point_defect"  # the class of a point that is given no other
 ON_ORNAMENT_FROM = 0.25

@@ -32,6 +32,9 @@ def metre(width_mm, status="accepted", **changes):
         ([metre(5), metre(6, "proposed")], 20, "CC2"),
         ([metre(5), patch("P", 0, 0, 1.5)], 20, "CC3, if confirmed"),
         ([patch("S", 0, 0, 4, "stain", status="accepted")], 20, "CC1"),
+        ([metre(2, urgency="immediate")], 20, "CC2 or worse"),
+        ([metre(15, urgency="urgent")], 20, "CC3"),
+        ([metre(2, urgency="urgent", work="repaired"), metre(2, urgency="necessary")], 20, "CC1"),
     ],
 )
 def test_the_class_of_a_wall_of_20_m2(defects, inspected_m2, expected):

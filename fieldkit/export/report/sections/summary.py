@@ -8,7 +8,7 @@ import shapely
 from fieldkit.core.classes import Label
 from fieldkit.export import wording
 from fieldkit.export.pricing import price_works
-from fieldkit.export.register import PRESSING, Register, group_by, inspected_share
+from fieldkit.export.register import Register, group_by, inspected_share
 from fieldkit.export.report.defects import urgency_tag
 from fieldkit.export.report.document import Bullets, Headlines, ReportBlock, ReportTable, Section, Tag, Text
 from fieldkit.export.report.prose import parse_prose
@@ -16,7 +16,7 @@ from fieldkit.export.report.sections.condition import line_lengths_m
 from fieldkit.export.wording import NONE, figure, join_names, one_line, percent, plural, why_unsearched
 from fieldkit.measure.condition import MEANINGS
 from fieldkit.store.schema import OUTDATED
-from fieldkit.survey.defect import Defect
+from fieldkit.survey.defect import PRESSING, Defect
 
 _MAX_URGENT_ROWS = 40
 _MAX_NUMBERS = 30  # in one row
