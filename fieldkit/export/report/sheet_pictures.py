@@ -1,4 +1,4 @@
-"""This module turns the PDF's drawing sheets into pictures, for a format that cannot hold their linework."""
+"""This module reads back from the PDF what a Word file needs: the sections' pages, and the drawings."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -10,6 +10,11 @@ from fieldkit.export.report.pictures import encode_jpeg
 from fieldkit.export.report.sheet import DrawingSheet
 
 _DOTS_PER_INCH = 170
+
+
+def section_pages(pdf: Path) -> list[int]:
+    with closing(pypdfium2.PdfDocument(pdf.read_bytes())) as file:
+        return [one.get_dest().get_index() + 1 for one in file.get_toc() if not one.level]
 
 
 def sheet_jpegs(sheets: Iterable[DrawingSheet], pdf: Path) -> Iterator[bytes]:

@@ -28,7 +28,7 @@ from fieldkit.export.report.document import (
     Signature,
     Text,
 )
-from fieldkit.export.report.sheet_pictures import sheet_jpegs
+from fieldkit.export.report.sheet_pictures import section_pages, sheet_jpegs
 from fieldkit.export.report.word_markup import (
     FIELD_END,
     data_table,
@@ -90,10 +90,14 @@ class _WordWriter:
         self._add(*_facts(document.particulars, "Fact"))
 
     def add_contents(self) -> None:
-        """The entries are links. They get their page numbers when a person updates the table."""
+        """The page numbers are the PDF's, until Word brings them up to date as it opens the file."""
+        sections = zip(self.document.printed_sections, section_pages(self._pdf), strict=True)
         lines = [
-            f'<w:hyperlink w:anchor="_Toc{index}">' + run(f"{one.label}\t{one.title}") + "</w:hyperlink>"
-            for index, one in enumerate(self.document.printed_sections)
+            f'<w:hyperlink w:anchor="_Toc{index}">'
+            + run(f"{one.label}\t{one.title}\t")
+            + field(f"PAGEREF _Toc{index} \\h", str(page))
+            + "</w:hyperlink>"
+            for index, (one, page) in enumerate(sections)
         ]
         lines[0] = field_start('TOC \\o "1-1" \\h') + lines[0]
         lines[-1] += FIELD_END
@@ -227,6 +231,9 @@ def _blank_file(document: Document) -> docx.document.Document:
     for setting in file.settings.element.iter(qn("w:compatSetting")):
         if setting.get(qn("w:name")) == "compatibilityMode":
             setting.set(qn("w:val"), "15")
+    file.settings.element.find(qn("w:compat")).addprevious(
+        parse('<w:updateFields w:val="true"></w:updateFields>')
+    )
     relations = file.part.package.rels
     for key in [key for key, one in relations.items() if one.reltype == RELATIONSHIP_TYPE.THUMBNAIL]:
         del relations[key]
