@@ -18,7 +18,6 @@ from fieldkit.survey.survey import Survey
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 STATUSES = ("accepted", "proposed")
-PRESSING = ("immediate", "urgent")
 # A defect with no urgency or severity may be worse than one that was given the lowest.
 _URGENCY = {"immediate": 0, "urgent": 1, "necessary": 2, None: 3, "desirable": 4}
 _SEVERITY = {"high": 0, "medium": 1, "low": 3}
@@ -56,6 +55,15 @@ class Register:
     def reference(self, defect: Defect) -> Reference | str:
         """Return the drawing that numbers the defect, and the grid square there. A close-up has none."""
         return "" if self.close_ups else self.drawings.references[self.number(defect)]
+
+    @property
+    def locator(self) -> str:
+        """Return the heading of a column of what ``locate`` gives."""
+        return "Picture" if self.close_ups else "Sheet/grid"
+
+    def locate(self, defect: Defect) -> str:
+        """Return where the report shows the defect: on a drawing, or in the photo schedule."""
+        return str(defect.surface if self.close_ups else self.reference(defect))
 
     @cached_property
     def drawings(self) -> DrawingSet:

@@ -193,7 +193,8 @@ def _default_requests(
     """Return a request for each damaged surface that gets a preview by default, or that had one."""
     usual = usual_request(survey, workers)
     settings = usual.settings
-    by_default, requests = settings.previews and survey.record.settings.until == "deliver", {}
+    run, requests = survey.record.settings, {}
+    by_default = settings.previews and run.until == "deliver" and not run.close_ups
     for name, surface in survey.surfaces.items():
         classes = tuple(before[name].classes) if name in before else settings.classes
         if (

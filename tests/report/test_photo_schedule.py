@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import openpyxl
 from report.made_survey import crack, painted, survey, wall
 from report.test_documents import text_of
 
@@ -28,6 +29,8 @@ def test_every_picture_is_shown_with_sizes_only_where_it_has_a_scale(browser, tm
     settings = results.record.settings.replace(close_ups=True)
     written = write_reports(replace(results, record=results.record.replace(settings=settings)), tmp_path)
     assert ".dxf" not in {path.suffix for path in written}
+    rows = openpyxl.load_workbook(tmp_path / "defects.xlsx")["Defects"].values
+    assert [row[:2] for row in rows] == [("No.", "Picture"), (4, "photo-01"), (9, "photo-02")]
 
     text = text_of(tmp_path)
     first, second, sound = (

@@ -30,10 +30,10 @@ _MAX_WIDTH = 60
 def add_defects(book: Book, register: Register) -> None:
     head, rows = _list_defects(register, register.defects)
     numbered = [
-        [register.number(defect), str(register.reference(defect)), *row]
+        [register.number(defect), register.locate(defect), *row]
         for defect, row in zip(register.defects, rows, strict=True)
     ]
-    _add_table(book, "Defects", ["No.", "Sheet/grid", *head], numbered)
+    _add_table(book, "Defects", ["No.", register.locator, *head], numbered)
 
 
 def add_records(book: Book, register: Register) -> None:

@@ -118,14 +118,23 @@ class PricedSheets:
     def _fill_items(
         self, sheet: SheetWriter, items: Sequence[WorkItem], rate_cells: dict[str, _RateCells]
     ) -> None:
-        head = ["No.", "Sheet/grid", "Urgency", "Surface", "Trade", "Code", "Repair", "Defect and action"]
+        head = [
+            "No.",
+            self._register.locator,
+            "Urgency",
+            "Surface",
+            "Trade",
+            "Code",
+            "Repair",
+            "Defect and action",
+        ]
         head += ["Unit", "Net size", "Quantity", *map(self._works.heading, ("Rate", "Amount")), "Remark"]
         sizes = number_style(QUANTITY_DECIMALS)
         styles = [style(align="left"), *[WRAPPED] * 8, sizes, sizes, self._rate_style, self._money]
         styles.append(WRAPPED | style(indent=1))
         sheet.add_header(head, styles, len(items))
         for item in items:
-            place = [item.number, str(self._register.reference(item.defect)), item.urgency, item.surface]
+            place = [item.number, self._register.locate(item.defect), item.urgency, item.surface]
             work = [item.trade, item.defect.repair, item.work, item.description, item.unit]
             figures: Sequence[Formula | str | None] = (None, None, UNPRICED)
             if cells := rate_cells.get(item.defect.repair or ""):

@@ -110,7 +110,7 @@ def _items(register: Register, works: PricedWorks, group: WorkGroup) -> ReportTa
         words = f"{work}\n{item.description}{lack}"
         return [
             str(item.number),
-            f"{surface}\n{register.reference(item.defect)}",
+            f"{surface}\n{register.locate(item.defect)}",
             words,
             *sizes,
             rate,
@@ -119,7 +119,7 @@ def _items(register: Register, works: PricedWorks, group: WorkGroup) -> ReportTa
 
     head = [
         "No.",
-        "Surface\nSheet/grid",
+        f"Surface\n{register.locator}",
         "Work",
         "Net size",
         "Quantity",
