@@ -23,7 +23,7 @@ _collectors: ContextVar[tuple[list[Message], ...]] = ContextVar("collectors", de
 
 
 def warn(text: str) -> None:
-    """Tell the user of something that limits the result. A run keeps it for its report."""
+    """Tell the user of something that limits the result. A run's report prints its first sentence."""
     send(Message(text, is_warning=True))
 
 

@@ -55,6 +55,10 @@ def one_line(text: str | None) -> str:
     return " ".join(UNPRINTABLE.sub(" ", text or "").split())
 
 
+def join_lines(address: str) -> str:
+    return ", ".join(filter(None, (line.strip(" ,") for line in address.splitlines())))
+
+
 def shorten(text: str | None, limit: int) -> str:
     """Cut text to one line of at most ``limit`` characters."""
     line = one_line(text)

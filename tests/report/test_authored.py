@@ -22,6 +22,7 @@ from fieldkit.export.report.document import Bullets, Document, Headlines, Report
 from fieldkit.export.report.pdf import write_pdf
 from fieldkit.export.report.prose import parse_prose
 from fieldkit.export.report.sections.condition import condition_section
+from fieldkit.export.report.sections.method import method_section
 from fieldkit.export.report.sections.summary import summary_section
 
 LONG_NOTE = " ".join(f"word{number}" for number in range(1200))
@@ -38,7 +39,7 @@ DEFECTS = [
     ),
 ]  # fmt: skip
 TEXT = {
-    "address": "1 Example Lane",
+    "address": "1 Example Lane\nExampleton",
     "job_number": "J-204",
     "inspection_date": "2026-03-04",
     "issue_date": "04/03/2026",
@@ -103,6 +104,17 @@ def test_every_format_has_all_that_the_surveyor_wrote(words):
     assert set(LONG_NOTE.split()) <= set(words.split()) and "Displaced" not in words
 
 
+def test_the_title_block_parts_the_lines_of_the_address(results):
+    text = poppler("pdftotext", "-f", "2", results.folder / "report.pdf", "-").decode()
+    assert "1 Example Lane, Exampleton" in text
+
+
+def test_the_client_reads_a_warning_without_its_advice(results):
+    warnings = ["St. Mary 1.5.jpg has no scale. Run again with --gsd-mm.", "It is rough. --crs mends it."]
+    section = method_section(Register(replace(results, record=results.record.replace(warnings=warnings))))
+    assert section.blocks[-1].items == ["St. Mary 1.5.jpg has no scale.", "It is rough."]
+
+
 def test_the_urgent_item_leads_and_the_surveyors_class_stands(words):
     urgent, _, rest = words.partition("The wall is sound.")
     assert re.search(r"41 Immediate Porch \(wall-01\) Coping Peeling and spalling Unbolt", urgent)
@@ -120,7 +132,8 @@ def test_the_word_file_has_real_styles_and_fields(results, word_pdf):
     assert used <= {style.style_id for style in file.styles}
     pages = poppler("pdftotext", "-layout", word_pdf, "-").decode().split("\f")[:-1]
     assert re.search(r"3\. +Look again", "".join(pages)) and f"Page 3 of {len(pages)}" in pages[2]
-    assert re.search(r"A +Schedule of defects", pages[0])
+    assert re.search(r"1 +Summary\.+ *2\n.*A +Schedule of defects\.+ *\d", pages[0], re.DOTALL)
+    assert file.settings.element.xpath("w:updateFields")
     page = next(number for number, text in enumerate(pages) if "Defects on Porch" in text)
     assert "Sheet/grid" in pages[page + 1]  # The head repeats.
 

@@ -12,7 +12,7 @@ from shapely import Geometry
 from fieldkit.export.drawings.figures import ACCENT, INK, MUTED, Bounds, Element, Figure, Lettering, fit_text
 from fieldkit.export.drawings.paper import Page, length_label, pad, round_length, sides
 from fieldkit.export.register import Register, review_state
-from fieldkit.export.wording import NONE, shorten
+from fieldkit.export.wording import NONE, join_lines, shorten
 
 LegendEntry: TypeAlias = tuple[str, Callable[[Bounds], Sequence[Element]]]  # text, and how to draw a sample
 
@@ -70,7 +70,7 @@ def _title_block(register: Register, page: Page, heading: SheetHeading) -> Itera
     first, second, third = pairwise(np.linspace(top, bottom, 4).tolist())
     cells = [
         ("Job", settings.title, left, middle_x, first, 3.0, True),
-        ("Address", settings.address, left, middle_x, second, 2.7, False),
+        ("Address", join_lines(settings.address), left, middle_x, second, 2.7, False),
         ("Client", settings.client, left, middle_x, third, 2.7, False),
         ("Drawing title", heading.title, middle_x, locator_x, first, 3.6, True),
         ("Status", review_state(register), middle_x, locator_x, second, 2.7, False),

@@ -16,7 +16,7 @@ from fieldkit.export.report.photos import screen_photos
 from fieldkit.export.report.pictures import encode_jpeg
 from fieldkit.export.report.sections import CLOSE_UP_SECTIONS, SECTIONS
 from fieldkit.export.report.sections.photo_schedule import screen_pictures
-from fieldkit.export.wording import format_date, shorten
+from fieldkit.export.wording import format_date, join_lines, shorten
 from fieldkit.store.paths import Locations
 from fieldkit.survey.authored import LABELS, MAX_LINE
 from fieldkit.survey.orthophotos import overview_grid
@@ -63,7 +63,7 @@ def build_document(
     parts += [f"Revision {shorten(settings.revision, 20)}"] * bool(settings.revision)
     return Document(
         title=shorten(settings.title, MAX_LINE),
-        subtitle=shorten(", ".join(filter(None, (line.strip(" ,") for line in subtitle.splitlines()))), 300),
+        subtitle=shorten(join_lines(subtitle), 300),
         particulars=shown,
         logo_png=_read_logo(survey),
         cover_jpeg=_cover_picture(survey),

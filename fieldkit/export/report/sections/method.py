@@ -1,5 +1,6 @@
 """This section says how the survey was made, how accurate it is, and how defects are graded."""
 
+import re
 from collections import Counter
 
 from fieldkit.export.register import Register, inspected_share
@@ -22,6 +23,9 @@ from fieldkit.survey.record import RunRecord, UnplacedPart
 from fieldkit.survey.survey import Survey
 
 _MAX_NOTES = 30
+_NEXT_SENTENCE = re.compile(
+    r"(?<=\.)(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.) (?=[A-Z]|--|'fieldkit)"
+)  # not "St. Mary"
 _DETECTION = (
     " Defects were detected automatically, for the surveyor to accept, correct or reject. Automatic "
     "detection misses some damage, and mistakes some sound fabric for damage. The inspection is visual only."
@@ -42,13 +46,18 @@ def method_section(register: Register) -> Section:
     blocks += _lean_and_bulge(register.survey)
     if (register.scaled and register.searched) or any(map(is_suggested, register.defects)):
         blocks += _grading(register)
-    notes = strip_folders(record.warnings, record.inputs.values())
+    notes = [*dict.fromkeys(map(_drop_advice, strip_folders(record.warnings, record.inputs.values())))]
     notes += [f"{one.name} was not used: {one.note}" for one in record.photos if not one.used]
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"run.json lists {len(notes) - _MAX_NOTES} more."]
     if notes:
         blocks += [Text("Processing notes", "heading"), Bullets([shorten(note, 400) for note in notes])]
     return Section("Method and accuracy", blocks, new_page=True, appendix=True)
+
+
+def _drop_advice(warning: str) -> str:
+    """Return a warning's first sentence. The rest tells the surveyor what to do, and is not for a client."""
+    return _NEXT_SENTENCE.split(warning)[0]
 
 
 def _describe_source(record: RunRecord) -> str:
@@ -166,6 +175,7 @@ def _grading(register: Register) -> list[ReportBlock]:
         "A class is suggested only for a surface that the surveyor has reviewed and not graded.",
         "The suggestion is at least CC1 with any defect, and is the worst class that any criterion reaches."
         + f" These never raise it above CC1: {', '.join(dict.fromkeys(superficial))}." * bool(superficial),
+        "An item that needs immediate or urgent action makes the suggestion at least CC2, whatever it is.",
         f"With under {settings.condition_min_inspected_percent:g}% inspected, no class is suggested "
         "unless what was seen already makes it CC2 or worse.",
         "The classes are named after those of EN 16096, where they are a surveyor's judgement. This report "
