@@ -159,7 +159,8 @@ def _match_defects(
 
 
 def _classify_earlier(defect: Defect, match: MatchResult) -> Change:
-    if match.seen < _MOSTLY:
+    """A point that comes here has no match, or shares it with a nearer point."""
+    if match.seen < _MOSTLY or defect.shape == "point":
         kind, reason = ChangeKind.NOT_COMPARABLE, f"The later survey {match.obstacle}."
     elif match.absent >= _MOSTLY * match.seen * area_or_length(defect.geometry_layer):
         kind, reason = ChangeKind.REPAIRED, "The later survey inspected this place, and it no longer shows."

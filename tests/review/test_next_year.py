@@ -84,3 +84,12 @@ def test_the_later_survey_continues_the_earlier_only_when_asked_and_only_once(ou
     assert sorted(now) == [1, 2, 3, 4, 6, 8] and now[1].note is None
     with pytest.raises(InputError, match="is not later"):
         compare(later, later, carry=True)
+
+
+def test_a_repaired_point_is_not_seen_again_in_its_neighbour(out, gis, tmp_path):
+    gis.draw("elevation_points", shapely.Point(2, 101))
+    gis.draw("elevation_points", shapely.Point(2.1, 101), work="repaired")
+    LATER.into(later := tmp_path / "later")
+    SurveyEditor(later).draw("wall-01", shapely.Point(2, 101), None)
+    changes = compare(out, later)
+    assert (changes[6].kind, changes[7].kind) == ("unchanged", "not_seen_both_times")
