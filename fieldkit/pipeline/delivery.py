@@ -46,7 +46,7 @@ def deliver(draft: Draft, survey: Survey, findings: Findings, job: Job) -> None:
             draft.swap(earlier, kept)
     if is_first:  # A first GeoPackage is moved into place too, so it must be closed.
         draft.swap(earlier, kept)
-    finish_upgrade(out, manifest.format_version)
+    finish_upgrade(out, manifest.record.format_version)
 
 
 def _merge(

@@ -155,7 +155,9 @@ def another_site_error(source: Path | str, out: Path) -> InputError:
 
 
 def _read_history(out: Path) -> tuple[RunHistory, RunRecord]:
-    with open_geopackage(out / GEOPACKAGE, write=True) as database:
+    with open_geopackage(out / GEOPACKAGE, write=True):
+        pass  # A locked file is refused now. It is then only read, so that a refused run upgrades nothing.
+    with open_geopackage(out / GEOPACKAGE, write=False) as database:
         survey, manifest = read_survey(database, out)
         surfaces = {name: surface.without_relief() for name, surface in survey.surfaces.items()}
         reviewed = read_review(database, replace(survey, surfaces=surfaces)).begun

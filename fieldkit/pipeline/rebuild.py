@@ -194,4 +194,4 @@ def _open_folder(out: Path, profile: Profile | None, overwrite: bool) -> Iterato
                 raise surface.missing("ortho")
         review = drop_stale_crops(read_review(database, survey), survey)
         yield _OpenFolder(survey, review, database, draft, manifest, earlier, in_use)
-    finish_upgrade(out, manifest.format_version)
+    finish_upgrade(out, manifest.record.format_version)

@@ -56,8 +56,10 @@ def read_survey(database: Database, out: Path) -> tuple[Survey, Manifest]:
         database.allow_changes()
         with keeping_digests(database, manifest.digests) as digests:
             add_new_columns(database, survey.frame)
-        manifest = manifest.replace(last_number=0, digests=digests)
-        write_values(database, {"last_number": 0, "digests": digests})
+        # An earlier release would take the new columns for a person's own, and lose the numbers.
+        upgraded = {"format_version": FORMAT_VERSION, "last_number": 0, "digests": digests}
+        manifest = manifest.replace(**upgraded)
+        write_values(database, upgraded)
     return survey, manifest
 
 

@@ -210,6 +210,7 @@ def test_a_surface_is_marked_here_and_in_qgis_by_turns(out, gis, is_old, caplog)
     editor = SurveyEditor(out)
     [wall] = (one for one in editor.surfaces() if one.surface.id == "wall-01")
     editor.mark_surface("wall-01", wall.version, {"title": " Nave,\nsouth", "grade": "CC1", "reviewed": True})
+    assert gis.sql("SELECT value FROM fieldkit_info WHERE key = 'format_version'") == [("2",)]
     with pytest.raises(ConflictError):
         editor.mark_surface("wall-01", wall.version, {"comment": "stale"})
     editor.undo()

@@ -4,14 +4,17 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pytest
 from PIL import Image
 from report.test_documents import rows_of, text_of
 from review.made_site import ORIGIN, Editor, Run, box, line, report
 
 from fieldkit import pipeline
 from fieldkit.cli.summary import print_summary
+from fieldkit.core.errors import InputError
 from fieldkit.export.register import Register
 from fieldkit.export.report.sections.method import _unplaced_fabric
 from fieldkit.export.wording import subject_coverage
@@ -127,6 +130,13 @@ def test_format_1_gets_the_new_columns_and_loses_nothing(tmp_path, caplog):
     shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), out := tmp_path / "out")
     gis = Editor(out)
     assert marks(gis.first)["wall-01"] == ("South elevation", False)
+    stored = gis.path.read_bytes()
+    with (
+        patch.object(Run, "_survey", side_effect=InputError("No walls.")),
+        pytest.raises(InputError, match="No walls"),
+    ):
+        Run().into(out, overwrite=True)
+    assert gis.path.read_bytes() == stored
     assert report(out).defects == gis.first.defects
     assert gis.sql("SELECT title, reviewed FROM elevation_surfaces WHERE id = 'wall-01'") == [
         ("South elevation", 0)
