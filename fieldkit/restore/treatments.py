@@ -77,7 +77,7 @@ def paint_mortar(rgb: Array, joints: Array, sound: Array, box: Box) -> Array:
         return np.broadcast_to(_LIME, rgb.shape)
     stone, ridge = np.median(rgb[near], axis=0), grey - cv2.medianBlur(_to_bytes(grey), 31) / np.float32(255)
     colour = 0.3 * stone + 0.7 * _LIME * min(1.3 * float(stone @ _LUMA) / float(_LIME @ _LUMA), 1)
-    if np.mean(pale := ridge[near] > 0.08) > max(np.mean(ridge[near] < -0.08), 0.03):
+    if np.mean(pale := ridge[near] > 0.08) > max(float(np.mean(ridge[near] < -0.08)), 0.03):
         colour = (colour + np.median(rgb[near][pale], axis=0)) / 2
     return colour * (1 + 0.035 * _grain(box, 0.5, 1.5)) * _edge_shade(joints, 0.1)
 

@@ -41,7 +41,7 @@ def align(scene: SoundWall, copy: Copy, view: GapView, steps: int, stiffness: fl
         weight = view.rim * cv2.erode(shared.view(np.uint8), np.ones((3, 3), np.uint8))
         if weight.sum() < KNOTS**2:
             break
-        weight /= 1 + error / (2 * (weight * error).sum() / weight.sum() + 1e-9)
+        weight = weight / (1 + error / (2 * (weight * error).sum() / weight.sum() + 1e-9))
         # The mean of both pictures' gradients converges in fewer steps than either does.
         both = layer.rgb + view.wall.rgb
         slopes = [cv2.Sobel(both, -1, *order, scale=1 / 16) for order in ((1, 0), (0, 1))]

@@ -76,7 +76,7 @@ def _find_entries(gap: HoleFrame) -> list[_Entry]:
     xx, xy, yy = cv2.split(blur_where(cv2.merge([dot(x, x), dot(x, y), dot(y, y)]), inner, 10 / step))
     strength, away = np.hypot(xx - yy, 2 * xy), distance_to(view.hole)
     ring = (np.abs(away - 0.7 * _STUB_PX / step) <= 0.75) & (strength > _MIN_COHERENCE * (xx + yy))
-    outward = np.dstack(np.gradient(away)[::-1])
+    outward = np.dstack([np.gradient(away, axis=axis) for axis in (1, 0)])
     peaks = peak_local_max(
         strength * ring * inner, CORRIDOR_PX // step + 1, threshold_rel=0.1, exclude_border=False
     )

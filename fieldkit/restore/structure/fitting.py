@@ -51,7 +51,7 @@ def shortlist(scene: SoundWall, gap: HoleFrame, copies: Sequence[Copy], skip: in
     view = gap.coarse
     fits = [_fit(scene, align(scene, copy, view, 5, _STIFF), view) for copy in copies if not copy.imposed]
     fits = sorted(fits, key=lambda fit: np.where(fit.layer.valid, fit.doubt, 2)[view.hole].mean())[skip:]
-    kept = []
+    kept: list[Fit] = []
     if fits and min(np.quantile(fit.doubt[view.hole], 0.1) for fit in fits) < 1.15:
         # Each pick lowers the harmonic mean of the misfits the most, so it is good where the others are not.
         merits = np.stack([(fit.layer.valid / fit.doubt**2)[view.hole] for fit in fits])

@@ -27,9 +27,7 @@ def guided_copies(scene: SoundWall, gap: HoleFrame, guide: PixelGuide) -> list[C
         layer = scene.read(copy, view.window)
         error, unrelated, weight = compare(layer, view)
         entry = weight * (near + 0.05)
-        uncovered = np.count_nonzero(near & view.hole & ~layer.valid) / max(
-            np.count_nonzero(near & view.hole), 1
-        )
+        uncovered = (near & view.hole & ~layer.valid).sum() / max(int((near & view.hole).sum()), 1)
         return float(((entry * error).sum() + 1e-6) / ((entry * unrelated).sum() + 1e-6) + uncovered)
 
     copies = []

@@ -51,7 +51,7 @@ class Window:
     @cached_property
     def colrow(self) -> Array:
         """Return the wall's coordinates of the middle of each cell."""
-        cells = np.dstack(np.indices(self.shape, np.float32)[::-1])
+        cells = np.dstack(list(np.indices(self.shape, np.float32))[::-1])
         return (cells + 0.5) * self.step + np.array([self.box.left - 0.5, self.box.top - 0.5], np.float32)
 
     @cached_property
