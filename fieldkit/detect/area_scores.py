@@ -70,18 +70,18 @@ class AreaScores:
             return None
         odds = logit(head.clip(_TINY, 1 - _TINY)) + _SEGMENTER_GAIN[segmenter.total]
         planes = {name: cv2.convertScaleAbs(grid.resample(p, box), alpha=200) for name, p in classes.items()}
-        hollow = (
-            self.hollows.read(box) * grid.resample(self._plain_wall, box) if self.hollows else np.float32(0)
-        )
-        total = cv2.convertScaleAbs(expit(odds + _HOLLOW_GAIN * hollow), alpha=255)
-        if self.hollows:  # What lies in a hollow does not name it.
+        by_relief = np.zeros(box.shape, np.float32)
+        if self.hollows:
+            hollow = self.hollows.read(box) * grid.resample(self._plain_wall, box)
+            odds, by_relief = odds + _HOLLOW_GAIN * hollow, hollow / np.float32(self.patch_px**2)
+            # The class of what lies in a hollow is brick damage, unless the head names another.
             planes[Label.BRICK_DAMAGE.key] += cv2.convertScaleAbs(hollow, alpha=25)
+        total = cv2.convertScaleAbs(expit(odds), alpha=255)
         for name, plane in segmenter.planes.items():  # It settles the class only where the head is silent.
             planes[name] += plane // 10
         by_head, by_both = grid.resample(sure, box), total > _SURE * 255
-        evidence = segmenter.evidence * by_both + by_head / np.float32(_SURE_PATCHES * self.patch_px**2)
-        if self.hollows:
-            evidence += by_both * hollow / np.float32(self.patch_px**2)
+        evidence = (segmenter.evidence + by_relief) * by_both
+        evidence += by_head / np.float32(_SURE_PATCHES * self.patch_px**2)
         return BlockScores(total, planes, by_both | (by_head > 0.5), evidence)
 
     @cached_property
