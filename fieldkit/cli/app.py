@@ -6,6 +6,7 @@ Each command imports its stage only when it runs, so that ``--help`` is instant.
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -126,6 +127,8 @@ def main() -> None:
         os.environ.pop(name, None)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # rasterio hides this warning of its own scratch rasters in a way that fails when threads run at once.
+    warnings.filterwarnings("ignore", "Dataset has no geotransform")
     log = logging.getLogger("fieldkit")
     log.setLevel(logging.INFO)
     log.addHandler(ConsoleHandler())
