@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime
+from decimal import Decimal
 from enum import Enum
 from importlib import import_module
 from pathlib import Path
@@ -33,6 +34,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "scalar": lambda kind, number: np.dtype(kind).type(number),
     "geometry": shapely.from_wkb,
     "crs": CRS,
+    "decimal": Decimal,
     "datetime": datetime.fromisoformat,
     "date": date.fromisoformat,
 }
@@ -73,6 +75,8 @@ def decompose(value: Any, name_of: PathName) -> tuple[str, list[Any]]:
             return "geometry", [value.wkb_hex]
         case CRS():
             return "crs", [value.srs]
+        case Decimal():
+            return "decimal", [str(value)]
         case date():
             return kind.__name__, [value.isoformat()]
     raise TypeError(f"A {kind.__name__} cannot pass between steps.")

@@ -28,3 +28,9 @@ def test_the_stone_classes_join_a_priced_folder_and_outlive_other_profiles(out, 
         assert "lichen" in profile_settings(survey).condition_superficial
         assert survey.catalogue.repairs["R1"].rate == 40
     assert "lichen" not in report(out, "facade").catalogue.classes
+
+
+def test_inspect_takes_a_profile_with_rates(tmp_path):
+    (rates := tmp_path / "rates.toml").write_text("repairs.R1.rate = 40\nprices.access = 900")
+    catalogue = Run(profile=str(rates), yard=False).into(tmp_path / "out").catalogue
+    assert (catalogue.repairs["R1"].rate, catalogue.prices.access) == (40, 900)
