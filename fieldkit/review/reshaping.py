@@ -61,7 +61,7 @@ def merge_defects(defects: Sequence[Defect]) -> tuple[Geometry, dict[str, Any]]:
     if len(defects) < 2 or len({(one.layer, one.surface) for one in defects}) > 1:
         raise InputError("Merge two or more lines, areas or points, of one shape and on one surface.")
     outline = check_outline(shapely.union_all([one.geometry_layer for one in defects]), first.shape)
-    # What a person said of any part is kept. Their own columns may not be prose, so the first value stays.
+    # What a person said of any part is kept. An own column holds one value, so others go in the note.
     cells: dict[str, Any] = {
         name: next((one.own[name] for one in defects if one.own.get(name) not in (None, "")), cell)
         for name, cell in first.own.items()
@@ -71,6 +71,9 @@ def merge_defects(defects: Sequence[Defect]) -> tuple[Geometry, dict[str, Any]]:
         cells |= {name: getattr(one, name) for name in one.by_hand if name not in _TOTALS}
     for name in PROSE:
         cells[name] = join_texts(getattr(one, name) for one in defects)
+    own = (pair for one in defects for pair in one.own.items())
+    displaced = (f"{name}: {cell}" for name, cell in own if cell not in (None, "", cells[name]))
+    cells["note"] = join_texts([cells["note"], *displaced])
     for name in ("width_mm", "max_width_mm", "depth_mm"):
         if typed := [size for one in defects if name in one.by_hand and (size := getattr(one, name))]:
             cells[name] = max(typed)

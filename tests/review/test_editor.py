@@ -124,10 +124,14 @@ def test_adding_a_class_keeps_what_qgis_said_of_a_surface(out, gis, editor):
     assert (surface.grade, surface.comment, surface.reviewed) == ("CC2", "damp", True)
 
 
-def test_a_merge_takes_the_class_that_a_person_chose_over_a_proposed_one(editor):
+def test_a_merge_keeps_the_class_that_a_person_chose_and_every_value_of_theirs(gis, editor):
     editor.draw("wall-01", box(4.8, 100.5, 5.5, 101), "stain")
+    gis.sql("ALTER TABLE elevation_areas ADD COLUMN sample INTEGER")
+    gis.sql("UPDATE elevation_areas SET sample = 10 * number")
+    editor.changes_since(editor.revision)
     [merged] = (one.defect for one in editor.merge(seen(editor, PEEL, 6)).defects)
     assert (merged.number, merged.class_name, merged.status, merged.repair) == (3, "stain", "accepted", "R5")
+    assert (merged.own, merged.note) == ({"sample": 30}, "sample: 60")
 
 
 def test_an_undone_deletion_is_as_if_it_had_never_been(out, gis, editor):
