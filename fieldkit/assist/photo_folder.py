@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from fieldkit.core.digests import Digests
 from fieldkit.core.errors import InputError
@@ -64,7 +64,7 @@ class _Search:
 
     def find(self, name: str, accept: Callable[[Path], bool] = Path.is_file) -> Path | None:
         """Return a file of this name. Cards repeat names, so one in folders of the same names comes first."""
-        parts = PurePosixPath(name.casefold()).parts[::-1]
+        parts = PureWindowsPath(name.casefold()).parts[::-1]  # Format 1 may hold backslashes.
 
         def shared_parts(path: Path) -> int:
             return sum(ours == part.casefold() for ours, part in zip(parts, path.parts[::-1], strict=False))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from fieldkit.comparison.changes import Change, ChangeKind, Comparison
-from fieldkit.comparison.continuity import SEEN_AGAIN, survey_key
+from fieldkit.comparison.continuity import SEEN_AGAIN
 from fieldkit.review.edits import read_review
 from fieldkit.review.numbering import number_defects
 from fieldkit.store.cells import read_text
@@ -37,7 +37,7 @@ def carry_classes(comparison: Comparison, later: Survey) -> Survey:
     record = later.record.replace(
         settings=later.record.settings.replace(**{**later.record.settings.tables, "repairs": repairs}),
         added_classes=later.record.added_classes | added,
-        carried_from=survey_key(comparison.earlier),
+        carried_from=comparison.earlier.record.id,
     )
     return replace(later, record=record, catalogue=record.catalogue)
 

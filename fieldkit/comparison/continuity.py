@@ -16,14 +16,9 @@ SEEN_AGAIN = "Marked as repaired at the earlier survey, and seen again."
 Records = tuple[Sequence[Defect], Defect | None]  # a change's earlier defects, and its later one
 
 
-def survey_key(survey: Survey) -> str:
-    """Return what a later survey knows this one by. Format 1 gave it no id."""
-    return survey.record.id or survey.record.finished
-
-
 def is_carried(earlier: Survey, later: Survey) -> bool:
     """Return whether the later survey already has the earlier one's numbers and notes."""
-    return later.record.carried_from in (survey_key(earlier), earlier.record.finished)
+    return bool(later.record.carried_from) and later.record.carried_from == earlier.record.id
 
 
 def continue_records(records: Sequence[Records], earlier: Survey, later: Survey) -> list[Defect]:

@@ -13,7 +13,7 @@ from fieldkit.store.authored import read_authored
 from fieldkit.store.derived import keeping_digests
 from fieldkit.store.entries import SurfaceMark
 from fieldkit.store.geopackage import Database
-from fieldkit.store.migrations import upgrade_photo
+from fieldkit.store.migrations import upgrade_photo, upgrade_record
 from fieldkit.store.new_columns import add_new_columns
 from fieldkit.store.prices import apply_prices
 from fieldkit.store.schema import FORMAT_VERSION
@@ -44,6 +44,7 @@ def read_survey(database: Database, out: Path) -> tuple[Survey, Manifest]:
     values = read_values(database)
     try:
         values["photos"] = [upgrade_photo(photo, out) for photo in values["photos"]]
+        values["record"] = upgrade_record(values["record"])
         manifest = Manifest.model_validate(values)
         survey = Survey.from_record(out, manifest.record, manifest.photos)
         survey = replace(survey, authored=read_authored(database))

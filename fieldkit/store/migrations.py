@@ -1,5 +1,6 @@
 """These steps bring a folder of format 1 up to the present format."""
 
+import hashlib
 import warnings
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,12 @@ def upgrade_photo(photo: dict[str, Any], out: Path) -> dict[str, Any]:
     if (beside := photo.pop("relative_path", None)) and (out / beside).is_file():
         photo["path"] = str((out / beside).resolve())
     return photo
+
+
+def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 gave a survey no id. It gets one that is the same each time, since it may only be read."""
+    run = ascii((record["finished"], record["inputs"])).encode()
+    return record if record.get("id") else record | {"id": hashlib.sha256(run).hexdigest()[:32]}
 
 
 def complete_digests(out: Path, files: Files) -> dict[str, str | None]:

@@ -69,6 +69,8 @@ class Locations:
         """Return what to store for a path, and note where it is. ``name`` is for one that lies far away."""
         if not is_absolute(text):
             return text
+        if not Path(text).exists():  # Format 1 stored the path itself, and the file may have been moved.
+            text = self._known.get(text, text)
         own_name = PureWindowsPath(text).name
         stored = portable_path(Path(text), self._out) if Path(text).is_absolute() else own_name
         stored = name if name and stored == own_name else stored

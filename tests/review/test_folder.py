@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 from review.made_site import Run, box, by_id, report
 
+from fieldkit.assist.photo_folder import relocate_photos
 from fieldkit.core.errors import FieldkitError, InputError
 from fieldkit.review import read_results
+from fieldkit.store.paths import Locations
 from fieldkit.store.transaction import open_draft
 
 MOVED = Run(shift=(1, 2, 3), yard=False)
@@ -149,6 +151,15 @@ def test_a_reviewed_folder_of_format_1_still_opens(tmp_path):
             ("vegetation", "accepted", None, results.surfaces.get("plan") is not None),
         ]
         assert [d.width_mm for d in results.defects if d.is_line] == [0.4]
+
+
+def test_the_moved_input_of_format_1_is_remembered_through_the_upgrade(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), out := tmp_path / "out")
+    (moved := tmp_path / "a" / "b" / "site.laz").parent.mkdir(parents=True)
+    moved.touch()
+    relocate_photos(read_results(out), tmp_path)
+    record = report(out).record
+    assert Locations(out, record.id).find(record.inputs["source"]) == moved
 
 
 def test_a_folder_that_cannot_be_written_is_not_taken_for_a_busy_one(out):
