@@ -1,5 +1,7 @@
 """A photo schedule from loose pictures. All synthetic."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from assist.made_photo import (
@@ -86,6 +88,21 @@ def test_a_review_stays_with_its_picture_as_others_come_and_go(folder, tmp_path)
 
     assert relocate_photos(open_survey(out), folder.rename(tmp_path / "moved")) == 3
     assert len(redo(out).surfaces) == 3
+
+
+def test_a_scale_gives_no_size_to_a_defect_whose_picture_has_gone(folder, tmp_path):
+    survey = inspect(folder, out := tmp_path / "out", options(close_ups=True, until="ortho"))
+    draw_stain(out, on_surface(survey.surfaces["photo-01"], in_photo(RECTANGLE)), "on b")
+    (folder / "b.jpg").unlink()
+    stain = noted(inspect(folder, out, options(close_ups=True, gsd_mm=3.5, until="ortho")), "on b")
+    assert (stain.surface, stain.area_m2, stain.quantity) == (None, None, None)
+
+
+def test_a_photo_schedule_makes_no_previews_unasked(folder, tmp_path):
+    (folder / "b.jpg").unlink()
+    with patch("fieldkit.pipeline.outputs.write_reports"):
+        survey = inspect(folder, tmp_path / "out", options(close_ups=True, until="deliver"))
+    assert survey.defects and not survey.record.previews
 
 
 def test_what_is_no_folder_of_pictures_is_refused(folder, tmp_path):
