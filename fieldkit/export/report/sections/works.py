@@ -39,7 +39,7 @@ def works_section(register: Register) -> Section | None:
         blocks.append(Text(f"The sheet Works of defects.xlsx prices each of the {count:,} items."))
     else:
         blocks += [_items(register, works, group) for group in works.breakdowns["urgency"]]
-    return Section("Priced schedule of works", blocks, new_page=True)
+    return Section("Priced schedule of works", blocks)
 
 
 def _summary(works: PricedWorks) -> ReportTable:
