@@ -1,5 +1,6 @@
 """These settings hold the surveyor's rates, and what the job adds to them. None has a shipped value."""
 
+import unicodedata
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from pydantic import (
     PlainSerializer,
     SerializerFunctionWrapHandler,
     StringConstraints,
+    field_validator,
     model_serializer,
 )
 
@@ -55,6 +57,12 @@ class Repair(Settings):
     rate: Money = Field(default=None, title="Rate")
     minimum_quantity: Quantity = Field(default=None, title="Minimum quantity")
     allowance_percent: Allowance = Field(default=None, title="Cutting back (%)")
+
+    @field_validator("unit", mode="before")
+    @classmethod
+    def _fold_unit(cls, unit: object) -> object:
+        """Take a unit as the report prints it, such as m², and in either case."""
+        return unicodedata.normalize("NFKC", unit).lower() if isinstance(unit, str) else unit
 
     @model_serializer(mode="wrap")
     def _store_only_given(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:

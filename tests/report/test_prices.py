@@ -118,6 +118,11 @@ def test_a_speck_is_not_free_and_a_duplicate_takes_no_minimum(make):
     assert [str(item.amount) for item in price(make([duplicate, speck])).measured.items] == ["0.00", "0.09"]
 
 
+def test_a_unit_may_be_typed_as_the_report_prints_it(tmp_path):
+    (path := tmp_path / "p.toml").write_text('repairs.S1 = {title = "Indent", unit = "M²"}', encoding="utf-8")
+    assert load_profile(path).repairs["S1"].unit == "m2"
+
+
 def test_no_price_is_shipped():
     for profile in map(load_profile, shipped_profiles()):
         figures = [profile.prices.access, profile.prices.contingency_percent, profile.prices.tax_percent]
