@@ -75,7 +75,7 @@ class AreaScores:
             hollow = self.hollows.read(box) * grid.resample(self._plain_wall, box)
             odds, by_relief = odds + _HOLLOW_GAIN * hollow, hollow / np.float32(self.patch_px**2)
             # The class of what lies in a hollow is brick damage, unless the head names another.
-            planes[Label.BRICK_DAMAGE.key] += cv2.convertScaleAbs(hollow, alpha=25)
+            planes[Label.BRICK_DAMAGE.key] += cv2.convertScaleAbs(hollow, alpha=25).astype(np.uint8)
         total = cv2.convertScaleAbs(expit(odds), alpha=255)
         for name, plane in segmenter.planes.items():  # It settles the class only where the head is silent.
             planes[name] += plane // 10

@@ -87,7 +87,8 @@ def find_defects(
     """
     with ImageFile(image) as file:
         picture = RasterReader(file.shape, file.read, views.inspectable if views else None)
-        detection = detect(picture, detector, gsd_m, workers, description, views and views.relief_px)
+        relief_px = views.relief_px if views else None
+        detection = detect(picture, detector, gsd_m, workers, description, relief_px)
         findings = detection.findings
         if views:
             task = partial(

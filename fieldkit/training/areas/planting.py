@@ -107,7 +107,7 @@ def _as_orthophoto(rng: Rng, view: TrainingView) -> TrainingView:
     """Change the light, and at times leave a part unseen, filled as detection fills it."""
     rgb = cv2.transform(view.rgb, np.diag(np.exp(rng.normal(0, 0.05, 3) + rng.normal(-0.1, 0.2))))
     if rng.random() < 0.2:
-        slope = np.rot90(np.linspace(-2, 2, _SIDE_PX)[:, None] * np.ones(_SIDE_PX), rng.integers(4))
+        slope = np.rot90(np.linspace(-2, 2, _SIDE_PX)[:, None] * np.ones(_SIDE_PX), int(rng.integers(4)))
         seen = slope + 0.4 * fractal(rng, _SIDE_PX, 80, 0.3) < 1
         rgb, view.mask[~seen] = fill_unseen(rgb, seen), HEAD_CLASSES.index("other")
     return replace(view, rgb=rgb)
