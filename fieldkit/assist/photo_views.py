@@ -2,10 +2,11 @@
 
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -14,11 +15,12 @@ import shapely
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.core.camera import Camera
+from fieldkit.core.camera import Camera, Lens
 from fieldkit.core.errors import InputError
 from fieldkit.store.crops import decode_view, photo_file, rank_cameras, upright_turns
 from fieldkit.store.paths import Locations
 from fieldkit.survey.defect import Defect
+from fieldkit.survey.photo import SurveyPhoto
 from fieldkit.survey.surface import Cover, SurveySurface
 from fieldkit.survey.survey import Survey
 
@@ -27,6 +29,7 @@ _CONTEXT = 1.8  # the size of a view, to that of its defect
 _MAX_ANGLE_DEG = 80
 _OUTLINE_STEP_PX = 40  # An outline follows the relief, so it needs vertices along its straight parts.
 _PROBES, _RAY_STEPS, _CLEAR_PX = 5, 40, 25
+_FRAMED = 64  # points of an outline, of which a photo must frame one
 _PHOTOS_KEPT, _VIEWS_KEPT = 4, 96
 
 
@@ -42,16 +45,38 @@ class PhotoView:
     angle_deg: float  # by which the photo is off square
 
 
+class _Poses:
+    """The poses of a flight are stacked by lens, so that all its photos are tried at once."""
+
+    def __init__(self, photos: Sequence[SurveyPhoto]) -> None:
+        self.photos = photos
+        by_lens: dict[Lens, list[SurveyPhoto]] = defaultdict(list)
+        for photo in photos:
+            if photo.lens:
+                by_lens[photo.lens].append(photo)
+        self._stacks = [
+            (lens, some, np.array([one.centre for one in some]), np.array([one.rotation for one in some]))
+            for lens, some in by_lens.items()
+        ]
+
+    def framing(self, xyz_site: Array) -> list[SurveyPhoto]:
+        """Return the photos that have any of these points in their frame."""
+        found: list[SurveyPhoto] = []
+        for lens, photos, centres, rotations in self._stacks:
+            xyz_camera = (xyz_site - centres[:, None]) @ rotations.swapaxes(1, 2)
+            found += compress(photos, (lens.margin_px(*lens.project(xyz_camera)) > 0).any(axis=1))
+        return found
+
+
 class PhotoViews:
     """Threads may share this. It keeps the last few photos decoded, and many more views as JPEGs."""
 
     def __init__(self) -> None:
         self._cameras: dict[tuple[str, Path, str], Camera] = {}
-        self._photo_lock, self._queue_lock = threading.Lock(), threading.Lock()
+        self._photo_lock = threading.Lock()
         self._photo = lru_cache(_PHOTOS_KEPT)(decode_view)
         self._jpeg = lru_cache(_VIEWS_KEPT)(self._cut)
-        self._background = ThreadPoolExecutor(1, "prefetch")
-        self._queued: list[Future[None]] = []
+        self._poses = _Poses(())
 
     def views(self, survey: Survey, defect: Defect) -> list[PhotoView]:
         """Return the views of the photos that are at hand, the closest and squarest first."""
@@ -62,43 +87,34 @@ class PhotoViews:
 
     def jpeg(self, survey: Survey, defect: Defect, photo: str) -> bytes:
         """Return the pixels of one view. Nothing is drawn on them."""
-        on, cameras = survey.surfaces.get(defect.surface or ""), self._at_hand(survey, photo)
+        on = survey.surfaces.get(defect.surface or "")
+        cameras = self._at_hand(survey, [one for one in survey.photos if one.name == photo])
         if not (on and cameras and (box := _frame(cameras[0], _lift_outline(defect, on)))):
             raise InputError(f"{photo} is not at hand, or does not show {defect.defect_id}.")
         return self._jpeg(cameras[0], box)
 
-    def prefetch(self, survey: Survey, defects: Sequence[Defect]) -> None:
-        """Start to cut the best view of each defect, in the place of those still waiting. Return at once."""
-
-        def cut_best(defect: Defect) -> None:
-            for camera in self._seeing(survey, defect)[:1]:
-                self.jpeg(survey, defect, camera.name)
-
-        with self._queue_lock:
-            for waiting in self._queued:
-                waiting.cancel()
-            self._queued = [self._background.submit(cut_best, defect) for defect in defects]
-
-    def _at_hand(self, survey: Survey, name: str | None = None) -> list[Camera]:
+    def _at_hand(self, survey: Survey, photos: Sequence[SurveyPhoto]) -> list[Camera]:
         """Return the cameras whose photos are there. Each stays the same object, since it keys the caches."""
         locations, run = Locations(survey.out, survey.record.id), survey.record.finished
         return [
             self._cameras.get(key := (photo.name, path, run))
             or self._cameras.setdefault(key, photo.camera(path))
-            for photo in survey.photos
-            if photo.lens and name in (None, photo.name) and (path := photo_file(photo, locations))
+            for photo in photos
+            if photo.lens and (path := photo_file(photo, locations))
         ]
 
     def _seeing(self, survey: Survey, defect: Defect) -> list[Camera]:
         if not (on := survey.surfaces.get(defect.surface or "")):
             return []
-        cameras, outline_site = self._at_hand(survey), _lift_outline(defect, on)
+        if self._poses.photos is not survey.photos:
+            self._poses = _Poses(survey.photos)
+        xyz_site = np.vstack(outline_site := _lift_outline(defect, on))
+        cameras = self._at_hand(survey, self._poses.framing(xyz_site[:: len(xyz_site) // _FRAMED + 1]))
         cameras = [
             camera
             for camera in rank_cameras(defect, on, cameras, len(cameras))
             if _frame(camera, outline_site) and _sight_line(camera, defect, on)[1] < _MAX_ANGLE_DEG
         ]
-        xyz_site = np.vstack(outline_site)
         hidden = _find_hidden(xyz_site[:: len(xyz_site) // _PROBES + 1], cameras, survey, on)
         return [
             one for one, gone in zip(cameras, hidden, strict=True) if not gone or one.name == defect.photo

@@ -11,7 +11,6 @@ from fieldkit.core.classes import Label
 from fieldkit.core.findings import Width
 from fieldkit.core.progress import track
 from fieldkit.core.raster_reader import GreyReader, RasterReader
-from fieldkit.detect.drawn import measure_drawn_width
 from fieldkit.measure.deductions import find_deductions
 from fieldkit.measure.grading import apply_overrides, grade_defect
 from fieldkit.measure.ornament import measure_ornament
@@ -65,6 +64,8 @@ def _measure_widths(entries: Sequence[Entry], on: SurveySurface) -> list[tuple[i
         return []
     if not (path := on.raster("ortho")):
         raise on.missing("ortho")
+    from fieldkit.detect.drawn import measure_drawn_width  # It loads the whole detector.
+
     order = sorted(lines, key=lambda index: (lines[index].bounds[1] // 1024, lines[index].bounds[0]))
     with ImageFile(path) as file:
         greys = GreyReader(RasterReader(file.shape, file.read))

@@ -141,11 +141,12 @@ class SurveyEditor:
     def surfaces(self) -> list[VersionedSurface]:
         return [VersionedSurface.of(surface) for surface in self.survey.surfaces.values()]
 
-    def changes_since(self, revision: int) -> Changes:
-        """Look for what other programs have saved, and return all that changed after a revision."""
+    def changes_since(self, revision: int, *, refresh: bool = True) -> Changes:
+        """Return all that changed after a revision. ``refresh`` first looks for other programs' edits."""
         with self._lock:
             try:
-                self._refresh()
+                if refresh:
+                    self._refresh()
             except BusyError:
                 return replace(self._changes(revision), busy=True)
             return self._changes(revision)

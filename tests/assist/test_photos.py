@@ -51,7 +51,6 @@ def made(tmp_path):
 
 def test_the_outline_lies_on_the_defect_in_each_photo_that_sees_it(made):
     views = PhotoViews()
-    views.prefetch(made, [SPOT])
     found = views.views(made, SPOT)
     assert [view.photo for view in found] == ["near.png", "oblique.png", "far.png"]
     for view in found:

@@ -85,8 +85,13 @@ export function step(by) {
 
 /** Return the next few defects that a decision would lead to, from a place in the queue. */
 export function upcoming(count, from = currentPlace()) {
-  const [later, earlier] = [queue.ids.slice(from + 1), queue.ids.slice(0, Math.max(from, 0))];
-  return (filter("status").value === "proposed" ? [...later, ...earlier].filter(isUndecided) : later).slice(0, count);
+  const { ids } = queue;
+  if (filter("status").value !== "proposed") return ids.slice(from + 1, from + 1 + count);
+  const found = [];
+  for (let place = from + 1; place < ids.length + Math.max(from, 0) && found.length < count; place++) {
+    if (isUndecided(ids[place % ids.length])) found.push(ids[place % ids.length]);
+  }
+  return found;
 }
 
 /** Move on after a decision. On the map, the selection stays. */

@@ -19,7 +19,8 @@ const CONTEXT_PX = 24;
 const MOST_MAGNIFIED = 3;
 const [CHOSEN, NEXT, STRIP] = [0, 1, 2];
 
-const photoLoader = new Loader({ connections: 2, capacity: 60 });
+// The server decodes one photo at a time, so a second request would only stand before a more urgent one.
+const photoLoader = new Loader({ connections: 1, capacity: 60 });
 const photoLists = new Map();
 let shown = { key: null, photos: null, index: 0 };
 
@@ -108,8 +109,13 @@ async function loadAhead() {
     return surface?.layers.ortho ? blocksOver(surface, "ortho", bounds, stepFor(surface, scale)) : [];
   });
   blockLoader.want(AHEAD, blocks.map((block) => block.url));
-  const lists = await Promise.all(next.map(fetchPhotos));
-  if (key === shown.key) photoLoader.want(NEXT, lists.flatMap((photos) => photos[0]?.url ?? []));
+  const urls = [];
+  for (const defect of next) {
+    const [best] = await fetchPhotos(defect);
+    if (key !== shown.key) return;
+    if (best) urls.push(best.url);
+    photoLoader.want(NEXT, urls);
+  }
 }
 
 function frame() {

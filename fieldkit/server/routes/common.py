@@ -68,19 +68,22 @@ def begin_edit() -> Session:
 
 
 def reply_saved(touched: Iterable[str] = (), **others: Any) -> Json:
-    """Answer an edit that has been committed. ``touched`` are the defects that it changed."""
+    """Answer an edit that has been committed. ``touched`` are the defects that it changed.
+
+    The editor made an edit of defects itself, so it need not read the whole file to learn of it.
+    """
     reply = {"touched": list(touched), **others}
     with suppress(InputError):  # An error now would make the page take the edit for unsaved, and repeat it.
-        reply["changes"] = describe_changes()
+        reply["changes"] = describe_changes(refresh=not reply["touched"])
     return reply
 
 
-def describe_changes() -> Json:
+def describe_changes(*, refresh: bool = True) -> Json:
     """Describe what changed after the revision, and the version of the survey, that the request names."""
     session, since = current_session(), request.args.get("since", 0, int)
     job = session.jobs.status()  # This comes first, so that a finished job's results come with it.
     try:
-        changes = session.editor.changes_since(since)
+        changes = session.editor.changes_since(since, refresh=refresh)
     except InputError as error:
         if job and job.state == "running":  # It is putting its files in place.
             raise BusyError from error
