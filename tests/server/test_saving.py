@@ -79,3 +79,17 @@ def test_qgis_may_hold_the_file_and_edit_it(sit_down, out, gis, monkeypatch):
         expect(her.card("Peeling and spalling, rejected")).to_be_visible()
         rows = qgis.execute("SELECT class, status FROM elevation_areas").fetchall()
         assert sorted(rows) == [("peeling", "rejected"), ("stain", "accepted")]
+
+
+def test_a_refused_decision_is_not_hidden_by_the_next(sit_down, out):
+    her = sit_down(out)
+    full = {"status": 422, "json": {"error": "The disk is full."}}
+    her.page.route("**/defects/change*", lambda route: route.fulfill(**full), times=1)
+    for title in ("Peeling", "Stain"):
+        her.card(title).click()
+        with her.page.expect_response("**/defects/change*"):
+            her.press("r")
+    her.sees("#saved", "Not saved")
+    her.sees("#notices", f"No. {at(read_results(out), *PEEL).number}. The disk is full.")
+    her.button("Try again").click()
+    assert at(her.saved(out), *PEEL).status == "rejected"

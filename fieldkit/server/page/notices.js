@@ -7,7 +7,7 @@ const PASSING_MS = 4000;
 /** Show a notice until it is closed, in place of the last of its `topic`. `actions` maps labels to functions. */
 export function notify(text, { topic = "general", tone = "info", actions = {} } = {}) {
   dismiss(topic);
-  const notice = make("div", { className: `notice ${tone}`, role: tone === "fault" ? "alert" : "status" });
+  const notice = make("div", { className: `notice ${tone}`, role: tone.includes("fault") ? "alert" : "status" });
   const buttons = Object.entries({ ...actions, Close: null }).map(([label, action]) =>
     make("button", { onclick: () => (notice.remove(), action?.()) }, label),
   );

@@ -42,7 +42,7 @@ async function load() {
   const all = [...form.text, ...form.prices, ...form.repairs.flatMap((repair) => repair.fields)];
   if (layout !== (layout = all.map(({ key }) => key).join())) build(form);
   for (const { key, value, placeholder } of all) {
-    const store = (typed, { was }) => save("report", (overrule) => ({ name: key, value: typed, was, overrule }), { after: load });
+    const store = (typed, { was }) => save("report", { name: key, value: typed, was }, { field: fields.get(key).control.ariaLabel, after: load });
     fields.get(key).control.placeholder = placeholder ?? "";
     fields.get(key).show(value, store);
   }

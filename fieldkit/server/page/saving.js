@@ -1,8 +1,8 @@
 // Edits go to the server one at a time, in order. The page says "saved" only when the server has said so.
 
-import { CONFLICT, LOCKED, post } from "./api.js";
+import { CONFLICT, LOCKED, post, STOPPED } from "./api.js";
 import { byId, plural } from "./dom.js";
-import { fetchChanges, held, merge, model, showUnsaved } from "./model.js";
+import { fetchChanges, held, merge, model, nameOf, showUnsaved } from "./model.js";
 import { complain, dismiss, notify } from "./notices.js";
 
 const POLL_MS = 1200;
@@ -17,18 +17,19 @@ let isStalled = false;
 let isOffline = false;
 
 const hasJob = () => model.job?.state === "running";
+const hasLosses = () => Boolean(byId("notices").querySelector(".loss"));
 const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 
 /**
  * Queue an edit, and return a promise of the server's reply, or of null if it was not saved.
  *
  * `ids` are the defects that it changes, and `seenAt` the revision at which the user saw them. `changes` are
- * shown at once. `body` may be a function, which is told whether the user has chosen to overrule a conflict.
+ * shown at once. `field` names a form's field that is no defect's. `overrule` is the user's answer to a conflict.
  * `after()` fetches what the edit changes outside the model, and is awaited whether or not it was saved.
  */
-export function save(path, body = {}, { ids = [], changes = {}, seenAt = model.revision, overrule = false, after } = {}) {
+export function save(path, body = {}, { ids = [], changes = {}, seenAt = model.revision, frame = model.survey.frame, ...options } = {}) {
   return new Promise((resolve) => {
-    waiting.push({ path, body, ids, changes, seenAt, overrule, after, resolve, frame: model.survey.frame });
+    waiting.push({ ...options, path, body, ids, changes, seenAt, frame, resolve });
     hasFailed = false;
     showUnsaved(waiting);
     showState();
@@ -50,7 +51,7 @@ async function sendNext() {
   const reply = await send(edit);
   await edit.after?.();
   waiting.shift();
-  if (reply) dismiss(`refused ${edit.path}`);
+  if (reply) dismiss(topicOf(edit));
   if (reply?.changes) merge(reply.changes, reply.touched);
   showUnsaved(waiting);
   showState();
@@ -61,9 +62,8 @@ async function send(edit) {
   const versionSeen = (id) => (model.changedElsewhere.get(id) > edit.seenAt ? "" : (model.stored.get(id)?.version ?? ""));
   for (;;) {
     const versions = Object.fromEntries(edit.ids.map((id) => [id, versionSeen(id)]));
-    const body = typeof edit.body === "function" ? edit.body(edit.overrule) : edit.body;
     try {
-      return await post(edit.path, { ...body, versions, frame: edit.frame }, held());
+      return await post(edit.path, { ...edit.body, versions, frame: edit.frame, overrule: edit.overrule }, held());
     } catch (error) {
       if (error.status !== LOCKED) return await reportFailure(edit, error);
       isStalled = true;
@@ -75,14 +75,29 @@ async function send(edit) {
   }
 }
 
+/** Only a later edit of the same thing takes away the notice that one was refused. */
+const topicOf = ({ path, ids, changes, field }) => `refused ${path} ${field} ${Object.keys(changes)} ${ids}`;
+
+function describeSubject({ ids, field }) {
+  if (ids.length > 1) return plural(ids.length, "defect");
+  return field ?? (model.defects.has(ids[0]) ? nameOf(model.defects.get(ids[0])) : "");
+}
+
 async function reportFailure(edit, error) {
   hasFailed = true;
-  const isConflict = error.status === CONFLICT;
+  const [isConflict, hasStopped] = [error.status === CONFLICT, error.status === STOPPED];
   if (isConflict) await fetchChanges().then(merge, () => {});
-  const again = () => save(edit.path, edit.body, { ids: edit.ids, changes: edit.changes, after: edit.after, overrule: true });
-  const actions = isConflict && !["undo", "redo"].includes(edit.path) ? { "Use mine": again } : {};
-  // Each conflict keeps its own notice, as it may hold the only copy of what was typed.
-  notify(`Not saved. ${error.message}`, { topic: isConflict ? `conflict ${conflicts++}` : `refused ${edit.path}`, tone: "fault", actions });
+  const { path, body, field, changes } = edit;
+  // The user may have moved on, so the notice may hold the only copy of what was decided or typed.
+  const isLoss = isConflict ? !["undo", "redo"].includes(path) : Boolean(field ?? Object.keys(changes)[0]);
+  const again = isConflict
+    ? { "Use mine": () => save(path, body, { ...edit, seenAt: model.revision, overrule: true }) }
+    : { "Try again": () => save(path, body, edit) };
+  const subject = isConflict ? "" : describeSubject(edit);
+  const topic = isConflict ? `conflict ${conflicts++}` : topicOf(edit);
+  const typed = hasStopped && (field ? body.value : changes.note);
+  const text = `Not saved${subject && `: ${subject}`}. ${error.message}${typed ? `\n${typed}` : ""}`;
+  notify(text, { topic, tone: isLoss ? "fault loss" : "fault", actions: isLoss ? again : {} });
   return null;
 }
 
@@ -92,7 +107,7 @@ function showState() {
   const [state, text] = isStalled ? ["fault", `${plural(waiting.length, "change")} not saved yet`]
     : waiting.length ? ["busy", "Saving…"]
     : typedIn.size ? ["busy", "Typing…"]
-    : hasFailed ? ["fault", "Not saved"]
+    : hasFailed || hasLosses() ? ["fault", "Not saved"]
     : isOffline ? ["fault", "Not connected"]
     : ["saved", "Saved"];
   Object.assign(byId("saved"), { className: state, textContent: text });
@@ -115,7 +130,8 @@ export async function poll() {
 }
 
 export async function keepPolling() {
-  addEventListener("beforeunload", (event) => void ((waiting.length || typedIn.size) && event.preventDefault()));
+  addEventListener("beforeunload", (event) => void ((waiting.length || typedIn.size || hasLosses()) && event.preventDefault()));
+  new MutationObserver(showState).observe(byId("notices"), { childList: true });
   showState();
   for (;;) {
     await pause(hasJob() ? POLL_MS / 3 : POLL_MS);

@@ -20,7 +20,7 @@ function show() {
   const left = counted.filter((defect) => defect.status === "proposed").length;
   byId("surface-facts").textContent = `${surface.facts}\n${counted.length - left} accepted, ${left} to decide`;
   for (const [name, field] of fields) {
-    const store = (value, { was }) => save("surfaces/mark", (overrule) => ({ surface: surface.id, name, value, was, overrule }));
+    const store = (value, { was }) => save("surfaces/mark", { surface: surface.id, name, value, was }, { field: `the ${name} of ${surface.id}` });
     field.show(surface[name], store, surface.id);
   }
 }
