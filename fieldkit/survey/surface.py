@@ -168,6 +168,12 @@ class SurveySurface:
         return self._outlines(unseen & ~small_components(unseen, _SMALLEST_UNSEEN_CELLS))
 
     @cached_property
+    def others(self) -> list[Geometry]:
+        """Return the patches that show here, but are another surface's to count or are out of scope."""
+        others = self.coverage[1] == Cover.OTHERS
+        return self._outlines(others & ~small_components(others, _SMALLEST_UNSEEN_CELLS))
+
+    @cached_property
     def out_of_scope(self) -> Geometry | None:
         """Return what ``--area`` and ``--exclude`` left out, in layer coordinates."""
         if not self.record.partly_in_scope:

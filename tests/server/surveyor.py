@@ -59,7 +59,7 @@ class Surveyor:
         self.on = on
 
     def click(self, *xy_layer, holding=None):
-        for x, y in self._to_screen(xy_layer):
+        for x, y in self.to_screen(xy_layer):
             if holding:
                 self.page.keyboard.down(holding)
             self.page.mouse.click(x, y)
@@ -67,12 +67,12 @@ class Surveyor:
                 self.page.keyboard.up(holding)
 
     def drag(self, *xy_layer):
-        first, *others = self._to_screen(xy_layer)
+        first, *others = self.to_screen(xy_layer)
         self.page.mouse.move(*first)
         self.page.mouse.down()
         for xy in others:
             self.page.mouse.move(*xy, steps=2)
         self.page.mouse.up()
 
-    def _to_screen(self, xy_layer):
+    def to_screen(self, xy_layer):
         return self.page.evaluate(_TO_SCREEN, (self.on.grid.to_colrow(np.array(xy_layer)) + 0.5).tolist())

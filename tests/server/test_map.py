@@ -110,6 +110,20 @@ def test_reshape_split_merge_measure_and_delete(sit_down, out):
     assert not all_at(her.saved(out), "south", (3, 1.7))
 
 
+def test_what_was_not_inspected_is_hatched(sit_down, out):
+    her = open_map(sit_down, out)
+    expect(her.page.locator("#legend-unseen")).to_be_visible()
+
+    def show(up):
+        [(x, y)] = her.to_screen(south((3, up)))
+        return her.page.screenshot(clip={"x": x, "y": y - 4, "width": 30, "height": 8})
+
+    expect(her.page.locator("#map")).to_have_attribute("aria-busy", "false")
+    foot, middle = show(0.1), show(1)  # The lowest 0.2 m were not searched.
+    her.press("h")
+    assert (show(0.1) == foot, show(1) == middle) == (False, True)
+
+
 def test_the_walk_covers_the_wall_and_is_kept(sit_down, out):
     narrow = 700  # The whole wall is then too small to count as looked at.
     her = open_map(sit_down, out, narrow)

@@ -2,6 +2,7 @@
 
 import "./classes.js";
 import "./corrections.js";
+import "./coverage.js";
 import "./details.js";
 import "./drawing.js";
 import "./editing.js";

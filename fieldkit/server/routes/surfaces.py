@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal
 
+import shapely
 from flask import Blueprint
 from pydantic import Field
 
 from fieldkit.review.editor import BusyError, VersionedSurface
 from fieldkit.server.describing import Json
 from fieldkit.server.looking import choose_next_view
-from fieldkit.server.pixels import to_pixels, view_to_layer
+from fieldkit.server.pixels import encode_outlines, to_pixels, view_to_layer
 from fieldkit.server.routes.common import (
     BoxPx,
     FieldEdit,
@@ -43,6 +44,15 @@ def mark() -> Json:
     body.require_unchanged(getattr(on, body.name), f"The {body.name} of {on.id}")
     session.editor.mark_surface(on.id, VersionedSurface.of(on).version, {body.name: body.value})
     return reply_saved()
+
+
+@routes.get("/surfaces/<surface_id>/uninspected")
+def outline_uninspected(surface_id: str) -> Json:
+    """Outline what shows on a surface but was not searched there, as the report's drawings do."""
+    on = current_session().surface(surface_id)
+    patches = {"unseen": on.unseen, "others": on.others}
+    rough = {name: shapely.simplify(parts, on.coverage[0].pixel) for name, parts in patches.items() if parts}
+    return {name: encode_outlines([shapely.multipolygons(parts)], on)[0][0] for name, parts in rough.items()}
 
 
 @routes.post("/looked")
