@@ -51,7 +51,9 @@ def find_cracks(
         return []
     greys = GreyReader(picture)
     probabilities = shipped_classifier().probabilities(describe_stretches(stretches, greys, settings))
-    by_label = context.weigh(stretches, probabilities) if context else {Label.CRACK: probabilities}
+    by_label = {Label.CRACK: probabilities}
+    if context:
+        by_label = context.weigh(stretches, probabilities, Label.OPEN_JOINT in settings.labels)
     found: list[CrackGraph] = []
     for label in filter(settings.labels.__contains__, by_label):
         shortest_px = settings.shortest_crack_px(gsd_m) * (_JOINT_LENGTHS if label == Label.OPEN_JOINT else 1)

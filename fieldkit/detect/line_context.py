@@ -22,13 +22,21 @@ class LineContext:
     crack: Array  # the crack head's output for each patch
     open_joint: Array  # the area head's, spread over a few patches
 
-    def weigh(self, stretches: Stretches, probabilities: Array) -> dict[Label, Array]:
-        """Turn the classifier's probabilities into those of a crack and of an open joint."""
+    def weigh(
+        self, stretches: Stretches, probabilities: Array, with_joints: bool = True
+    ) -> dict[Label, Array]:
+        """Turn the classifier's probabilities into those of a crack and of an open joint.
+
+        Unless the search is ``with_joints``, a joint that looks like a crack stays a crack.
+        """
         opinions = self.grid.interpolate(_log_odds(self.crack), stretches.centres)
         crack = expit(prior_log_odds(probabilities) + stretches.diffuse(opinions[:, None], _REACH_PX)[:, 0])
         odds = np.square(self.grid.interpolate(self.open_joint, stretches.centres) / _AMONG_JOINTS)
         joint = odds / (1 + odds) * _follows_courses(stretches)
-        return {Label.CRACK: crack * (1 - joint), Label.OPEN_JOINT: joint}
+        # A likely line is given whole to one class, or doubt between the two would lose it.
+        is_joint = joint > 0.5
+        as_joint = np.where(is_joint, np.maximum(joint, crack), joint * (1 - crack))
+        return {Label.CRACK: crack * ~(is_joint & with_joints), Label.OPEN_JOINT: as_joint}
 
 
 def prior_log_odds(probabilities: Array) -> Array:

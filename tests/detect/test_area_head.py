@@ -114,6 +114,12 @@ def test_among_open_joints_only_a_line_across_the_stones_is_a_crack(end, label):
     assert likely == [label]
 
 
+@given(st.floats(0, 1))
+def test_a_sure_line_is_a_crack_or_an_open_joint_but_never_both_or_neither(open_joint):
+    probabilities = weigh_line((350, 200), 0.95, 0.9, open_joint).values()
+    assert sum(p > DetectSettings().min_crack_confidence for p in probabilities) == 1
+
+
 def test_the_crack_head_can_overrule_the_classifier_either_way():
     assert (
         weigh_line((350, 205), 0.9, 0.02)[Label.CRACK]
