@@ -17,7 +17,7 @@ import { views } from "./views.js";
 
 const LEAST_SCALE = 0.5; // of full resolution
 const DWELL_MS = 500;
-const VEIL = "#7fb2ffa6";
+const [MAP_VEIL, OVERVIEW_VEIL] = ["#5c9dff38", "#7fb2ff8c"]; // On the map, the wall must show through.
 const OVERVIEW_PX = [264, 120];
 
 const overview = byId("overview");
@@ -27,9 +27,9 @@ let recording = Promise.resolve();
 const isCloseEnough = () => map.scale * devicePixelRatio >= LEAST_SCALE;
 const overviewScale = () => Math.min(...OVERVIEW_PX.map((side, i) => side / toolbox.surface.size[i]));
 
-function drawVeil(context) {
+function drawVeil(context, colour) {
   const { id, unlooked, reviewed } = toolbox.surface;
-  context.fillStyle = VEIL;
+  context.fillStyle = colour;
   if (unlooked && !reviewed) context.fill(outlineOf({ id: `unlooked ${id}`, wkb: unlooked }).path, "evenodd");
 }
 
@@ -40,7 +40,7 @@ function drawOverview() {
   [overview.style.width, overview.style.height] = surface.size.map((side) => `${Math.max(side * scale, 1)}px`);
   const context = prepareCanvas(overview, [0, 0], scale);
   drawLayer(context, { surface, layer: "ortho", bounds: [0, 0, ...surface.size], scale, rank: OVERVIEW, onLoad: drawOverview });
-  drawVeil(context);
+  drawVeil(context, OVERVIEW_VEIL);
   const [left, top, right, bottom] = map.bounds;
   for (const [strokeStyle, width] of [["#17212b", 3.5], ["#ffd23f", 2]]) {
     Object.assign(context, { strokeStyle, lineWidth: width / scale }).strokeRect(left, top, right - left, bottom - top);
@@ -77,7 +77,7 @@ async function goToUnlooked() {
   mention("You have looked at all of this surface. Give it a grade, and tick Reviewed.");
 }
 
-overlays.push((context) => views.current === "map" && byId("show-unlooked").checked && !isCloseEnough() && drawVeil(context));
+overlays.push((context) => views.current === "map" && byId("show-unlooked").checked && !isCloseEnough() && drawVeil(context, MAP_VEIL));
 on("drawn", debounce(record, DWELL_MS));
 on("moved selection", drawOverview);
 on("surface", showShare);
