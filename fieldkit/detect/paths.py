@@ -7,7 +7,7 @@ import cv2
 import networkx as nx
 import numpy as np
 from scipy.spatial import KDTree
-from skimage.graph import MCP, MCP_Geometric
+from skimage.graph import MCP_Geometric
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import Label
@@ -54,14 +54,20 @@ def _valley_depth(profiles: Array) -> Array:
 
 def _valley_floor(depth: Array, radius_px: float) -> Array:
     """Return the column, in each row, of the cheapest path down ``depth``."""
-    rows, columns = depth.shape
     soft = cv2.GaussianBlur(depth, (0, 1), 0.5 + radius_px / 5, borderType=cv2.BORDER_REPLICATE)
     typical = max(float(np.median(soft.max(axis=1))), 2.0)
     # Where the valley fades, the middle of the mask is the best guess.
-    cost = np.exp(-2 * soft / typical) + 0.15 * np.linspace(-1, 1, columns) ** 2 + 0.05
-    search = MCP(cost, offsets=[(1, -1), (1, 0), (1, 1)])
-    totals, _ = search.find_costs([(0, column) for column in range(columns)])
-    return np.array(search.traceback((rows - 1, int(totals[-1].argmin()))))[:, 1]
+    cost = np.exp(-2 * soft / typical) + 0.15 * np.linspace(-1, 1, depth.shape[1]) ** 2 + 0.05
+    # Each step goes down a row, so one sweep finds what Dijkstra's search would, without its heap.
+    totals = np.full((len(cost), cost.shape[1] + 2), np.inf)
+    left, middle, right = totals[:, :-2], totals[:, 1:-1], totals[:, 2:]
+    middle[:] = cost
+    for row, one, two, three in zip(middle[1:], left, middle, right, strict=False):
+        row += np.minimum(np.minimum(one, two), three)
+    route = [int(totals[-1].argmin()) - 1]
+    for row in totals[-2::-1]:
+        route.append(route[-1] - 1 + int(row[route[-1] : route[-1] + 3].argmin()))
+    return np.array(route[::-1])
 
 
 def _valley_centroid(depth: Array, route: Array, reach: int) -> Array:
