@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import shapely
@@ -11,6 +12,7 @@ from fieldkit.core.classes import Label
 from fieldkit.core.findings import Width
 from fieldkit.core.progress import track
 from fieldkit.core.raster_reader import GreyReader, RasterReader
+from fieldkit.core.tasks import run_tasks
 from fieldkit.measure.deductions import find_deductions
 from fieldkit.measure.grading import apply_overrides, grade_defect
 from fieldkit.measure.ornament import measure_ornament
@@ -23,6 +25,7 @@ from fieldkit.survey.surface import Cover, SurveySurface
 from fieldkit.survey.survey import Survey
 
 _MIN_INSIDE = 0.9
+_WORKERS = 2  # About half of the work on a short line holds the GIL, so more would only wait.
 _WIDE_PX, _WIDE_DOUBT = 6, 0.3  # a crack this wide can be read to within this share of its width
 _WIDEST_M = 0.05  # a dark band that is wider may well be a shadow or paint
 
@@ -67,13 +70,15 @@ def _measure_widths(entries: Sequence[Entry], on: SurveySurface) -> list[tuple[i
     from fieldkit.detect.drawn import measure_drawn_width  # It loads the whole detector.
 
     order = sorted(lines, key=lambda index: (lines[index].bounds[1] // 1024, lines[index].bounds[0]))
+    inside = {
+        index: shapely.multilinestrings(shapely.get_parts(line))
+        for index in order
+        if (line := shapely.clip_by_rect(lines[index], 0, 0, *on.grid.shape[::-1])).length
+    }
     with ImageFile(path) as file:
-        greys = GreyReader(RasterReader(file.shape, file.read))
-        return [
-            (index, measure_drawn_width(shapely.multilinestrings(shapely.get_parts(inside)), greys))
-            for index in track(order, f"Measuring cracks on {on.id}", len(order))
-            if (inside := shapely.clip_by_rect(lines[index], 0, 0, *on.grid.shape[::-1])).length
-        ]
+        measure = partial(measure_drawn_width, greys=GreyReader(RasterReader(file.shape, file.read)))
+        widths = run_tasks(measure, [*inside.values()], f"Measuring cracks on {on.id}", _WORKERS)
+        return list(zip(inside, widths, strict=True))
 
 
 def _measure_and_grade(entry: Entry, survey: Survey) -> Defect:

@@ -3,9 +3,10 @@
 import hashlib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -15,8 +16,8 @@ import shapely
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.camera import Camera
-from fieldkit.core.progress import track
 from fieldkit.core.sources import backing_files
+from fieldkit.core.tasks import raise_if_cancelled, run_tasks
 from fieldkit.read.photos import UnusablePhotoError, decode_photo
 from fieldkit.store.entries import Review
 from fieldkit.store.ownership import CROPS, is_our_crop
@@ -29,6 +30,10 @@ from fieldkit.survey.survey import Survey
 
 _LEAST_PX, _MOST_PX = 320, 900
 _PHOTOS_TRIED = 3
+_WORKERS, _BATCH = (
+    2,
+    100,
+)  # Each worker needs its own photos in memory, and opens the orthophotos for a batch.
 _MIN_LIKENESS = 0.25  # with less, something stands between the camera and the wall
 
 
@@ -39,19 +44,20 @@ def write_crops(defects: Sequence[Defect], survey: Survey) -> list[Defect]:
     wanted = [
         i for i, d in enumerate(done) if d.surface and "crop" not in d.by_hand and not survey.crop_file(d)
     ]
-    with open_orthophotos() as orthos:
-        cutter = _Cropper(orthos)
-        choices = {i: rank_cameras(done[i], surfaces[str(done[i].surface)], cameras) for i in wanted}
-        # In this order, each photo and each block of an orthophoto is decoded about once.
-        wanted.sort(
-            key=lambda i: ([c.name for c in choices[i][:2]], done[i].surface, _block(done[i], surfaces))
-        )
-        for index in track(wanted, "Cutting out each defect", len(wanted)):
-            defect = done[index]
-            photo, rgb = cutter.cut(defect, surfaces[str(defect.surface)], choices[index])
-            crop = None if rgb is None else _save(rgb, defect.defect_id, survey)
-            photo = defect.photo if "photo" in defect.by_hand or not photo else photo
-            done[index] = replace(defect, photo=photo, crop=crop)
+    choices = {i: rank_cameras(done[i], surfaces[str(done[i].surface)], cameras) for i in wanted}
+    # In this order, each photo and each block of an orthophoto is decoded about once.
+    wanted.sort(key=lambda i: ([c.name for c in choices[i][:2]], done[i].surface, _block(done[i], surfaces)))
+    pixels = lru_cache(_WORKERS * _PHOTOS_TRIED)(decode_view)
+
+    def crop_batch(batch: list[int]) -> list[Defect]:
+        with open_orthophotos() as orthos:
+            cropper = _Cropper(survey, orthos, pixels)
+            return [cropper.crop(defects[index], choices[index]) for index in batch]
+
+    batches = [wanted[start : start + _BATCH] for start in range(0, len(wanted), _BATCH)]
+    cropped = chain.from_iterable(run_tasks(crop_batch, batches, "Cutting out each defect", _WORKERS))
+    for index, defect in zip(wanted, cropped, strict=True):
+        done[index] = defect
     return done
 
 
@@ -103,10 +109,18 @@ def rank_cameras(
 
 
 class _Cropper:
-    def __init__(self, orthos: Orthophotos) -> None:
-        self._orthos, self._pixels = orthos, lru_cache(_PHOTOS_TRIED + 2)(decode_view)
+    def __init__(self, survey: Survey, orthos: Orthophotos, pixels: Callable[[Camera], Array | None]) -> None:
+        self._survey, self._orthos, self._pixels = survey, orthos, pixels
 
-    def cut(
+    def crop(self, defect: Defect, cameras: Sequence[Camera]) -> Defect:
+        """Write the defect's crop, and return the defect with the names of that and of its photo."""
+        raise_if_cancelled()
+        photo, rgb = self._cut(defect, self._survey.surfaces[str(defect.surface)], cameras)
+        crop = None if rgb is None else _save(rgb, defect.defect_id, self._survey)
+        photo = defect.photo if "photo" in defect.by_hand or not photo else photo
+        return replace(defect, photo=photo, crop=crop)
+
+    def _cut(
         self, defect: Defect, on: SurveySurface, cameras: Sequence[Camera]
     ) -> tuple[str | None, Array | None]:
         geometry = defect.geometry_layer
