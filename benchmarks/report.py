@@ -1,4 +1,4 @@
-"""Measure the CPU time and peak memory of ``fieldkit report`` on a wall with many defects.
+"""Measure the wall time, CPU time and peak memory of ``fieldkit report`` on a wall with many defects.
 
 Usage: python benchmarks/report.py OUT [DEFECTS [KEEP]]
 
@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import geopandas
@@ -49,13 +50,17 @@ def draw_defects(out: Path, count: int) -> None:
 
 
 def report(out: Path, name: str) -> tuple[float, float]:
-    """Run the command, and return its CPU seconds and its peak megabytes. This needs Linux."""
+    """Run the command, and return its wall time in seconds and its peak megabytes. This needs Linux."""
     command = [sys.executable, "-m", "fieldkit", "report", str(out), "--overwrite"]
+    started = time.monotonic()
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed")
-    seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
-    print(f"{name}: {seconds:.1f} CPU s, {megabytes:.0f} MB", flush=True)
+    seconds, megabytes = time.monotonic() - started, usage.ru_maxrss * 1024 / 1e6
+    print(
+        f"{name}: {seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} CPU s, {megabytes:.0f} MB",
+        flush=True,
+    )
     return seconds, megabytes
 
 
