@@ -53,8 +53,24 @@ def run_tasks(
     finally:
         ended.set()
         executor.shutdown(cancel_futures=True)
+    release_memory()
+
+
+def run_together(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """Do two unlike jobs at once. The first stays on this thread, where Ctrl-C reaches it."""
+    ended = Event()
+    with ThreadPoolExecutor(1) as executor:
+        other = executor.submit(copy_context().run, _run_silently, lambda _: second(), None, ended)
+        try:
+            return first(), other.result()
+        finally:
+            ended.set()
+
+
+def release_memory() -> None:
+    """Hand back what was freed. Otherwise the process keeps each thread's share, stage after stage."""
     if _GLIBC:
-        _GLIBC.malloc_trim(0)  # Otherwise the process keeps what its threads freed, stage after stage.
+        _GLIBC.malloc_trim(0)
 
 
 def raise_if_cancelled() -> None:

@@ -1,8 +1,11 @@
 """This module writes what the client gets: the report, the workbooks, the DXF drawings and the 3D model."""
 
+import gc
+from functools import partial
 from pathlib import Path
 
 from fieldkit.core.progress import step
+from fieldkit.core.tasks import raise_if_cancelled, release_memory, run_together
 from fieldkit.export.dxf import write_dxf
 from fieldkit.export.model3d.building import MODEL_FILE
 from fieldkit.export.register import Register
@@ -32,25 +35,42 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
     with step("Writing the report"):
         inform_of_displaced_text(survey)
         register = Register(survey)
-        written = [into / "defects.xlsx"]
-        write_workbook(register, written[-1])
-        if register.defects:
-            written.append(into / "tender.xlsx")
-            write_tender(register, written[-1])
-        for sheet, name in (("plan", "plan.dxf"), ("elevation", "elevations.dxf")):
-            surfaces = [one for one in survey.surfaces.values() if one.sheet == sheet]
-            if surfaces and not register.close_ups:
-                written.append(into / name)
-                write_dxf(register, surfaces, written[-1])
-        # Typst keeps its memory, so the PDF comes as late as it can.
-        document = survey_document(register)
-        pdf, html = write_document(document, into)
-        write_docx(document, pdf, docx := into / "report.docx")
-        written = [pdf, html, docx, *written]
+        if not register.close_ups:
+            _ = register.drawings  # Both jobs need the layout, and only one should make it.
+        document, schedules = run_together(
+            partial(survey_document, register), partial(_write_schedules, register, into)
+        )
+        pdf, html, docx = (into / f"report.{suffix}" for suffix in ("pdf", "html", "docx"))
+        written = [pdf, html, docx, *schedules]
         for name, content in ((MODEL_FILE, document.model_glb), (LOGO_FILE, document.logo_png)):
             if content:
                 written.append(into / name)
                 written[-1].write_bytes(content)
+        write_html(document, html)
+        # Typst takes the most memory and keeps it, so it starts when all that paper does not need has gone.
+        document = document.printed
+        del register
+        gc.collect()
+        release_memory()
+        write_pdf(document, pdf)
+        write_docx(document, pdf, docx)
+    return written
+
+
+def _write_schedules(register: Register, into: Path) -> list[Path]:
+    """Write the workbooks and the DXF drawings, and return their paths."""
+    written = [into / "defects.xlsx"]
+    write_workbook(register, written[-1])
+    raise_if_cancelled()
+    if register.defects:
+        written.append(into / "tender.xlsx")
+        write_tender(register, written[-1])
+    for sheet, name in (("plan", "plan.dxf"), ("elevation", "elevations.dxf")):
+        surfaces = [one for one in register.survey.surfaces.values() if one.sheet == sheet]
+        raise_if_cancelled()
+        if surfaces and not register.close_ups:
+            written.append(into / name)
+            write_dxf(register, surfaces, written[-1])
     return written
 
 

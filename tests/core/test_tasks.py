@@ -1,11 +1,11 @@
 """Tasks on all cores."""
 
 import time
-from threading import Event
+from threading import Barrier, Event
 
 import pytest
 
-from fieldkit.core.tasks import raise_if_cancelled, run_tasks
+from fieldkit.core.tasks import raise_if_cancelled, run_tasks, run_together
 
 
 def test_a_waiting_task_ends_with_its_step():
@@ -24,3 +24,13 @@ def test_a_waiting_task_ends_with_its_step():
     with pytest.raises(KeyboardInterrupt):
         list(run_tasks(task, [0, 1], "Waiting", 2))
     assert not outlasted.is_set()
+
+
+def test_two_jobs_run_at_once():
+    meeting = Barrier(2, timeout=10)
+    assert sorted(run_together(meeting.wait, meeting.wait)) == [0, 1]
+
+
+def test_an_error_in_the_second_job_is_raised():
+    with pytest.raises(ZeroDivisionError):
+        run_together(list, lambda: 1 / 0)

@@ -149,6 +149,11 @@ class Document:
         return [section for section in self.sections if not section.screen_only]
 
     @property
+    def printed(self) -> "Document":
+        """Return the document without what only a screen shows."""
+        return replace(self, sections=self.printed_sections, entries={}, screen_pictures=())
+
+    @property
     def model_glb(self) -> bytes | None:
         blocks = (block for section in self.sections for block in section.blocks)
         return next((block.glb for block in blocks if isinstance(block, ModelView)), None)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import replace
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
@@ -58,11 +57,7 @@ def _write_sources(document: Document, folder: Path) -> None:
             ]
         return fields
 
-    text = json.dumps(
-        replace(document, sections=sections, entries={}, screen_pictures=()),
-        default=to_json,
-        ensure_ascii=False,
-    )
+    text = json.dumps(document.printed, default=to_json, ensure_ascii=False)
     (folder / "document.json").write_text(text, encoding="utf-8", errors="replace")
     for template in files(__package__).iterdir():
         if template.name.endswith(".typ"):
