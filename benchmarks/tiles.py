@@ -1,6 +1,6 @@
 """Finding lost tiles and putting them back, on art and walls that were kept out of training.
 
-python benchmarks/tiles.py [walls] [facades] [untiled] [tilespall] [large]      with FIELDKIT_DATA set
+python benchmarks/tiles.py [walls] [facades] [untiled] [large]      with FIELDKIT_DATA set
 """
 
 import os
@@ -17,16 +17,17 @@ import shapely
 from skimage.metrics import peak_signal_noise_ratio
 from tiles_walls import REPEATS, wall
 
-from fieldkit.core.classes import Label
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.detect.detector import Detector
 from fieldkit.detect.find import detect
 from fieldkit.detect.settings import DetectSettings
 from fieldkit.evaluate.samples import read_rgb
 from fieldkit.evaluate.splits import read_index
+from fieldkit.features.encoder import load_encoder
 from fieldkit.tilework.blanks import find_repeat_steps
 from fieldkit.tilework.features import cell_features, crop_cell_middles
 from fieldkit.tilework.filling import fill_gaps_with_tiles
+from fieldkit.tilework.gaps import find_gaps_in_file
 from fieldkit.tilework.hairlines import find_jointed_cells
 from fieldkit.tilework.network import TILE_PX, TileNetwork
 from fieldkit.tilework.periods import edge_strength, guess_periods
@@ -181,25 +182,21 @@ def facades():
 
 
 def untiled():
+    encoder = load_encoder()
     for name, most in UNTILED.items():
-        found = {path.stem: searched(read_rgb(path)) for path in held_out(name, most)}
-        print(f"{name}, {len(found)} pictures")
-        for stem, panels in found.items():
-            if panels:
-                print(f"  {stem}: {sum(one.standing for one in panels)} in place, {len(gaps(panels))} lost")
-
-
-def tilespall():
-    for path in held_out("defects/tilespall-samples"):
-        rgb, truth = read_rgb(path), read_rgb(path.parents[1] / "masks" / f"{path.stem}.png")[..., 0]
-        panels, found = searched(rgb), np.zeros(rgb.shape[:2], np.uint8)
-        for gap in gaps(panels):
-            cv2.fillConvexPoly(found, np.rint(shapely.get_coordinates(gap) - 0.5).astype(np.int32), 1)
-        lost = truth == Label.MISSING_TILE
-        print(
-            f"{path.stem}: {sum(one.standing for one in panels)} in place, {len(gaps(panels))} lost, "
-            f"IoU {(lost & (found > 0)).sum() / (lost | (found > 0)).sum():.2f}"
-        )
+        paths = held_out(name, most)
+        print(f"{name}, {len(paths)} pictures")
+        for path in paths:
+            panels = searched(read_rgb(path))
+            plain, encoded = (
+                len(find_gaps_in_file(path, panels, (), 0.5, one, None, None, workers=1).findings)
+                for one in (None, encoder)
+            )
+            if panels or plain or encoded:
+                print(
+                    f"  {path.stem}: {sum(one.standing for one in panels)} in place, "
+                    f"{len(gaps(panels))} lost; the map adds {encoded}, or {plain} without the encoder"
+                )
 
 
 def large():
@@ -223,6 +220,6 @@ def large():
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    parts = {part.__name__: part for part in (walls, facades, untiled, tilespall, large)}
+    parts = {part.__name__: part for part in (walls, facades, untiled, large)}
     for name in sys.argv[1:] or parts:
         parts[name]()

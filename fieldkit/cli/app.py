@@ -67,6 +67,7 @@ _TRAINERS: list[Callable[..., None]] = [
     train.inpainter,
     train.lora,
     train.tiles,
+    train.tile_map,
     train.tile_generator,
     train.crack_classifier,
     train.crack_head,

@@ -272,6 +272,24 @@ def tiles(
     stdout.print(f"Wrote {output}. To use it, set 'model' under [tiles] in a profile that extends 'tiles'.")
 
 
+def tile_map(
+    data: Annotated[Path, Argument(help="The folder of the public data sets of the manual.")],
+    output: _Model,
+    steps: Annotated[
+        int, Option(min=1, metavar="N", help="The number of batches, or of the head's views.")
+    ] = 2000,
+    head: Annotated[bool, Option("--head", help="Train the head that reads the encoder instead.")] = False,
+    seed: _Seed32 = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Rebuild the shipped network that maps tilework and its gaps."""
+    require_training()
+    from fieldkit.training.tile_map.train import train_tile_head, train_tile_map
+
+    (train_tile_head if head else train_tile_map)(data, output, steps, seed, overwrite=overwrite)
+    stdout.print(f"Wrote {output}")
+
+
 def tile_generator(
     data: Annotated[
         Path, Argument(help="An image of the wall, an output folder, or a folder of tile images.")

@@ -24,9 +24,12 @@ from fieldkit.features.encoder import load_encoder, weights_path
 from fieldkit.ortho.legibility import Legibility, assess_file_legibility
 from fieldkit.read.images import ImageFile
 from fieldkit.tilework.findings import add_lost_tiles
+from fieldkit.tilework.gaps import find_gaps_in_file
 from fieldkit.tilework.network import TileNetwork
 from fieldkit.tilework.search import find_panels_in_file
 from fieldkit.tilework.settings import TileSettings
+from fieldkit.tilework.tile_head import shipped_tile_head
+from fieldkit.tilework.tile_map import shipped_tile_map
 
 
 class DetectionModels:
@@ -48,6 +51,8 @@ class DetectionModels:
         models: dict[str, Any] = {"segmenter": segmenter, "denoiser": denoiser, "tiles": self.tile_network}
         models |= {"encoder": self.encoder, "area_head": self.head, "crack_classifier": shipped_classifier()}
         models["crack_head"] = self.head and shipped_crack_head()
+        if self.tile_network:
+            models |= {"tile_map": shipped_tile_map(), "tile_head": self.encoder and shipped_tile_head()}
         return {role: model.sha256 for role, model in models.items() if model}
 
 
@@ -111,9 +116,21 @@ def run_detection(
     result.findings = add_lost_bricks(image, hollows_px, result.findings, detector)
     if (network := models.tile_network) and not detector.settings.too_coarse(gsd_m):
         panels = cached(find_panels_in_file, image, models.tiles, views, network=network, workers=workers)
+        threshold = models.tiles.threshold
+        gaps = cached(
+            find_gaps_in_file,
+            image,
+            panels,
+            result.findings,
+            threshold,
+            models.encoder,
+            gsd_m,
+            views,
+            workers=workers,
+        )
         with ImageFile(image) as file:
-            result.findings = add_lost_tiles(result.findings, panels, file.shape)
-        result.standing_tiles = sum(panel.standing for panel in panels)
+            result.findings = add_lost_tiles(result.findings, panels, file.shape, gaps.findings)
+        result.standing_tiles = sum(panel.standing for panel in panels) + gaps.standing
     if views:
         result.legibility = cached(assess_file_legibility, image, gsd_m, workers=workers)
         result.findings = result.legibility.filter_findings(result.findings)

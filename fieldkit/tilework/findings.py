@@ -16,10 +16,16 @@ _MAX_SHARE = 0.5  # a finding with more than this in gaps is the gaps over again
 
 
 def add_lost_tiles(
-    findings: Sequence[Finding], panels: Sequence[TilePanel], shape: tuple[int, int]
+    findings: Sequence[Finding],
+    panels: Sequence[TilePanel],
+    shape: tuple[int, int],
+    mapped: Sequence[Finding] = (),
 ) -> list[Finding]:
-    """Return ``findings`` without their parts in the gaps, followed by a finding for each lost tile."""
-    return _subtract_gaps(findings, panels) + lost_tiles(panels, shape)
+    """Return ``findings`` without their parts in the gaps, followed by a finding for each lost tile.
+
+    ``mapped`` are the lost tiles outside the panels.
+    """
+    return [*_subtract_gaps(findings, panels, mapped), *lost_tiles(panels, shape), *mapped]
 
 
 def lost_tiles(panels: Sequence[TilePanel], shape: tuple[int, int]) -> list[Finding]:
@@ -33,15 +39,18 @@ def lost_tiles(panels: Sequence[TilePanel], shape: tuple[int, int]) -> list[Find
     return sorted(found, key=lambda one: (round(one.geometry_px.bounds[1]), one.geometry_px.bounds))
 
 
-def _subtract_gaps(findings: Sequence[Finding], panels: Sequence[TilePanel]) -> list[Finding]:
+def _subtract_gaps(
+    findings: Sequence[Finding], panels: Sequence[TilePanel], mapped: Sequence[Finding]
+) -> list[Finding]:
     grown = np.full(2, 1 + 2 * _RIM)
     lost_xy = [cell for panel in panels for cell in panel.lattice.corners_xy(grown)[panel.lost]]
-    gaps = shapely.STRtree([shapely.Polygon(cell - 0.5) for cell in lost_xy])
+    rims = [one.geometry_px.buffer(_RIM * one.geometry_px.length / 4, join_style="mitre") for one in mapped]
+    gaps = shapely.STRtree([shapely.Polygon(cell - 0.5) for cell in lost_xy] + rims)
     tiled = shapely.STRtree([cell for panel in panels if panel.jointed for cell in panel.outlines])
 
     def subtract(finding: Finding) -> Finding | None:
         whole = finding.geometry_px
-        if finding.label == Label.MISSING_TILE:  # the segmenter's guess, which no lattice bears out
+        if finding.label == Label.MISSING_TILE:  # the segmenter's guess, which the tiles do not bear out
             return None
         if finding.label == Label.BRICK_DAMAGE:  # there is no brick where tiles are
             on_tiles = shapely.union_all(tiled.geometries[tiled.query(whole)]) & whole
@@ -53,7 +62,9 @@ def _subtract_gaps(findings: Sequence[Finding], panels: Sequence[TilePanel]) -> 
         rest = whole - shapely.union_all(touched)
         if finding.label.is_line:
             return finding if rest.length > (1 - _MAX_SHARE) * whole.length else None
-        if rest.area <= (1 - _MAX_SHARE) * whole.area and rest.area < shapely.area(touched).max():
+        # A blurred outline of a sheet leaves a fringe, which may be larger than one of its tiles.
+        fringe = max(shapely.area(touched).max(), _MAX_SHARE * (whole.area - rest.area))
+        if rest.area <= (1 - _MAX_SHARE) * whole.area and rest.area < fringe:
             return None
         if finding.label not in LOSSES:
             return finding

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from fieldkit.core.arrays import Array
-from fieldkit.tilework.classification import LEAST_SCORE, classify_cells, measure_grain
+from fieldkit.tilework.classification import LEAST_SCORE, classify_cells, map_cells, measure_grain
 from fieldkit.tilework.features import crop_cell_middles, is_patterned
 from fieldkit.tilework.hairlines import find_jointed_cells
 from fieldkit.tilework.joints import refine_on_beds, refine_on_joints
@@ -159,7 +159,10 @@ def _classify_lattice(
     """Return the panel, and YOLO's score for a bed in each cell."""
     in_view = lattice.transform(np.linalg.inv(frame))
     scores = np.maximum(boxes.scores_at(in_view.centres_xy), (least_tile, 0))
-    cells, shown = crop_cell_middles(view, in_view.corners_xy(np.ones(2))), window.shown(lattice, 0.97)
-    grains = measure_grain(lattice, window.rgb)
-    panel = classify_cells(lattice, scores, cells, shown, grains, window.network, window.settings.threshold)
+    corners_xy = in_view.corners_xy(np.ones(2))
+    cells, shown = crop_cell_middles(view, corners_xy), window.shown(lattice, 0.97)
+    mapped, grains = map_cells(view, corners_xy), measure_grain(lattice, window.rgb)
+    panel = classify_cells(
+        lattice, scores, mapped, cells, shown, grains, window.network, window.settings.threshold
+    )
     return refine_on_beds(panel, window.rgb), scores[:, 1]

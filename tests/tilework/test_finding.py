@@ -97,7 +97,7 @@ def test_plain_tiles_are_not_gaps(pattern):
 @pytest.mark.parametrize(
     "options",
     [
-        {"lost": LOST, "pattern": lambda row, column: WHITE, "bed": (150, 148, 142), "grain": 0},
+        {"lost": LOST, "pattern": lambda row, column: WHITE, "bed": (150, 148, 142), "grain": 6},
         {"lost": LOST, "bed": (205, 185, 150), "grain": 12},
         {"lost": [(row, 3) for row in range(7)]},
     ],

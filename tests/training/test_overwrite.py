@@ -12,7 +12,17 @@ from fieldkit.core.errors import InputError
 
 @pytest.mark.parametrize(
     "kind",
-    ["segmenter", "denoiser", "inpainter", "tiles", "tile-generator", "upscaler", "lora", "crack-classifier"],
+    [
+        "segmenter",
+        "denoiser",
+        "inpainter",
+        "tiles",
+        "tile-map",
+        "tile-generator",
+        "upscaler",
+        "lora",
+        "crack-classifier",
+    ],
 )
 def test_a_file_in_the_way_stops_the_training_before_it_starts(tmp_path, kind):
     if kind == "lora":

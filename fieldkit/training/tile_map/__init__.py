@@ -1,0 +1,1 @@
+"""This package trains the network that maps tilework and its gaps."""
