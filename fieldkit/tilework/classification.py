@@ -20,7 +20,8 @@ _DOUBTFUL_SCORE, _DOUBTFUL_ODDS = 0.6, 1.5
 _BAND_SHARE = 0.21  # of a panel: one course in five
 _SCORE_FLOOR = 0.04  # added to both of YOLO's scores, so that two faint ones settle nothing
 _CLASSIFIER, _YOLO, _MAP = 0.6, 0.6, 0.8  # the weights of their log odds
-_MAP_BIAS = 0.5  # The map is slow to see a lone gap among decorated tiles.
+_MAP_BIAS = 0.5
+_PLAIN_TO_DECORATED = (6, 12)  # the spread of grey levels on a face
 _MAP_ZOOM = 0.375  # which makes a tile 12 px
 _ROUGH = 4.5  # a grain in grey levels, which is more than a camera's noise on a glaze
 
@@ -31,21 +32,21 @@ def classify_cells(
 ) -> TilePanel:  # fmt: skip
     """Classify ``cells`` (their middles) by YOLO's ``scores`` for tile and bed, and the share ``shown``.
 
-    ``mapped`` is the tile map's probability of a gap in each.
+    ``mapped`` holds the tile map's probabilities for each.
     """
     tile, bed = scores.T
     whole, clear = shown > 0.98, shown > _MOSTLY_SHOWN
     is_boxed = (shown > _LEAST_SHOWN) & (tile + bed >= LEAST_SCORE)
     thumbs, rough = average_pool(cells, THUMB_PX), grains > _ROUGH
     # By its thumbnail alone, a grey bed is a white tile in poorer light.
-    alike = (thumbnail_similarity(thumbs, thumbs) > 0.5) & (np.abs(mapped - mapped[:, None]) < 0.5)
+    alike = (thumbnail_similarity(thumbs, thumbs) > 0.5) & (np.abs(mapped[:, GAP] - mapped[:, [GAP]]) < 0.5)
     alike &= grains < 2 * grains[:, None] + 3
     alike = alike & alike.T & np.outer(clear, clear) | np.eye(len(cells), dtype=bool)
 
     peers = is_boxed & clear | (not (is_boxed & clear).any())
     by_features = network.log_odds(cell_features(cells, peers)).clip(-8, 6)
     by_yolo = np.log((bed + _SCORE_FLOOR) / (tile + _SCORE_FLOOR))
-    by_map = logit(mapped.clip(0.01, 0.99)) + _MAP_BIAS
+    by_map = _map_odds(mapped, cells, peers)
     own = _CLASSIFIER * np.where(clear, by_features, -1) + _YOLO * by_yolo + _MAP * by_map
     doubtful = bool(np.median(tile + bed) < _DOUBTFUL_SCORE)
     own -= _DOUBTFUL_ODDS * doubtful  # one dark stone in a paving is no loss
@@ -85,12 +86,22 @@ def classify_cells(
     return TilePanel(lattice, states, confidences, np.ones(len(states), bool), doubtful=doubtful)
 
 
+def _map_odds(mapped: Array, cells: Array, peers: Array) -> Array:
+    """Return the map's log odds of a gap. It has a say only among plain tiles, which it knows best."""
+    detail = np.median(cells[peers][:, 3:-3, 3:-3].mean(3).std((1, 2)))
+    return (logit(mapped[:, GAP].clip(0.01, 0.99)) + _MAP_BIAS) * np.interp(
+        detail, _PLAIN_TO_DECORATED, (1, 0)
+    )
+
+
 def map_cells(view: Array, corners_xy: Array) -> Array:
-    """Return the tile map's probability of a gap in each cell of YOLO's ``view``."""
+    """Return the tile map's probabilities of ``OTHER``, ``TILE`` and ``GAP`` in each cell of YOLO's ``view``."""
     small = cv2.resize(view, None, fx=_MAP_ZOOM, fy=_MAP_ZOOM, interpolation=cv2.INTER_AREA)
-    gaps = cv2.blur(shipped_tile_map().predict(small)[0][..., GAP], (3, 3))
+    planes = cv2.split(cv2.blur(shipped_tile_map().predict(small)[0], (3, 3)))
     centres = corners_xy.mean(1) * _MAP_ZOOM / STRIDE_PX - 0.5
-    return ndimage.map_coordinates(gaps, centres.T[::-1], order=1, mode="nearest")
+    return np.column_stack(
+        [ndimage.map_coordinates(one, centres.T[::-1], order=1, mode="nearest") for one in planes]
+    )
 
 
 def measure_grain(lattice: Lattice, rgb: Array) -> Array:

@@ -74,7 +74,7 @@ def _add_loss(tile_map: TileMap, loss: Finding) -> None:
     box = bounding_box(corners, 2 * _RIM).expand(0, tile_map.shape)
     if min(box.shape) <= 0:
         return
-    to_raster = Affine.scale(STRIDE_PX) * Affine.translation(box.left, box.top)
+    to_raster = Affine(STRIDE_PX, 0, STRIDE_PX * box.left, 0, STRIDE_PX, STRIDE_PX * box.top)
     inside = rasterio.features.geometry_mask([loss.geometry_px], box.shape, to_raster, invert=True)
     tiles, gaps = tile_map.tiles[box.slices], tile_map.gaps[box.slices]
     rim = dilate_disk(inside, 2 * _RIM) & ~inside & (gaps < 128)

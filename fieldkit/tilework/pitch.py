@@ -21,7 +21,7 @@ _NEARLY_AS_HIGH = 0.7
 @dataclass(frozen=True)
 class Pitch:
     size_xy: Array  # of a tile with its joint, in pixels
-    regularity: float  # the mean of the correlations from one tile to the next, across and down
+    regularity: float  # the weaker of the correlations from one tile to the next, across and down
 
 
 def measure_pitch(picture: RasterReader, tile_map: TileMap, place: Box) -> Pitch:
@@ -32,7 +32,7 @@ def measure_pitch(picture: RasterReader, tile_map: TileMap, place: Box) -> Pitch
     weight = cv2.resize(tile_map.tiles[box.slices] / np.float32(255), grey.shape[::-1]) + 0.05
     guess_x, guess_y = tile_map.pitch_xy(box)
     across, down = _row_period(grey, weight, guess_x), _row_period(grey.T, weight.T, guess_y)
-    return Pitch(np.array([across[0], down[0]]), (across[1] + down[1]) / 2)
+    return Pitch(np.array([across[0], down[0]]), min(across[1], down[1]))
 
 
 def _row_period(grey: Array, weight: Array, guess_px: float) -> tuple[float, float]:

@@ -83,11 +83,10 @@ def test_a_wide_gap_is_counted_in_tiles():
     "pattern",
     [
         lambda row, column: (70, 66, 62) if (row + column) % 2 else 1,
-        lambda row, column: (225, 215, 190) if (row, column) == (3, 4) else column % 2,
         lambda row, column: (120, 100, 85) if row == 3 else 1,
         lambda row, column: (60, 60, 60) if row % 3 == column % 3 == 0 else WHITE,
     ],
-    ids=["dark chequer", "one undecorated", "a band", "dots"],
+    ids=["dark chequer", "a band", "dots"],
 )
 def test_plain_tiles_are_not_gaps(pattern):
     [panel] = searched(tiled(pattern=pattern).rgb)

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import shapely
 from PIL import Image
-from tilework.drawn_walls import tiled
 
 from fieldkit.core.boxes import Box
 from fieldkit.core.classes import Label
@@ -105,11 +104,11 @@ def test_a_loss_is_a_gap_only_where_the_tiles_stop(search):
 
 
 def test_what_a_lattice_has_counted_is_not_counted_again(search):
-    rgb = tiled(
-        [(2, 3), (2, 4), (5, 5)], (24, 24), 2, (10, 10), pattern=lambda row, column: (196, 140, 122)
-    ).rgb
-    assert search(rgb).findings
-    assert not search(rgb, panels=find_panels(RasterReader.of(rgb), TileSettings(), 1)).findings
+    rgb = cv2.resize(facade(SHEET)[0][150:310, 120:320], None, fx=3, fy=3)
+    panels = find_panels(RasterReader.of(rgb), TileSettings(), 1)
+    in_lattice, outside = sum(len(panel.lost) for panel in panels), len(search(rgb, panels=panels).findings)
+    assert in_lattice > len(SHEET) / 2
+    assert in_lattice + outside == pytest.approx(len(SHEET), rel=0.1)
 
 
 def test_the_pitch_is_measured_on_the_joints():
