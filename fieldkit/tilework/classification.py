@@ -95,7 +95,7 @@ def _map_odds(mapped: Array, cells: Array, peers: Array) -> Array:
 
 
 def map_cells(view: Array, corners_xy: Array) -> Array:
-    """Return the tile map's probabilities of ``OTHER``, ``TILE`` and ``GAP`` in each cell of YOLO's ``view``."""
+    """Return the tile map's probability of each class in each cell of YOLO's ``view``."""
     small = cv2.resize(view, None, fx=_MAP_ZOOM, fy=_MAP_ZOOM, interpolation=cv2.INTER_AREA)
     planes = cv2.split(cv2.blur(shipped_tile_map().predict(small)[0], (3, 3)))
     centres = corners_xy.mean(1) * _MAP_ZOOM / STRIDE_PX - 0.5
