@@ -117,7 +117,7 @@ def find_gaps(
 def _divide_gap(scores: Array, threshold: float, pitch_xy: Array, corner_xy: Array) -> Iterator[Finding]:
     """Cut a gap into courses, and each course into tiles. What is under half a tile is left out."""
     inside = scores > threshold
-    for top, bottom in _divide_runs(inside.any(1), pitch_xy[1]):
+    for top, bottom in _divide_runs(inside.sum(1) > 0, pitch_xy[1]):
         for left, right in _divide_runs(inside[top:bottom].mean(0) >= 0.5, pitch_xy[0]):
             face = shapely.box(*np.add(corner_xy, (left, top)), *np.add(corner_xy, (right, bottom)))
             confidence = float(scores[top:bottom, left:right].mean())

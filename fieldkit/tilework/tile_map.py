@@ -89,7 +89,7 @@ def to_pixels(box: Box) -> Box:
 
 def map_tiles(picture: RasterReader, workers: int | None = None) -> TileMap:
     """Run the network on a pyramid. Each place is mapped by the levels at which its tiles suit it."""
-    planes = np.zeros((1, 1, 4), np.uint8)
+    planes: Array = np.zeros((1, 1, 4), np.uint8)
     for factor in (factor for factor in _FACTORS if min(picture.shape) >= factor * _LEAST_PX):
         level = picture.downsample(factor) if factor > 1 else picture
         rows, columns = shape = level.shape[0] // STRIDE_PX, level.shape[1] // STRIDE_PX

@@ -103,13 +103,13 @@ def _choose_glazes(rng: Rng, count: int) -> Array:
 
     for lines, chance in ((rows, 0.5), (rows, 0.15), (columns, 0.15)):
         if rng.random() < chance:
-            period = rng.integers(7, 45)
+            period = int(rng.integers(7, 45))
             glazes[(lines + rng.integers(period)) % period < rng.integers(1, min(period // 2, 9))] = other()
     if rng.random() < 0.3:  # a panel, or a repair in tiles that nearly match
         top, left, height, width = rng.integers((0, 0, 3, 3), count // 2 + 4)
         glazes[top : top + height, left : left + width] = other() if rng.random() < 0.5 else field * 1.15
     if rng.random() < 0.08:
-        period = rng.integers(2, 6)
+        period = int(rng.integers(2, 6))
         glazes[(rows % period == 0) & (columns % period == 0) | ((rows + columns) % 2 == period - 2)] = (
             other()
         )

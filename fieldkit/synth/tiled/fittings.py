@@ -74,7 +74,7 @@ def _photo(rng: Rng, shape: tuple[int, int], stock: Stock) -> Array:
 
 def _window(rng: Rng, shape: tuple[int, int], stock: Stock) -> Array:
     height, width = shape
-    face = np.full((*shape, 3), _ink(rng, "dark", "dark", "dark", "cement"), np.uint8)
+    face: Array = np.full((*shape, 3), _ink(rng, "dark", "dark", "dark", "cement"), np.uint8)
     if stock.things:  # what the glass reflects
         share = rng.uniform(0, 0.5)
         face = cv2.addWeighted(face, 1 - share, _photo(rng, shape, stock), share * 0.7, 0)
@@ -126,6 +126,6 @@ def _add_brackets(rng: Rng, canvas: WallCanvas, tile_px: float) -> None:
     drawn, reach = np.zeros(canvas.labels.shape, np.uint8), rng.normal(0, 2.5 * tile_px, 2)
     for start in rng.uniform(0, canvas.size, (rng.integers(2, 9), 2)):
         ends = np.array([start, start + reach * rng.uniform(0.6, 1.2)], np.int32)
-        cv2.polylines(drawn, [ends], False, 255, int(rng.integers(1, 2 + tile_px // 3)), cv2.LINE_AA)
+        cv2.polylines(drawn, [ends], False, 255, int(rng.integers(1, 2 + int(tile_px / 3))), cv2.LINE_AA)
         cv2.circle(drawn, ends[1].tolist(), int(tile_px * rng.uniform(0, 0.5)), 255, -1, cv2.LINE_AA)
     canvas.paint(drawn / np.float32(255), colour(rng, "dark", "dark", "rust"), Label.BACKGROUND)

@@ -27,7 +27,7 @@ _LEAST_TILED = 0.06  # of a crop; with fewer tiles in sight, mortar is just a wa
 
 
 @dataclass(frozen=True)
-class Scene:
+class TiledScene:
     rgb: Array
     classes: Array
     pitch_xy: Array  # NaN where it is not known
@@ -60,7 +60,7 @@ def read_photos(root: Path) -> Photos:
     )
 
 
-def render_scene(rng: Rng, photos: Photos) -> Scene:
+def render_scene(rng: Rng, photos: Photos) -> TiledScene:
     kind, stock = rng.random(), photos.stock
     if kind < 0.02:
         return _render_untiled(rng, stock)
@@ -69,7 +69,7 @@ def render_scene(rng: Rng, photos: Photos) -> Scene:
     return render_plain(rng, stock, _SCENE_PX, is_real=kind < 0.2)
 
 
-def render_plain(rng: Rng, stock: Stock, size: int, is_real: bool) -> Scene:
+def render_plain(rng: Rng, stock: Stock, size: int, is_real: bool) -> TiledScene:
     """Render a facade of plain tiles, which are drawn or are real bricks."""
     if is_real:
         (rgb, labels), pitch_xy = render_real_facade(rng, size, stock), _UNKNOWN_PITCH
@@ -78,34 +78,34 @@ def render_plain(rng: Rng, stock: Stock, size: int, is_real: bool) -> Scene:
         pitch_xy = log_uniform(rng, 6.5, 22) * np.array([aspect**0.5, aspect**-0.5])
         rgb, labels = render_facade(rng, size, pitch_xy, stock)
     classes = np.select([labels == Label.JOINT, labels == Label.MISSING_TILE], [TILE, GAP], OTHER)
-    return Scene(rgb, classes.astype(np.uint8), pitch_xy)
+    return TiledScene(rgb, classes.astype(np.uint8), pitch_xy)
 
 
-def _render_ornate(rng: Rng, stock: Stock) -> Scene:
+def _render_ornate(rng: Rng, stock: Stock) -> TiledScene:
     height = int(rng.integers(12, 24))
     pitch = height, round(height * rng.choice([1, 1, 1.5]))
     wall = render_tiled_wall(rng, _SCENE_PX, pitch, stock)
     classes = np.full(wall.rgb.shape[:2], OTHER, np.uint8)
     for (left, top, right, bottom), lost in zip(wall.boxes.clip(0).astype(int), wall.lost, strict=True):
         classes[top:bottom, left:right] = GAP if lost else TILE
-    return Scene(wall.rgb, classes, np.array(pitch[::-1], float))
+    return TiledScene(wall.rgb, classes, np.array(pitch[::-1], float))
 
 
-def _render_untiled(rng: Rng, stock: Stock) -> Scene:
+def _render_untiled(rng: Rng, stock: Stock) -> TiledScene:
     build = (masonry.ashlar, masonry.rubble_stone, materials.plaster, materials.plaster)[rng.integers(4)]
     canvas = build(rng, _SCENE_PX, stock)
     if build is materials.plaster:
         losses.add_peeling(rng, canvas, stock)
-    return Scene(illuminate(rng, canvas), np.full(canvas.labels.shape, OTHER, np.uint8), _UNKNOWN_PITCH)
+    return TiledScene(illuminate(rng, canvas), np.full(canvas.labels.shape, OTHER, np.uint8), _UNKNOWN_PITCH)
 
 
-def sample_untiled(rng: Rng, photos: Photos, size: int = CROP_PX) -> Scene:
+def sample_untiled(rng: Rng, photos: Photos, size: int = CROP_PX) -> TiledScene:
     """Cut a piece of a real photo that has no gap."""
     rgb = sample_crop(rng, photos.untiled[rng.integers(len(photos.untiled))], size).rgb
-    return Scene(_degrade(rng, rgb), np.full(rgb.shape[:2], NO_GAP, np.uint8), _UNKNOWN_PITCH)
+    return TiledScene(_degrade(rng, rgb), np.full(rgb.shape[:2], NO_GAP, np.uint8), _UNKNOWN_PITCH)
 
 
-def crop_scene(rng: Rng, scene: Scene, side: int = CROP_PX, least_share: float = 0.53) -> Scene:
+def crop_scene(rng: Rng, scene: TiledScene, side: int = CROP_PX, least_share: float = 0.53) -> TiledScene:
     """Cut a crop that is zoomed, stretched and mirrored, and at times laid on its side."""
     sides = len(scene.rgb) * np.minimum(log_uniform(rng, least_share, 1) * np.exp(rng.normal(0, 0.1, 2)), 1)
     width, height = sides.astype(int).tolist()
@@ -120,7 +120,7 @@ def crop_scene(rng: Rng, scene: Scene, side: int = CROP_PX, least_share: float =
         rgb, classes, pitch_xy = cv2.transpose(rgb), cv2.transpose(classes), pitch_xy[::-1]
     if (classes == TILE).mean() < _LEAST_TILED:
         classes[classes == GAP] = IGNORE
-    return Scene(_degrade(rng, rgb), classes, pitch_xy)
+    return TiledScene(_degrade(rng, rgb), classes, pitch_xy)
 
 
 def _degrade(rng: Rng, rgb: Array) -> Array:

@@ -8,7 +8,14 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.progress import track
 from fieldkit.features.encoder import PATCH_PX, Encoder
 from fieldkit.synth.noise import Rng
-from fieldkit.training.tile_map.dataset import NO_GAP, Photos, Scene, crop_scene, render_plain, sample_untiled
+from fieldkit.training.tile_map.dataset import (
+    NO_GAP,
+    Photos,
+    TiledScene,
+    crop_scene,
+    render_plain,
+    sample_untiled,
+)
 from fieldkit.training.tile_map.loss import cross_entropy
 
 _PATCHES, _SCENE_PX = 14, 320
@@ -28,7 +35,7 @@ def encode_views(photos: Photos, encoder: Encoder, count: int, seed: int) -> tup
     return np.concatenate(features), np.concatenate(shares)
 
 
-def _choose_view(rng: Rng, photos: Photos) -> Scene:
+def _choose_view(rng: Rng, photos: Photos) -> TiledScene:
     if rng.random() < _UNTILED_SHARE:
         return sample_untiled(rng, photos, _PATCHES * PATCH_PX)
     scene = render_plain(rng, photos.stock, _SCENE_PX, is_real=rng.random() < _REAL_SHARE)

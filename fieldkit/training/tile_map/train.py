@@ -16,7 +16,7 @@ from fieldkit.training.common.optimisers import MuonAdam
 from fieldkit.training.tile_map.dataset import (
     NO_GAP,
     Photos,
-    Scene,
+    TiledScene,
     crop_scene,
     read_photos,
     render_scene,
@@ -74,7 +74,7 @@ def fit(network: TileMapNet, photos: Photos, progress: Iterable[float], rate: fl
         optimiser.step(loss, rate * min((step + 1) / 40, 1, 0.02 + (1 - done) / 0.6))
 
 
-def _collate(crops: Sequence[Scene]) -> tuple[Tensor, Tensor, Tensor]:
+def _collate(crops: Sequence[TiledScene]) -> tuple[Tensor, Tensor, Tensor]:
     """Return the images, the share of each label in each 2 x 2 pixels, and the logarithms of the pitches."""
     images = torch.from_numpy(np.stack([crop.rgb for crop in crops])).permute(0, 3, 1, 2) / 255
     labels = np.stack([crop.classes for crop in crops])[:, None] == np.arange(NO_GAP + 1)[:, None, None]
