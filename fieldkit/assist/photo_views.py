@@ -64,7 +64,7 @@ class _Poses:
         found: list[SurveyPhoto] = []
         for lens, photos, centres, rotations in self._stacks:
             xyz_camera = (xyz_site - centres[:, None]) @ rotations.swapaxes(1, 2)
-            found += compress(photos, (lens.margin_px(*lens.project(xyz_camera)) > 0).any(axis=1))
+            found += compress(photos, lens.margin_px(*lens.project(xyz_camera)).max(axis=1) > 0)
         return found
 
 
