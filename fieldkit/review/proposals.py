@@ -114,7 +114,7 @@ def _propose(
             photo=finding.photo,
         )
         if on.hollows and shape == "area" and measure_sizes(defect, on, None, scaled=True).volume_m3:
-            # The cloud confirms it independently, which halves the doubt.
+            # The cloud shows a hollow there, which halves the doubt.
             defect = replace(defect, confidence=round((1 + float(finding.confidence)) / 2, 3))
         yield Entry(defect, geometry, width=finding.width, needs_width=geometry is not whole, moved=True)
 
