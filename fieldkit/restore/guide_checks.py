@@ -43,9 +43,8 @@ def _find_fault(guide: PixelGuide, wall: DamagedWall) -> str | None:
 
 
 def _is_inside(colrow: Array, wall: DamagedWall, margin_px: float) -> Array:
-    return ((colrow >= -margin_px) & (colrow <= np.subtract(wall.image.shape[::-1], 1 - margin_px))).all(
-        axis=1
-    )
+    inside = (colrow >= -margin_px) & (colrow <= np.subtract(wall.image.shape[::-1], 1 - margin_px))
+    return inside[:, 0] & inside[:, 1]
 
 
 def _look_up(colrow: Array, wall: DamagedWall) -> tuple[Array, Array]:
@@ -66,7 +65,8 @@ def _look_up(colrow: Array, wall: DamagedWall) -> tuple[Array, Array]:
 
 def _sample_reached_damage(guide: PixelGuide, wall: DamagedWall) -> Array:
     """Return the columns and rows of some of the pixels to fill that the guide reaches."""
-    reach, samples = mask_from_outlines([guide.reach]), [np.zeros((0, 2))]
+    reach = mask_from_outlines([guide.reach])
+    samples: list[Array] = [np.zeros((0, 2))]
     for block in overlapping_blocks(bounding_box(guide.reach, wall.image.shape), wall.image.shape):
         found = np.argwhere(reach(block) & wall.damage(block))[:, ::-1] + (block.left, block.top)
         samples.append(found[:: len(found) // _SAMPLES_PER_BLOCK + 1])
