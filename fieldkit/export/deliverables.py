@@ -47,7 +47,7 @@ def write_reports(survey: Survey, into: Path) -> list[Path]:
                 written.append(into / name)
                 written[-1].write_bytes(content)
         write_html(document, html)
-        # Typst takes the most memory and keeps it, so it starts when all that paper does not need has gone.
+        # Typst takes the most memory, so it starts when all that paper does not need has gone.
         document = document.printed
         del register
         gc.collect()

@@ -8,11 +8,12 @@
     place(top + left, dx: x, dy: y, image(it.jpeg, width: width, height: height, fit: "stretch"))
     place(top + left, image(bytes(it.linework), format: "svg", width: page-width, height: page-height))
     set text(top-edge: "cap-height", bottom-edge: "baseline")
-    for one in it.lettering {
-      let (side, share) = (start: (left, 0), middle: (center, 0.5), end: (right, 1)).at(one.align)
-      place(side + horizon, dx: one.x * 1mm - share * page-width, dy: one.y * 1mm - page-height / 2, text(
-        one.size_mm * 1mm, rgb(one.colour), weight: if one.bold { "bold" } else { "regular" }, one.text,
-      ))
+    for ((size, colour, bold, anchor), lines) in it.lettering {
+      let (side, share) = (start: (left, 0), middle: (center, 0.5), end: (right, 1)).at(anchor)
+      set text(size * 1mm, rgb(colour), weight: if bold { "bold" } else { "regular" })
+      for (words, x, y) in lines {
+        place(side + horizon, dx: x * 1mm - share * page-width, dy: y * 1mm - page-height / 2, words)
+      }
     }
   })
 }

@@ -4,6 +4,7 @@ import hashlib
 import json
 from importlib.resources import files
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,16 @@ import typst
 
 from fieldkit.core.files import scratch_beside
 from fieldkit.core.messages import warn
+from fieldkit.core.tasks import release_memory
 from fieldkit.export.report.columns import column_widths_mm, is_long, merge_rows, text_width_mm
 from fieldkit.export.report.document import Document, ReportTable, Section
+from fieldkit.export.report.sheet import DrawingSheet
 
 # Typst holds about 10 kB for each cell. In a report with more rows than this, long tables are set as a
 # ledger, with several rows to a cell and a rule between those bands.
 _MAX_RULED_ROWS = 2500
 _LEAST_LEDGER_ROWS = 50
+_REMEMBERED_COMPILATIONS = 10  # Typst's cache has no other way to be emptied than to outlast it.
 
 
 def write_pdf(document: Document, path: Path) -> None:
@@ -34,6 +38,9 @@ def write_pdf(document: Document, path: Path) -> None:
                 f"({error.message.split(', PDF/')[0].removeprefix('PDF/A-2b error: ')}). Install a font for "
                 "that script, and run 'fieldkit report' again. The other documents are not affected."
             )
+        for _ in range(_REMEMBERED_COMPILATIONS):
+            compiler.compile(input=b"")
+    release_memory()
 
 
 def _write_sources(document: Document, folder: Path) -> None:
@@ -55,6 +62,11 @@ def _write_sources(document: Document, folder: Path) -> None:
                 else one
                 for one in value.blocks
             ]
+        if isinstance(
+            value, DrawingSheet
+        ):  # Lines that share a style take less memory than each with its own.
+            runs = groupby(value.lettering, attrgetter("size_mm", "colour", "bold", "align"))
+            fields["lettering"] = [(style, [(one.text, one.x, one.y) for one in run]) for style, run in runs]
         return fields
 
     text = json.dumps(document.printed, default=to_json, ensure_ascii=False)
