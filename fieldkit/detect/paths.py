@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import cv2
 import networkx as nx
+import numba
 import numpy as np
 from scipy.spatial import KDTree
 from skimage.graph import MCP_Geometric
@@ -58,16 +59,26 @@ def _valley_floor(depth: Array, radius_px: float) -> Array:
     typical = max(float(np.median(soft.max(axis=1))), 2.0)
     # Where the valley fades, the middle of the mask is the best guess.
     cost = np.exp(-2 * soft / typical) + 0.15 * np.linspace(-1, 1, depth.shape[1]) ** 2 + 0.05
-    # Each step goes down a row, so one sweep finds what Dijkstra's search would, without its heap.
-    totals = np.full((len(cost), cost.shape[1] + 2), np.inf)
-    left, middle, right = totals[:, :-2], totals[:, 1:-1], totals[:, 2:]
-    middle[:] = cost
-    for row, one, two, three in zip(middle[1:], left, middle, right, strict=False):
-        row += np.minimum(np.minimum(one, two), three)
-    route = [int(totals[-1].argmin()) - 1]
-    for row in totals[-2::-1]:
-        route.append(route[-1] - 1 + int(row[route[-1] : route[-1] + 3].argmin()))
-    return np.array(route[::-1])
+    return _cheapest_descent(cost)
+
+
+@numba.njit(cache=True, nogil=True)
+def _cheapest_descent(cost: Array) -> Array:
+    """Each step goes down a row, so one sweep finds what Dijkstra's search would, without its heap."""
+    rows, columns = cost.shape
+    totals, came_from = cost.copy(), np.zeros((rows, columns), np.int64)
+    for row in range(1, rows):
+        for column in range(columns):
+            best = max(column - 1, 0)
+            for above in range(best + 1, min(column + 2, columns)):
+                if totals[row - 1, above] < totals[row - 1, best]:
+                    best = above
+            totals[row, column] += totals[row - 1, best]
+            came_from[row, column] = best
+    route = np.full(rows, totals[-1].argmin())
+    for row in range(rows - 1, 0, -1):
+        route[row - 1] = came_from[row, route[row]]
+    return route
 
 
 def _valley_centroid(depth: Array, route: Array, reach: int) -> Array:
