@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import fft, signal
+from scipy import fft
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
@@ -42,7 +42,9 @@ def _row_period(grey: Array, weight: Array, guess_px: float) -> tuple[float, flo
     size = fft.next_fast_len(2 * edges.shape[1])
     acf = fft.irfft((np.abs(fft.rfft(edges, size)) ** 2).sum(0), size)[: edges.shape[1]]
     acf = acf[: round(guess_px * _MOST_ERROR) + 2] / (acf[0] + 1e-9)
-    lags = signal.find_peaks(acf, height=_LEAST_CORRELATION, prominence=_LEAST_CORRELATION)[0]
+    from scipy.signal import find_peaks  # It takes most of a second to load.
+
+    lags = find_peaks(acf, height=_LEAST_CORRELATION, prominence=_LEAST_CORRELATION)[0]
     if not len(lags := lags[lags > guess_px / _MOST_ERROR]):
         return guess_px, 0
     lag = lags[acf[lags] >= _NEARLY_AS_HIGH * acf[lags].max()][0]
