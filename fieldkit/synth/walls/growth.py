@@ -70,6 +70,26 @@ def add_vegetation(rng: Rng, canvas: WallCanvas, stock: Stock) -> None:
     canvas.labels[(blur(alpha, 2) > 0.35) | (alpha > 0.6)] = Label.VEGETATION
 
 
+def draw_bare_creeper(rng: Rng, size: int) -> Array:
+    """Return how much of each pixel the stems, twigs and dead leaves of a climber cover in winter."""
+    reach_px, thickness_px = size * log_uniform(rng, 0.08, 0.25), size * log_uniform(rng, 0.003, 0.007)
+    root_xy = rng.uniform((0.2, 0.7), (0.8, 1)) * size
+    shoots = [(root_xy, -math.pi / 2, 1.0)] * int(rng.integers(1, 4))
+    stems: list[tuple[Array, Array | float]] = []
+    for _ in range(round(log_uniform(rng, 150, 1500))):
+        start_xy, heading, vigour = shoots.pop(0)
+        headings = heading + noise_1d(rng, 8, 3) * 0.5
+        stem = walk(start_xy, headings, reach_px * vigour * rng.uniform(0.5, 1.5) / 8)
+        stems.append((stem, max(thickness_px * vigour, 1)))
+        for index in (-1, *rng.integers(2, 8, rng.integers(1, 3))):
+            upwards = 0.7 * headings[index] - 0.3 * math.pi / 2
+            shoots.append((stem[index], upwards + rng.normal(0, 0.7), 0.88 * vigour))
+    cover = stroke(size, stems)
+    thicket = np.minimum(blur(cover, size / 30) * rng.uniform(0, 8), 1)
+    clumps = thicket * (1 + 0.6 * smooth(rng, size, size / 70, size / 35))
+    return np.maximum(cover, ramp(clumps - 1.2, 0.3))
+
+
 def _tuft(rng: Rng, size: int) -> Array:
     root_xy, length_px = rng.uniform(0.2, 0.8, 2) * size, log_uniform(rng, 18, 80)
     blades: list[tuple[Array, Array | float]] = []

@@ -1,4 +1,4 @@
-"""This module lays small losses and deposits on real sound walls.
+"""This module lays small losses, moss and creepers on real sound walls.
 
 Real decay is photographed from close by, and fills the picture. On an elevation it is a few patches across,
 among windows and ornament, and these views show it so.
@@ -14,14 +14,16 @@ from fieldkit.core.classes import IGNORE, Label
 from fieldkit.core.masks import dilate_disk, fill_unseen
 from fieldkit.detect.area_head import HEAD_CLASSES
 from fieldkit.features.encoder import PATCH_PX
+from fieldkit.synth.drawing import blur
 from fieldkit.synth.noise import Rng, fractal, log_uniform
 from fieldkit.synth.walls.canvas import WallCanvas, illuminate
 from fieldkit.synth.walls.deposits import lay_deposit, spread_along_ledge
+from fieldkit.synth.walls.growth import draw_bare_creeper
 from fieldkit.synth.walls.losses import add_peeling, transplant_spall
 from fieldkit.synth.walls.photos import LabelledPhoto, Stock
 from fieldkit.training.areas.examples import UNLABELLED, TrainingView
 
-_VIEWS = 800
+_VIEWS, _CREEPERS = 800, 140
 _SIDE_PX = 18 * PATCH_PX
 _CANVAS_PX = 144
 _LOSS_PATCHES = (4, 13)  # the side of the square in which a loss is drawn
@@ -40,6 +42,10 @@ def planted_views(views: Sequence[TrainingView], stock: Stock) -> Iterator[Train
             _plant_loss(rng, view, stock)
         if rng.random() < 0.5:
             _plant_strip(rng, view)
+        yield _as_orthophoto(rng, view)
+    # Without these, whatever is ragged and lies on a wall would pass for a loss.
+    for index in rng.permutation(len(walls))[:_CREEPERS]:
+        _plant_creeper(rng, view := _crop(rng, walls[index]))
         yield _as_orthophoto(rng, view)
 
 
@@ -101,6 +107,15 @@ def _plant_strip(rng: Rng, view: TrainingView) -> None:
     view.rgb[:] = lay_deposit(rng, view.rgb, label, density)
     if label == Label.GROWTH:  # It is narrower than a patch, so its label is widened.
         view.mask[dilate_disk(density > 0.5, 2)] = HEAD_CLASSES.index(label.key)
+
+
+def _plant_creeper(rng: Rng, view: TrainingView) -> None:
+    cover = cv2.resize(draw_bare_creeper(rng, 3 * _SIDE_PX), (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
+    cover = blur(cover, rng.uniform(0.3, 0.9))
+    bark = np.multiply((1, 0.9, 0.85), rng.normal(1, 0.06, 3)) * log_uniform(rng, 20, 80)
+    view.rgb[:] = view.rgb + cover[..., None] * (bark - view.rgb)
+    density = blur(cover, PATCH_PX / 2)
+    view.mask[density > 0.02], view.mask[density > 0.08] = IGNORE, HEAD_CLASSES.index(Label.VEGETATION.key)
 
 
 def _as_orthophoto(rng: Rng, view: TrainingView) -> TrainingView:
