@@ -12,6 +12,8 @@ from fieldkit.core.errors import FieldkitError
 SCRATCH = ".partial-"
 _FULL_BYTES = 2**20
 
+OVERLAY_ENDING = ".overlay.jpg"  # "segment" writes such pictures, and they are never read as input.
+
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:

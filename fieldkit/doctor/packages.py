@@ -12,6 +12,7 @@ _MODULES = {
     "opencv-python-headless": "cv2",
     "pillow": "PIL.Image",
     "pymaxflow": "maxflow",
+    "python-docx": "docx",
     "pyyaml": "yaml",
     "scikit-image": "skimage.draw",
     "scipy": "scipy.ndimage",

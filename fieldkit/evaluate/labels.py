@@ -9,6 +9,7 @@ import numpy as np
 
 from fieldkit.core.classes import DEFECT_CLASSES, DEFECTS, IGNORE, Label
 from fieldkit.core.errors import InputError
+from fieldkit.core.files import OVERLAY_ENDING
 from fieldkit.evaluate import formats
 from fieldkit.evaluate.masks import LEGENDS, find_masks, read_masks
 from fieldkit.evaluate.samples import (
@@ -20,7 +21,6 @@ from fieldkit.evaluate.samples import (
     label_file_errors,
 )
 from fieldkit.evaluate.splits import assign_splits
-from fieldkit.write.overlay import OVERLAY_ENDING
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 _HIDDEN = re.compile(r"\.|__macosx\Z")

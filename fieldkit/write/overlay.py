@@ -11,10 +11,10 @@ from skimage.measure import block_reduce
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.classes import DEFECT_CLASSES, Label
+from fieldkit.core.files import OVERLAY_ENDING
 from fieldkit.core.raster import window
 from fieldkit.read.images import ImageFile
 
-OVERLAY_ENDING = ".overlay.jpg"
 _LONGEST_PX = 4000
 _BLOCK_PX = 512  # of the overlay
 _TINT = 0.3  # of an area; its rim and a line get the full colour

@@ -75,3 +75,9 @@ def test_no_public_class_name_is_defined_twice():
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_wheel_is_given_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    folders = {path.parent.relative_to(ROOT) for path in (ROOT / "fieldkit").rglob("__init__.py")}
+    assert {".".join(folder.parts) for folder in folders} <= set(listed)
