@@ -95,6 +95,8 @@ def _fill_block(
         canvas.sound, canvas.known = canvas.sound & ~substrate, canvas.known & ~substrate
     _lay_pieces(candidate, canvas)
     if (dirty := canvas.select("cleaning")).any():
+        if not canvas.known.any():  # Deep in a vast stain, only the overview has the clean wall's colour.
+            canvas.prefill()
         cleaned = treatments.clean(canvas.original, dirty, canvas.rgb, canvas.known)
         canvas.paint(dirty, cleaned, "own detail")
         canvas.known |= dirty

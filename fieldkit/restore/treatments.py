@@ -105,10 +105,11 @@ def paint_tratteggio(reconstruction: Array, box: Box) -> Array:
 def clean(rgb: Array, dirty: Array, expected: Array, known: Array) -> Array:
     """Return ``rgb`` with its ``dirty`` pixels in the colour of the clean wall, but with their own detail.
 
-    ``expected`` shows the clean wall where that is ``known``, or has been reconstructed.
+    ``expected`` shows the clean wall where that is ``known``, or has been reconstructed. If nothing is
+    known, it must give the colour everywhere.
     """
-    own = _log_median(rgb)
-    target = membrane_fill(blur_where(_log_median(membrane_fill(expected, known)), known, 3), known)
+    own, given = _log_median(rgb), known | ~known.any()
+    target = membrane_fill(blur_where(_log_median(membrane_fill(expected, given)), given, 3), given)
     detail = np.log(rgb + _BLACK) - own
     # A stain changes colours in one direction. What differs in any other is the stone's, such as a red block.
     stain = (own - target)[dirty].mean(axis=0)

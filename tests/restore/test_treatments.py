@@ -28,6 +28,13 @@ def test_cleaning_lifts_a_stain_and_keeps_the_stones_own_marks(tmp_path):
     assert np.corrcoef(grain)[0, 1] > 0.9
 
 
+def test_a_stain_with_no_clean_wall_near_it_takes_the_colour_of_what_there_is(tmp_path):
+    wall = np.full((60, 400, 4), (150, 120, 90, 255), np.uint8)
+    wall[:, :50, :3], wall[:, 50:300, 3] = (60, 80, 40), 0
+    mask = wall[..., 0] == 60
+    assert treated(tmp_path, wall, mask, "cleaning")[mask].mean(axis=0) == pytest.approx(wall[0, -1], abs=3)
+
+
 @pytest.mark.parametrize("treatment", ["neutral", "render"])
 def test_a_plain_infill_is_one_even_tone_from_the_wall(tmp_path, treatment):
     wall = ornament((160, 200)) // 2 + np.uint8([90, 50, 10])
