@@ -2,6 +2,7 @@
 
 from fieldkit.core.messages import warn
 from fieldkit.pipeline.guards import another_site_error, refuse_smaller_survey
+from fieldkit.pipeline.guides import Guide, move_guides, store_moved_guides
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.learning import learn_again
 from fieldkit.pipeline.outputs import write_outputs
@@ -35,24 +36,30 @@ def deliver(draft: Draft, survey: Survey, findings: Findings, job: Job) -> None:
         else:
             before, manifest = read_survey(database, out)
             merged = _merge(database, draft, before, survey, findings, job)
-        survey, review, absent = merged or (survey, first_review(survey, findings), [])
+        survey, review, absent, guides = merged or (survey, first_review(survey, findings), [], None)
         footprints = [place.to_json() for place in places + absent]
         manifest = manifest.replace(imagery=list(job.imagery), places=footprints)
         earlier = complete_digests(out, manifest.record.files)
         _, kept = write_outputs(
-            database, draft, survey, review, manifest, earlier, in_use=in_use, workers=job.options.workers
-        )
+            database, draft, survey, review, manifest, earlier,
+            in_use=in_use, workers=job.options.workers, moved_guides=guides,
+        )  # fmt: skip
         if not is_first:
             draft.swap(earlier, kept)
     if is_first:  # A first GeoPackage is moved into place too, so it must be closed.
         draft.swap(earlier, kept)
+    if guides:
+        store_moved_guides(survey, guides)
     finish_upgrade(out, manifest.record.format_version)
 
 
 def _merge(
     database: Database, draft: Draft, before: Survey, now: Survey, findings: Findings, job: Job
-) -> tuple[Survey, Review, list[SurfaceFootprint]] | None:
-    """Return the new survey, its review, and the earlier surfaces that it lacks; or None for another site."""
+) -> tuple[Survey, Review, list[SurfaceFootprint], list[Guide] | None] | None:
+    """Return the new survey, its review, the earlier surfaces that it lacks, and its guides if they move.
+
+    For another site, return None.
+    """
     history = job.history
     guess = history.motion(now.frame, camera_centres(now.photos))
     now = inherit_settings(now, before.record)
@@ -70,7 +77,7 @@ def _merge(
             review = merge_run(database, transfer, findings)
             if learned := before.record.learned:
                 now, review = learn_again(now, review, learned, job)
-            return now, review, absent
+            return now, review, absent, move_guides(transfer)
         if history.places and not draft.overwrite:
             raise another_site_error(job.journal.inputs["source"] or "", draft.out)
         _set_review_aside(database, transfer.before)

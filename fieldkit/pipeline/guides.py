@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from fieldkit.core.errors import InputError
+from fieldkit.core.errors import FieldkitError, InputError
 from fieldkit.core.files import replacing
+from fieldkit.core.messages import warn
 from fieldkit.restore import RestoreSettings
 from fieldkit.restore.guide_checks import check_guide
 from fieldkit.restore.guide_files import MAX_GUIDES, GuideRow, read_guide_rows
 from fieldkit.restore.guides import GUIDE_KINDS, PixelGuide
 from fieldkit.restore.previews import defects_to_fill, open_wall
+from fieldkit.review.transfer import ReviewTransfer
 from fieldkit.survey.survey import Survey
 
 __all__ = ["GUIDE_KINDS", "Guide", "add_guide", "import_guides", "list_guides", "remove_guide"]
@@ -89,6 +91,38 @@ def import_guides(survey: Survey, path: Path, surfaces: Collection[str] = ()) ->
     check_guides(survey, guides)
     with _CHANGING:
         _store(survey, [*(guide for guide in list_guides(survey) if guide.source != source), *guides])
+
+
+def move_guides(transfer: ReviewTransfer) -> list[Guide] | None:
+    """Return the stored guides on the surfaces of a new run, or None if their file is to stay as it is."""
+    try:
+        stored = list_guides(transfer.before)
+    except InputError:  # The previews warn of this.
+        return None
+    moved = [_move_guide(guide, transfer) for guide in stored]
+    return None if [one.id for one in moved] == [one.id for one in stored] else moved
+
+
+def _move_guide(guide: Guide, transfer: ReviewTransfer) -> Guide:
+    if guide.surface not in transfer.before.surfaces:
+        return guide
+    try:
+        guide.in_pixels(transfer.before)
+    except InputError:
+        return guide
+    if not (landing := transfer.move_drawing(guide.surface, shapely.MultiLineString([guide.points]))):
+        warn(f"{guide.where} lies on no surface of this run, so it was not moved. Draw it again.")
+        return guide
+    moved = _make_guide(landing[0], guide.kind, shapely.get_coordinates(landing[1]))
+    return replace(moved, source=guide.source, where=guide.where)
+
+
+def store_moved_guides(survey: Survey, guides: Sequence[Guide]) -> None:
+    """The run is already in place, so a file that a spreadsheet holds open only gets a warning."""
+    try:
+        _store(survey, guides)
+    except (OSError, FieldkitError) as error:
+        warn(f"The guides in {survey.out / GUIDES_FILE} could not be moved ({error}). Draw them again.")
 
 
 def check_guides(survey: Survey, guides: Sequence[Guide]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from fieldkit.export.qgis.styles import read_own_columns, write_styles
 from fieldkit.export.report.build import LOGO_FILE
 from fieldkit.measure.defects import measure_defects
 from fieldkit.measure.walls import record_lean_and_bulge
+from fieldkit.pipeline.guides import Guide
 from fieldkit.pipeline.record import make_paths_portable, stamp_survey
 from fieldkit.pipeline.restoration import PreviewRequest, hold_previews, update_previews
 from fieldkit.restore.previews import preview_names
@@ -49,6 +51,7 @@ def write_outputs(
     layers_only: bool = False,
     asked: PreviewRequest | None = None,
     workers: int | None = None,
+    moved_guides: Sequence[Guide] | None = None,
 ) -> tuple[Survey, Files]:
     """Fill the GeoPackage and the draft. Return the survey, and those ``earlier`` files that must stay.
 
@@ -74,7 +77,7 @@ def write_outputs(
         staying += documents
     else:
         survey, staying = update_previews(
-            survey, draft, earlier, before, asked, workers, is_rebuild=is_rebuild
+            survey, draft, earlier, before, asked, workers, is_rebuild=is_rebuild, moved_guides=moved_guides
         )
     digests = write_derived(database, survey, manifest.digests)
     write_styles(database, survey.catalogue, own := read_own_columns(database))

@@ -1,13 +1,13 @@
 """This module keeps an output folder's restoration previews true to its defects."""
 
 import filecmp
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
-from fieldkit.pipeline.guides import list_guides
+from fieldkit.pipeline.guides import Guide, list_guides
 from fieldkit.pipeline.profile import load_profile
 from fieldkit.restore import Method, Request, RestoreSettings
 from fieldkit.restore.damage import NoIntactPixelsError
@@ -75,15 +75,16 @@ def update_previews(
     *,
     is_rebuild: bool,
     only_asked: bool = False,
+    moved_guides: Sequence[Guide] | None = None,
 ) -> tuple[Survey, list[str]]:
     """Draft the previews that are ordered, missing or stale, and name the files of those that stay.
 
     ``before`` are the previews on the folder's record. One that a person chose or retouched is never
     replaced unasked: it stays while its orthophoto does, marked as stale if the defects have changed.
-    With ``only_asked``, all others stay too.
+    With ``only_asked``, all others stay too. Any ``moved_guides`` are used in place of the stored ones.
     """
     theirs = {name for name, one in before.items() if one.chosen or _is_retouched(name, draft.out, earlier)}
-    guides = _read_guides(survey)
+    guides = _read_guides(survey, moved_guides)
     previews = {
         name: one
         for name, one in _mark_stale(before, survey, guides).items()
@@ -145,11 +146,11 @@ def hold_previews(survey: Survey, earlier: Files) -> tuple[Survey, list[str]]:
     return replace(survey, record=survey.record.replace(previews=previews)), staying
 
 
-def _read_guides(survey: Survey) -> dict[str, list[PixelGuide]]:
+def _read_guides(survey: Survey, moved: Sequence[Guide] | None = None) -> dict[str, list[PixelGuide]]:
     """Return each surface's stored guides. A spoilt file must not stop a run, so it only gets a warning."""
     guides: dict[str, list[PixelGuide]] = {name: [] for name in survey.surfaces}
     try:
-        for guide in (guide for guide in list_guides(survey) if guide.surface in guides):
+        for guide in (guide for guide in moved or list_guides(survey) if guide.surface in guides):
             guides[guide.surface].append(guide.in_pixels(survey))
     except InputError as error:
         warn(f"{error} Until that is mended, previews are made without some or all of the guides.")

@@ -95,6 +95,13 @@ class ReviewTransfer:
             return replace(one, anchor=Anchor.on(landing.surface, landing.outline))
         return replace(one, anchor=self._strand(one.anchor))
 
+    def move_drawing(self, surface_id: str, drawing: Geometry) -> tuple[str, Geometry] | None:
+        """Return the surface that now shows what was drawn on an earlier one, and where, if any does."""
+        if not (landing := self._land(Anchor.on(self.before.surfaces[surface_id], drawing))):
+            return None
+        is_still = shapely.equals_exact(drawing, landing.outline, 0.7 * landing.surface.grid.pixel)
+        return landing.surface.id, drawing if is_still else landing.outline
+
     def shows_anew(self, name: str) -> bool:
         """Return whether the surface of this id is drawn from other imagery than it was."""
         return self.is_later and name not in self._identical

@@ -172,6 +172,24 @@ def test_a_guide_is_stored_with_the_survey_and_the_preview_follows_it(out, caplo
     assert "ends on no damage" in caplog.text and len(guides.list_guides(survey)) == 1
 
 
+def test_a_guide_moves_with_its_wall_and_its_file_is_otherwise_left_alone(out):
+    def place(survey):
+        grid = survey.surfaces["wall-01"].grid
+        return grid.to_colrow(np.array(guides.list_guides(survey)[0].points)) / grid.shape[::-1]
+
+    survey, path = read_results(out), out / guides.GUIDES_FILE
+    points = survey.surfaces["wall-01"].grid.to_xy(np.array([DRAWN_PX, PEEL_PX])[:, ::-1])
+    guides.add_guide(survey, "wall-01", "copy", points)
+    path.write_text(text := path.read_text() + "# my own note\n")
+    before = place(survey)
+    with patch("fieldkit.pipeline.outputs.write_reports"):
+        Run(until="deliver").into(out)
+        assert path.read_text() == text
+        survey = Run(until="deliver", scale=0.8, shift=(0, 0, 3), turn_deg=5).into(out)
+    assert place(survey) == pytest.approx(before, abs=0.01)
+    assert any("copy guide" in fill.made_by for fill in read_fills(out / "surfaces/wall-01/fills.json"))
+
+
 def test_a_file_of_guides_replaces_its_earlier_self_and_a_bad_one_changes_nothing(out, tmp_path):
     survey, path = read_results(out), tmp_path / "My guides.txt"
     x, y = survey.surfaces["wall-01"].grid.to_xy(np.array([PEEL_PX[::-1]]))[0]
