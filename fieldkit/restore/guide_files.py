@@ -19,7 +19,7 @@ from fieldkit.read.vectors import VECTOR_SUFFIXES, VectorLayer, read_vector_laye
 from fieldkit.restore.guides import GUIDE_KINDS, PixelGuide
 
 MAX_GUIDES = 200
-_WKT = re.compile(r"(MULTI)?LINESTRING[ ZM]*\(.*\)", re.IGNORECASE)
+_WKT = re.compile(r"(MULTI)?LINESTRING[ ZM]*\([-+.,()\de\s]*\)", re.IGNORECASE)
 _FORM = f"Write {', '.join(GUIDE_KINDS)}, and then each point's two coordinates, as in: copy 120 340 520 340"
 
 
@@ -51,7 +51,8 @@ def read_guide_rows(path: Path) -> list[GuideRow]:
         lines = [
             (where, text) for where, line in read_lines(path) if (text := COMMENT.split(line)[0].strip('" '))
         ]
-        has_head = bool(lines) and "kind" in re.findall(r"\w+", lines[0][1].lower())
+        first = set(re.findall(r"\w+", lines[0][1].lower() if lines else ""))
+        has_head = "kind" in first and not any(word.isdigit() for word in first)
         rows = [row for where, line in lines[has_head : MAX_GUIDES + 2] for row in _parse_line(where, line)]
     if len(rows) > MAX_GUIDES:
         raise InputError(f"{path} holds over {MAX_GUIDES} guides, which is the limit.")

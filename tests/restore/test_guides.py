@@ -91,6 +91,8 @@ def geojson(xy, **columns):
         ("a.txt", "\ufeff\nCOPY  180.5\t80 60 70  # the left leaf\r\n"),
         ("a.csv", "Kind;x1;y1;x2;y2\ncopy;180,5;80;60;70\n;;;;\n"),
         ("a.csv", 'WKT,fid,kind\n"MULTILINESTRING ((181 -80.5,60.5 -70.5))","1",Copy\n'),
+        ("a.csv", 'WKT,kind,note\n"LINESTRING (181 -80.5,60.5 -70.5)",copy,the leaf (left)\n'),
+        ("a.txt", "copy 180.5 80 60 70 the same kind of leaf"),
         ("a.geojson", geojson([[181, -80.5], [60.5, -70.5]], Kind="copy")),
     ],
 )
