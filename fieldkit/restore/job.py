@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from fieldkit.core.boxes import Box
@@ -35,6 +36,7 @@ from fieldkit.restore.writing import check_format, write_invented, write_restore
 from fieldkit.write.pictures import require_picture_name
 
 _MAX_THREADS = 4  # Each thread holds the arrays of one block.
+_SEARCHES_PER_MEGAPIXEL = 10  # of the budget. To seek the repeats of one hole takes about a second.
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,11 @@ def restore_wall(
     damage = map_damage(wall, inlays[numbers[0]], workers)
     plan = TreatmentMap(wall, damage, request.settings.choose_treatment())
     variants = [method.copies_to_skip(number) for number in numbers]
-    pieces = find_pieces(plan, request.settings.grain_from_px, variants, workers)
+    settings, find_holes = request.settings, cache(damage.find_holes)
+    searches = round(_SEARCHES_PER_MEGAPIXEL * settings.budget_megapixels)
+    unaffordable = find_holes(settings.grain_from_px)[searches:]
+    wider_px = unaffordable[0].across_px if unaffordable else settings.grain_from_px
+    pieces = find_pieces(plan, wider_px, variants, workers)
     with scratch_beside(outputs.restored) as scratch:
         candidates = {
             number: Candidate(wall, damage, inlays[number], own, number, scratch)
@@ -94,8 +100,7 @@ def restore_wall(
     if chosen.inlays:
         write_sources(outputs.sources, chosen.inlays)
     write_fills(outputs.fills, fills[chosen.number])
-    wide = damage.find_holes(wider_px=request.settings.honest_px)
-    too_large = [hole for hole in wide if _is_guesswork(hole, chosen, plan)]
+    too_large = [hole for hole in find_holes(settings.honest_px) if _is_guesswork(hole, chosen, plan)]
     return Restoration(
         method.name, inpainter.sha256, chosen.number, damage.pixels, too_large, scores, damage.no_data_px,
         len(chosen.inlays),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from restore.made_walls import disc, fills, ornament, plaster, psnr, restored
 
-from fieldkit.restore import Method
+from fieldkit.restore import Method, RestoreSettings
 from fieldkit.restore.damage import BLOCK_PX
 from fieldkit.restore.structure.cut import choose_labels
 
@@ -72,6 +72,21 @@ def test_a_long_loss_in_a_border_is_filled_across_blocks_whatever_the_threads(tm
 def test_a_wall_with_no_repeat_gets_none(tmp_path, wall):
     restoration = restored(tmp_path, wall, disc(wall.shape, 120, 150, 45))[1]
     assert fills(tmp_path)[0].made_by == {"texture": 1} and restoration.too_large
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_sliver_of_rim_is_too_little_to_match(tmp_path):
+    wall, mask = np.tile(ornament((37, 43), size=2), (5, 5, 1))[:170, :190], disc((170, 190), 80, 90, 40)
+    restored(tmp_path, np.dstack([wall, disc(wall.shape, 80, 90, 44) * np.uint8(255)]), mask)
+    assert not fills(tmp_path)[0].origins
+
+
+def test_only_the_widest_holes_that_the_budget_allows_are_searched(tmp_path):
+    wall = np.tile(ornament((50, 60)), (3, 6, 1))
+    mask = disc(wall.shape, 75, 90, 42) | disc(wall.shape, 75, 270, 34)
+    restoration = restored(tmp_path, wall, mask, RestoreSettings(budget_megapixels=0.1))[1]
+    assert [bool(fill.origins) for fill in fills(tmp_path)] == [True, False]
+    assert [hole.column > 200 for hole in restoration.too_large] == [True]
 
 
 def test_the_pattern_ranks_first_and_one_candidate_does_without_it(tmp_path):

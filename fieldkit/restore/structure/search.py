@@ -121,7 +121,7 @@ def find_copies(scene: SoundWall, gap: HoleFrame, leniency: float = 1.0) -> list
             for _, linear, source in distinct
         ):
             distinct.append(match)
-    leniency *= min(gap.features / _MANY_FEATURES, 1) ** 0.5
+    leniency *= float(np.clip(gap.features / _MANY_FEATURES, 1e-6, 1)) ** 0.5  # A sliver of rim has none.
     return [_make_copy(gap, linear, source, leniency) for _, linear, source in distinct]
 
 
