@@ -12,7 +12,7 @@ from shapely import Geometry
 
 from fieldkit.comparison.appearance import Appearance, check_in_view
 from fieldkit.core.arrays import Array
-from fieldkit.core.classes import DEFECT_KEYS, LOSSES, Label
+from fieldkit.core.classes import DEFECT_KEYS, LOSS_KEYS, Label
 from fieldkit.measure.sizes import sample_points
 from fieldkit.registration.surfaces import SurfaceLink
 from fieldkit.store.entries import area_or_length, is_reviewed
@@ -22,7 +22,6 @@ from fieldkit.survey.surface import Cover
 from fieldkit.survey.survey import Survey
 
 # One loss may be put down to the plaster on one day and to the brick on another.
-_LOSSES = tuple(label.key for label in LOSSES)
 _MIN_OVERLAP = 0.3  # of the smaller of two traces: more than two cracks share by crossing
 _STRETCH_PX = 24
 _TIP_PX = 5  # how far a crack fades out beyond where it can be traced
@@ -161,7 +160,7 @@ def is_reclassified(judged: Defect, proposal: Defect) -> bool:
 
 def _is_same(defect: Defect, other: Defect, trace: Geometry, link: SurfaceLink) -> bool:
     names = {defect.class_name, other.class_name}
-    is_alike = len(names) == 1 or names.issubset(_LOSSES)
+    is_alike = len(names) == 1 or names.issubset(LOSS_KEYS)
     if defect.shape != other.shape or not (
         is_alike or is_reclassified(defect, other) or is_reclassified(other, defect)
     ):
@@ -181,7 +180,7 @@ def _hides(other: Defect, defect: Defect) -> bool:
     if other.class_name == Label.GROWTH.key:
         return defect.is_line and not other.is_line
     is_coating = defect.class_name in (Label.STAIN.key, Label.GROWTH.key)
-    return other.class_name in _LOSSES and (defect.is_line or is_coating)
+    return other.class_name in LOSS_KEYS and (defect.is_line or is_coating)
 
 
 def _is_too_fine(defect: Defect, link: SurfaceLink) -> bool:

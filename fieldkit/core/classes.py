@@ -96,5 +96,6 @@ SEGMENTER_LABELS = tuple(label for label in Label if label not in ENCODER_DEFECT
 SEGMENTER_DEFECTS = tuple(label for label in DEFECTS if label in SEGMENTER_LABELS)
 AREA_DEFECTS = tuple(label for label, spec in DEFECT_CLASSES.items() if spec.shape == "area")
 LOSSES = tuple(label for label, spec in DEFECT_CLASSES.items() if spec.is_loss)
+LOSS_KEYS = tuple(label.key for label in LOSSES)
 DEFECT_KEYS = tuple(label.key for label in DEFECTS)
 SUPERFICIAL_KEYS = tuple(label.key for label, spec in DEFECT_CLASSES.items() if spec.is_superficial)

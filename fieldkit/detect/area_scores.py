@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.core.classes import AREA_DEFECTS, LOSSES, Label
+from fieldkit.core.classes import AREA_DEFECTS, LOSS_KEYS, Label
 from fieldkit.detect.area_map import AreaMap
 from fieldkit.detect.hollows import Hollows
 from fieldkit.detect.score_map import ScoreMap
@@ -18,7 +18,6 @@ from fieldkit.features.grid import PatchGrid
 _SURE = 0.8
 _LIKELY = 0.5  # From here up to sure, a patch counts in part.
 _SPREAD = 0.4  # patches
-_LOSSES = [label.key for label in LOSSES]
 # Each 8-bit score adds these log odds. The segmenter misses much real decay, so it never subtracts.
 _SEGMENTER_GAIN = 0.6 * (
     logit(np.linspace(0, 1, 256, dtype=np.float32).clip(0.2, 0.99)) - logit(np.float32(0.2))
@@ -96,7 +95,7 @@ class AreaScores:
         assert area_map
         names = area_map.area_classes
         # Kinds of decay are not added up, or a faint doubt of each would pass for a defect.
-        losses = [name for name in names if name in _LOSSES]
+        losses = [name for name in names if name in LOSS_KEYS]
         kinds = [kind for kind in (losses, *([name] for name in names if name not in losses)) if kind]
         sharp, decay = (np.max([area_map.total(kind, by) for kind in kinds], axis=0) for by in (0, _SPREAD))
         sure = ((sharp - _LIKELY) / (_SURE - _LIKELY)).clip(0, 1)

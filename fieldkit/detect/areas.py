@@ -15,7 +15,7 @@ from shapely import MultiPolygon, Polygon
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
-from fieldkit.core.classes import AREA_DEFECTS, LOSSES, Label
+from fieldkit.core.classes import AREA_DEFECTS, LOSS_KEYS, Label
 from fieldkit.core.findings import Finding
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.core.tasks import run_tasks
@@ -34,7 +34,6 @@ _GRASS_HSV = np.array([(28, 60, 20), (70, 255, 255)])  # hues of 56 to 140 degre
 _MIN_SURE_SHARE = 0.08
 _MAX_GRASS_SHARE = 0.25
 _STAIRCASE_PX = 0.6
-_LOSSES = [label.key for label in LOSSES]
 _SMALLEST_HOLE = 0.25  # as a share of the smallest defect
 
 
@@ -110,7 +109,7 @@ def outline_classes(
             sums = np.sum([(one.score_sum, one.evidence, one.sure_px, one.grass_px) for one in group], axis=0)
             score_sum, evidence, sure_px, grass_px = sums.tolist()
             # What a loss lays bare is never green, so this spares the peeling of a green wall.
-            is_lawn = name in _LOSSES and grass_px > _MAX_GRASS_SHARE * area_px
+            is_lawn = name in LOSS_KEYS and grass_px > _MAX_GRASS_SHARE * area_px
             is_sure = evidence >= 1 - 1e-6 and sure_px >= _MIN_SURE_SHARE * area_px
             if area_px >= smallest_px and is_sure and not is_lawn:
                 whole = shapely.union_all([piece.outline for piece in group])
