@@ -24,8 +24,9 @@ def doctor(
     if as_json:
         print(json.dumps({"ready": not faults, "checks": [asdict(check) for check in checks]}, indent=2))
     else:
+        width = max(len(check.topic) for check in checks) + 2
         for check in checks:
-            print_status(f"{check.topic:<18}", check.status, check.message)
+            print_status(check.topic.ljust(width), check.status, check.message)
         conclusion = f"Not ready: {', '.join(faults)}." if faults else "Ready to work offline."
         stdout.print(f"\n{conclusion}", style="bold red" if faults else "bold green")
     raise Exit(1 if faults else 0)

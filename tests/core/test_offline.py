@@ -1,5 +1,6 @@
 """The whole demo is also made with ``run_offline``."""
 
+import json
 import sys
 
 import pytest
@@ -23,9 +24,15 @@ def test_a_socket_that_native_code_asks_for_is_seen_and_refused(tmp_path):
     assert "socket(AF_INET, SOCK_STREAM" in trace
 
 
-@pytest.mark.parametrize(
-    "arguments", [("-c", AS_A_WORKER), ("-m", "fieldkit", "doctor")], ids=["worker", "doctor"]
-)
-def test_onnx_runtime_opens_no_socket_and_stores_no_device_id(tmp_path, arguments):
-    done, traces = run_offline(tmp_path, sys.executable, *arguments)
+def test_a_worker_opens_no_socket_and_stores_no_device_id(tmp_path):
+    done, traces = run_offline(tmp_path, sys.executable, "-c", AS_A_WORKER)
     assert (done.returncode, traces) == (0, []), done.stderr
+
+
+def test_doctor_runs_every_model_with_no_socket_and_stores_no_device_id(tmp_path):
+    done, traces = run_offline(tmp_path, sys.executable, "-m", "fieldkit", "doctor", "--json")
+    checks = json.loads(done.stdout)["checks"]
+    assert any(check["topic"].startswith("Model ") for check in checks)
+    # Free disk and memory belong to the machine, and make doctor fail when it runs short of them.
+    faults = [c for c in checks if c["status"] == "fault" and c["topic"] not in ("Disk", "Memory")]
+    assert (faults, traces) == ([], [])
