@@ -3,9 +3,9 @@
 python benchmarks/restore_patterns.py SPLIT SURVEYS FILLS [--against FILLS]      with FIELDKIT_DATA set
 
 restore_holes.csv lists the holes, which were chosen by eye before any tuning. SPLIT is development, test,
-second-test, or unrepeated for walls with no pattern. SURVEYS holds the surveys herz-jesu, castle and heig-facade.
-The fills are kept in the folder FILLS, and are not made twice. The script also runs on release 0.2.0, whose
-FILLS another run can then be scored --against. FILLS/SPLIT.png shows each original above its fills.
+second-test, or unrepeated for walls with no pattern. SURVEYS holds the output folders herz-jesu, castle and
+heig-facade. The fills are kept in the folder FILLS, and are not made twice. The script also runs on release
+0.2.0, whose FILLS another run can be scored --against. FILLS/SPLIT.png shows each original above its fills.
 """
 
 import argparse
