@@ -3,6 +3,8 @@
 Each command imports its stage only when it runs, so that ``--help`` is instant.
 """
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -130,6 +132,7 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # rasterio hides this warning of its own scratch rasters in a way that fails when threads run at once.
     warnings.filterwarnings("ignore", "Dataset has no geotransform")
+    atexit.register(gc.freeze)  # Python would end with a search of every library for garbage.
     log = logging.getLogger("fieldkit")
     log.setLevel(logging.INFO)
     log.addHandler(ConsoleHandler())

@@ -76,7 +76,7 @@ def load_settings(
 
     settings, tiles = DetectSettings(), TileSettings()
     if profile is not None:
-        from fieldkit.pipeline.profile import load_profile  # This loads every stage, which takes seconds.
+        from fieldkit.pipeline.profile import load_profile
 
         loaded = load_profile(profile)
         settings, tiles = loaded.detect, loaded.tiles

@@ -12,7 +12,6 @@ from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
-import onnxruntime
 import pyproj.datadir
 
 from fieldkit.core.overwrite import file_sha256
@@ -29,6 +28,8 @@ _LIBRARIES = (
 @cache
 def build_digest() -> str:
     """Hash fieldkit's code, its models and its libraries' versions, on which every result depends."""
+    import onnxruntime
+
     package, total = Path(__file__).parents[1], hashlib.sha256()
     files = sorted(path.relative_to(package).as_posix() for path in package.rglob("*"))
     for name in files:

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from fieldkit.core.arrays import Array
 
@@ -25,13 +25,13 @@ def open_disk(mask: Array, radius: float) -> Array:
 
 def small_components(mask: Array, max_pixels: float) -> Array:
     """Return the connected components that have no more than ``max_pixels``."""
-    parts = ndimage.label(mask)[0]
+    parts = scipy.ndimage.label(mask)[0]
     return mask & (np.bincount(parts.ravel()) <= max_pixels)[parts]
 
 
 def seeded_components(mask: Array, seeds: Array) -> Array:
     """Return the connected components that contain a seed."""
-    parts = ndimage.label(mask, np.ones((3, 3)))[0]
+    parts = scipy.ndimage.label(mask, np.ones((3, 3)))[0]
     return mask & np.isin(parts, parts[seeds])
 
 

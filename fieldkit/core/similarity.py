@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.spatial.transform import Rotation
+import scipy
 
 from fieldkit.core.arrays import Array
 
@@ -27,7 +26,7 @@ class Similarity:
     def perturb(self, step: Array, pivot: Array) -> "Similarity":
         """Apply a solver's step (log scale, rotation vector, shift) about the source point ``pivot``."""
         scale = self.scale * np.exp(step[0])
-        rotation = Rotation.from_rotvec(step[1:4]).as_matrix() @ self.rotation
+        rotation = scipy.spatial.transform.Rotation.from_rotvec(step[1:4]).as_matrix() @ self.rotation
         return Similarity(scale, rotation, self.apply(pivot) + step[4:] - scale * rotation @ pivot)
 
 
@@ -60,7 +59,8 @@ def fit_plan_similarity(points: Array, targets: Array, *, shift_only: bool) -> S
     # In plan, a scale and a rotation together are one complex factor.
     a, b = ((xyz[:, :2] - xyz[:, :2].mean(0)) @ (1, 1j) for xyz in (points, targets))
     factor = 1 if shift_only or not np.vdot(a, b) else np.vdot(a, b) / np.vdot(a, a)
-    rotated = Similarity(abs(factor), Rotation.from_euler("z", np.angle(factor)).as_matrix(), np.zeros(3))
+    turn = scipy.spatial.transform.Rotation.from_euler("z", np.angle(factor))
+    rotated = Similarity(abs(factor), turn.as_matrix(), np.zeros(3))
     shifts = np.ma.masked_invalid(targets - rotated.apply(points))
     return replace(rotated, shift=np.ma.filled(np.ma.median(shifts, axis=0), 0))
 
@@ -82,7 +82,8 @@ def refine_similarity(
         fit = start.perturb(step, centroid)
         return np.concatenate([np.nan_to_num((fit.apply(points) - targets) / sigma).ravel(), priors(fit)])
 
-    return start.perturb(least_squares(residuals, np.zeros(7), loss="soft_l1", f_scale=2).x, centroid)
+    step = scipy.optimize.least_squares(residuals, np.zeros(7), loss="soft_l1", f_scale=2).x
+    return start.perturb(step, centroid)
 
 
 def fit_similarity(points: Array, targets: Array) -> Similarity | None:

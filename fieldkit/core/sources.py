@@ -7,6 +7,7 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+_ANY_TILE = "*.la[sz]"
 _FRAME = re.compile(r"(\d+)ms")
 
 
@@ -26,3 +27,12 @@ def backing_files(path: Path) -> list[Path]:
         return sorted(file for file in found if file.is_file())
     files = [path] if frame_time_ms(path) is None else [path, path.parent]
     return [file for file in files if file.is_file()]
+
+
+def find_tiles(folder: Path) -> Path | None:
+    """Return the path that stands for a folder's LAS and LAZ files, if it has any."""
+    if not (files := backing_files(folder / _ANY_TILE)):
+        return None
+    suffixes = {file.suffix.lower() for file in files}
+    pattern = f"*{suffixes.pop()}" if len(suffixes) == 1 else _ANY_TILE
+    return files[0] if len(files) == 1 else folder / pattern

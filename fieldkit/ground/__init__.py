@@ -1,9 +1,5 @@
 """This stage separates the ground from what stands on it, with a cloth simulation filter (CSF)."""
 
-from fieldkit.ground.filter_array import Ground, find_ground
-from fieldkit.ground.filter_file import filter_cloud
-from fieldkit.ground.objects import PointClass
-from fieldkit.ground.settings import GroundSettings
-from fieldkit.ground.wall import press_cloth
+import lazy_loader
 
-__all__ = ["Ground", "GroundSettings", "PointClass", "filter_cloud", "find_ground", "press_cloth"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

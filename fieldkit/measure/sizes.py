@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy
 import shapely
-from scipy import ndimage
 from shapely import Geometry
 
 from fieldkit.core.arrays import Array
@@ -121,7 +121,7 @@ def _area_sizes(defect: Defect, outline: Geometry, on: SurveySurface) -> dict[st
 
 def _is_loss(hollow: Array, depth_m: float, grid: Grid, on: SurveySurface) -> bool:
     """Return whether a hollow is cut into one face. The cloth also spans steps, and gaps behind pipes."""
-    width_m = 2 * grid.pixel * ndimage.distance_transform_edt(np.pad(hollow, 1)).max()
+    width_m = 2 * grid.pixel * scipy.ndimage.distance_transform_edt(np.pad(hollow, 1)).max()
     if depth_m > max(width_m, _DEEPEST_SLOT_M):
         return False
     ring = dilate_disk(hollow, _RING_CELLS[1]) & ~dilate_disk(hollow, _RING_CELLS[0])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, get_args, get_type_hints
+from typing import TYPE_CHECKING, Annotated, get_args, get_type_hints
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
@@ -16,7 +16,6 @@ from fieldkit.core.errors import InputError
 from fieldkit.core.messages import Message
 from fieldkit.core.stages import Stage
 from fieldkit.core.surface import Surface
-from fieldkit.detect.stages import DetectionModels
 from fieldkit.ortho.rectification import Rectangle
 from fieldkit.pipeline.profile import Profile, load_profile
 from fieldkit.read.flight import Companion
@@ -24,6 +23,9 @@ from fieldkit.review.history import RunHistory
 from fieldkit.surfaces.scope import Scope
 from fieldkit.survey.correction import CorrectionRecord
 from fieldkit.survey.record import RunRecord
+
+if TYPE_CHECKING:
+    from fieldkit.detect.stages import DetectionModels
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Job:
     options: Options
     crs: CRS | None
     scope: Scope
-    models: DetectionModels
+    models: "DetectionModels"
     journal: Journal
     draft: Path  # where the results are written until they are whole
     history: RunHistory = field(default_factory=RunHistory)  # of earlier runs into the same folder

@@ -4,12 +4,10 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
-from fieldkit.comparison.carrying import carry_classes, carry_review
-from fieldkit.comparison.changes import Comparison
-from fieldkit.comparison.continuity import is_carried
 from fieldkit.core.cache import Cache, caching
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import inform, warn
@@ -18,7 +16,6 @@ from fieldkit.detect.area_head import AreaHead
 from fieldkit.detect.head_file import HEAD_SUFFIX, is_head_file, read_head, write_head
 from fieldkit.features.encoder import load_encoder
 from fieldkit.pipeline.guides import GUIDES_FILE, check_guides, import_guides, list_guides
-from fieldkit.pipeline.learning import Learning, learn_from_review
 from fieldkit.pipeline.outputs import write_outputs
 from fieldkit.pipeline.profile import Profile, load_profile
 from fieldkit.pipeline.record import apply_profile
@@ -37,6 +34,10 @@ from fieldkit.store.paths import Locations
 from fieldkit.store.schema import GEOPACKAGE
 from fieldkit.store.transaction import Draft, open_draft, require_survey
 from fieldkit.survey.survey import Survey
+
+if TYPE_CHECKING:  # ``report`` starts sooner without detection and comparison.
+    from fieldkit.comparison.changes import Comparison
+    from fieldkit.pipeline.learning import Learning
 
 
 @dataclass(frozen=True)
@@ -120,11 +121,13 @@ def remake_preview(out: str | Path, surface_id: str) -> Restoration:
 
 def learn(
     out: str | Path, model: str | Path | None = None, *, workers: int | None = None, overwrite: bool = False
-) -> Learning:
+) -> "Learning":
     """Fit the area head to the review, and propose again. ``model`` names a file in which to save the fit.
 
     Only the layers and the QGIS projects are rebuilt, since the documents take far longer than learning.
     """
+    from fieldkit.pipeline.learning import learn_from_review
+
     out, model = Path(out), Path(model) if model else None
     if model and model.suffix.lower() != HEAD_SUFFIX:
         raise InputError(f"{model} is not the name of a {HEAD_SUFFIX} file. Give one.")
@@ -139,11 +142,14 @@ def learn(
         return replace(done, survey=folder.write(done.survey, done.review, layers_only=True))
 
 
-def carry_forward(comparison: Comparison, *, overwrite: bool = False) -> Survey:
+def carry_forward(comparison: "Comparison", *, overwrite: bool = False) -> Survey:
     """Write the earlier survey's numbers, notes and classes into the later one, and rebuild its reports.
 
     This is the one time that a survey's numbers change, so it is done only once.
     """
+    from fieldkit.comparison.carrying import carry_classes, carry_review
+    from fieldkit.comparison.continuity import is_carried
+
     earlier, out = comparison.earlier, comparison.later.out
     if earlier.out.samefile(out) or comparison.dates_are_reversed:
         raise InputError(f"{out} is not later than {earlier.out}, so nothing was carried into it.")

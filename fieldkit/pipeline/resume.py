@@ -9,6 +9,7 @@ from fieldkit.core.cluster import connect_cluster
 from fieldkit.core.files import require_room, scratch_beside
 from fieldkit.core.messages import inform, warn
 from fieldkit.core.progress import step
+from fieldkit.features.encoder import weights_path
 from fieldkit.pipeline.inputs import RunInputs
 from fieldkit.pipeline.job import Journal
 from fieldkit.store.schema import GEOPACKAGE
@@ -18,14 +19,15 @@ _LEAST_BYTES = 20e6
 
 
 class ResumableRun:
-    def __init__(self, inputs: RunInputs, draft: Draft, journal: Journal, models: dict[str, str]) -> None:
+    def __init__(self, inputs: RunInputs, draft: Draft, journal: Journal) -> None:
         self._inputs, self._draft, self._journal = inputs, draft, journal
         self._cache = Cache(draft.out, draft.folder, journal.digests)
         # The results record where their inputs lie.
         places = [str(path.resolve()) for path in (draft.out, *journal.inputs.values()) if path]
         what = replace(inputs, options=replace(inputs.options, workers=None, scheduler=None, overwrite=False))
         with step("Looking for changes"):
-            self._asked = self._cache.key(what, places, models)
+            # Our own models count as code, and the user's are among the options.
+            self._asked = self._cache.key(what, places, weights_path().exists())
 
     def is_needed(self) -> bool:
         """Return false if these very inputs made the folder's results, and nothing has touched them."""

@@ -3,12 +3,8 @@
 from pathlib import Path
 
 from fieldkit.core.errors import InputError
-from fieldkit.core.sources import backing_files
+from fieldkit.core.sources import backing_files, find_tiles
 from fieldkit.read.cloud_file import CloudFile, Points
-from fieldkit.read.cloud_las import open_las
-from fieldkit.read.cloud_ply import open_ply
-from fieldkit.read.cloud_text import open_ptx, open_text
-from fieldkit.read.cloud_tiles import find_tiles, open_tiles
 
 __all__ = ["CLOUD_SUFFIXES", "CloudFile", "Points", "open_cloud"]
 
@@ -19,10 +15,13 @@ _TEXT_SUFFIXES = (".pts", ".xyz", ".asc", ".txt", ".csv")
 
 
 def open_cloud(path: Path) -> CloudFile:
-    """Open a cloud file, or a folder of LAS or LAZ tiles. The points are read only on demand.
+    """Open a cloud file, or a folder of LAS or LAZ tiles. The points are read only on demand."""
+    # The readers load laspy, which a flight with no cloud does not need.
+    from fieldkit.read.cloud_las import open_las
+    from fieldkit.read.cloud_ply import open_ply
+    from fieldkit.read.cloud_text import open_ptx, open_text
+    from fieldkit.read.cloud_tiles import open_tiles
 
-    It may be a folder of LAS or LAZ tiles.
-    """
     path = find_tiles(path) or path
     if not backing_files(path):
         raise InputError(f"{path} is not a file. Give a point cloud, or a folder of LAS or LAZ tiles.")

@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import laspy
 import numpy as np
 from pyproj import CRS
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
+
+if TYPE_CHECKING:
+    import laspy
 
 MAX_POINTS = 2_000_000_000
 CHUNK_POINTS = 1_000_000
@@ -36,11 +39,11 @@ class CloudFile(ABC):
         """Yield all points in the file's order. Raise ``InputError`` if the file proves to be damaged."""
 
     @abstractmethod
-    def las_header(self) -> laspy.LasHeader:
+    def las_header(self) -> "laspy.LasHeader":
         """Return a new header for a LAS file that holds all of this cloud."""
 
     @abstractmethod
-    def las_records(self) -> Iterator[laspy.ScaleAwarePointRecord]:
+    def las_records(self) -> Iterator["laspy.ScaleAwarePointRecord"]:
         """Yield all points with all their attributes, in the file's order and ``las_header``'s layout."""
 
 

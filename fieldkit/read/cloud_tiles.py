@@ -12,7 +12,6 @@ from fieldkit.core.sources import backing_files
 from fieldkit.read.cloud_file import CloudFile, Points, check_count
 from fieldkit.read.cloud_las import LasCloud, open_las
 
-_ANY_TILE = "*.la[sz]"
 _MAX_OVERLAP = 0.5  # of a file's box. Tiles may have a buffer, but two that share more are two clouds
 
 
@@ -45,15 +44,6 @@ class TiledCloud(CloudFile):
             for record in tile.las_records():
                 record.change_scaling(header.scales, header.offsets)
                 yield record
-
-
-def find_tiles(folder: Path) -> Path | None:
-    """Return the path that stands for a folder's LAS and LAZ files, if it has any."""
-    if not (files := backing_files(folder / _ANY_TILE)):
-        return None
-    suffixes = {file.suffix.lower() for file in files}
-    pattern = f"*{suffixes.pop()}" if len(suffixes) == 1 else _ANY_TILE
-    return files[0] if len(files) == 1 else folder / pattern
 
 
 def open_tiles(path: Path) -> TiledCloud:

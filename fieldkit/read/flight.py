@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import inform
+from fieldkit.core.sources import find_tiles
 from fieldkit.read.card import MIN_PHOTOS, PHOTO_SUFFIXES, list_files, read_photos
 from fieldkit.read.cloud import open_cloud
-from fieldkit.read.cloud_tiles import find_tiles
 from fieldkit.read.geo import apply_geo
 from fieldkit.read.mrk import apply_mrk
 from fieldkit.read.photos import Photo

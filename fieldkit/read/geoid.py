@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+import scipy
 from pyproj import CRS
 from pyproj.exceptions import ProjError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
-from scipy import ndimage
 
 from fieldkit.core.crs import WGS84, reproject_xy
 from fieldkit.core.errors import InputError
@@ -69,4 +69,4 @@ def _undulation_m(path: Path, longitude: float, latitude: float) -> float:
             nodes = nodes.filled(np.nan) * grid.scales[0] + grid.offsets[0]
     except (RasterioError, ProjError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not a geoid grid.") from error
-    return float(ndimage.map_coordinates(nodes, [[row % 1], [column % 1]], order=1)[0])
+    return float(scipy.ndimage.map_coordinates(nodes, [[row % 1], [column % 1]], order=1)[0])

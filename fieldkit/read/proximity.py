@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import scipy
 from pyproj import CRS
-from scipy.spatial import KDTree
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import WGS84, reproject_xy
@@ -33,7 +33,8 @@ def _distances_m(xy: Array, crs: CRS, lonlat: Array) -> Array:
     points_lonlat = reproject_xy(xy, crs, WGS84)
     known = np.isfinite(points_lonlat).all(1)
     gaps = np.full(len(xy), np.inf)
-    chord = KDTree(east_north_up(lonlat)[:, 2]).query(east_north_up(points_lonlat[known])[:, 2])[0]
+    tree = scipy.spatial.KDTree(east_north_up(lonlat)[:, 2])
+    chord = tree.query(east_north_up(points_lonlat[known])[:, 2])[0]
     gaps[known] = 2 * _EARTH_RADIUS_M * np.arcsin(np.minimum(chord / 2, 1))
     return gaps
 

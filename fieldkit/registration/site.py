@@ -7,9 +7,9 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import MissingExtraError
+from fieldkit.core.extras import import_open3d
 from fieldkit.core.similarity import IDENTITY, Similarity, fit_similarity
 from fieldkit.registration.keypoints import detect_keypoints, match_keypoints, ransac_inliers
-from fieldkit.surfaces.mesh import import_open3d
 from fieldkit.survey.surface import Cover, SurveySurface
 from fieldkit.survey.survey import Survey
 

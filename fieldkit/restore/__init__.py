@@ -1,8 +1,5 @@
 """This package inpaints the damage on a wall, to preview how it might look after repair."""
 
-from fieldkit.restore.job import Restoration, restore_image
-from fieldkit.restore.method import Method, Request
-from fieldkit.restore.outputs import Outputs
-from fieldkit.restore.settings import RestoreSettings
+import lazy_loader
 
-__all__ = ["Method", "Outputs", "Request", "Restoration", "RestoreSettings", "restore_image"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,4 +2,6 @@
 
 from fieldkit.review.folder import read_results
 
-__all__ = ["read_results"]
+open_survey = read_results
+
+__all__ = ["open_survey", "read_results"]

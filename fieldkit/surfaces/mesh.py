@@ -10,22 +10,14 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
 from fieldkit.core.crs import SiteFrame
-from fieldkit.core.errors import InputError, MissingExtraError
+from fieldkit.core.errors import InputError
+from fieldkit.core.extras import import_open3d
 from fieldkit.dense.cloud import Cloud
 from fieldkit.dense.stereo import pixel_rays
 from fieldkit.dense.surfels import Surfels
 
 _BUFFER_PX = 960
 _SUFFIXES = (".ply", ".obj", ".stl", ".off")
-
-
-def import_open3d() -> Any:
-    try:
-        import open3d as o3d
-    except ModuleNotFoundError as error:
-        raise MissingExtraError("mesh") from error
-    o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
-    return o3d
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid, resample
@@ -32,7 +32,7 @@ class Relief:
 
     def at(self, xy_layer: Array) -> Array:
         column, row = self.grid.to_colrow(xy_layer).T
-        return ndimage.map_coordinates(self.w, [row, column], order=1, mode="nearest").astype(float)
+        return scipy.ndimage.map_coordinates(self.w, [row, column], order=1, mode="nearest").astype(float)
 
 
 def flat_relief(grid: Grid, covered: Array) -> Relief:

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import rasterio.features
+import scipy
 import shapely
 from rasterio.errors import RasterioError
-from scipy import ndimage
 from shapely import Geometry
 
 from fieldkit.core.arrays import Array
@@ -194,7 +194,8 @@ class SurveySurface:
         if not self.relief:
             return np.zeros(len(xy_layer))
         grid, w = self.relief
-        return ndimage.map_coordinates(w, grid.to_colrow(xy_layer).T[::-1], float, order=1, mode="nearest")
+        rows_and_columns = grid.to_colrow(xy_layer).T[::-1]
+        return scipy.ndimage.map_coordinates(w, rows_and_columns, float, order=1, mode="nearest")
 
     def to_site(self, xy_layer: Array) -> Array:
         """Return N x 2 positions as N x 3 points on the fabric."""

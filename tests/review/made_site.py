@@ -93,9 +93,9 @@ class Run:
         profile = pipeline.load_profile(self.profile)
         options = pipeline.Options(profile=profile, until=self.until, workers=1, model=model, **options)
         with (
-            patch("fieldkit.pipeline.run.survey_cloud", self._survey),
+            patch("fieldkit.pipeline.stages.survey_cloud", self._survey),
             patch("fieldkit.pipeline.inputs._files_of", lambda path: [path]),
-            patch("fieldkit.pipeline.run.DetectionModels") as models,
+            patch("fieldkit.pipeline.stages.DetectionModels") as models,
         ):
             models().hashes, models().encoder, models().head = {}, encoder, encoder and AreaHead()
             return pipeline.inspect(source, out, options)

@@ -99,7 +99,7 @@ def test_another_picture_is_refused_but_another_copy_of_the_same_is_not(tmp_path
 
 
 def test_a_picture_is_kept_out_of_a_fuller_survey_before_it_is_searched(out, tmp_path, monkeypatch):
-    monkeypatch.delattr("fieldkit.pipeline.run.survey_picture")
+    monkeypatch.delattr("fieldkit.pipeline.stages.survey_picture")
     Image.open(out / "surfaces/wall-01/ortho.tif").crop((0, 0, 300, 200)).save(crop := tmp_path / "crop.png")
     before = contents(out)
     with pytest.raises(InputError, match=r"would be lost: .*crop\.png is only one picture"):

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
-from scipy import sparse
+import scipy
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.cache import cached
@@ -136,7 +136,7 @@ def _drop_shards(xyw: Array, triangles: Array, min_area: float) -> Array:
     if not len(triangles):
         return triangles
     links = (np.ones(2 * len(triangles), bool), (triangles[:, :2].ravel(), triangles[:, 1:].ravel()))
-    graph = sparse.coo_array(links, shape=(len(xyw),) * 2)
-    pieces = sparse.csgraph.connected_components(graph, directed=False)[1][triangles[:, 0]]
+    graph = scipy.sparse.coo_array(links, shape=(len(xyw),) * 2)
+    pieces = scipy.sparse.csgraph.connected_components(graph, directed=False)[1][triangles[:, 0]]
     areas = np.bincount(pieces, _normals(xyw, triangles)[:, 2] / 2)
     return triangles[areas[pieces] >= min(min_area, areas.max())]

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 from pyproj import CRS
-from scipy.spatial.transform import Rotation
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens
@@ -41,7 +41,8 @@ class Export:
 
 def rotation_from_opk(angles_deg: Array) -> Array:
     """Rotate a camera that looks down its -z, with y up, by omega, phi and kappa about x, y and z."""
-    return np.diag([1, -1, -1]) @ Rotation.from_euler("XYZ", angles_deg, degrees=True).as_matrix().T
+    rotation = scipy.spatial.transform.Rotation.from_euler("XYZ", angles_deg, degrees=True)
+    return np.diag([1, -1, -1]) @ rotation.as_matrix().T
 
 
 def nearest_rotation(matrix: Array) -> Array:

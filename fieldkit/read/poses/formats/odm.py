@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 from pyproj import CRS, Transformer
-from scipy.spatial.transform import Rotation
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens
@@ -81,7 +81,7 @@ def _shots(part: dict[str, Any]) -> list[Shot]:
     lenses = {key: _lens(part["cameras"][key]) for key in used}
     shots = []
     for name, shot in part["shots"].items():
-        rotation = Rotation.from_rotvec(to_floats(shot["rotation"], 3)).as_matrix()
+        rotation = scipy.spatial.transform.Rotation.from_rotvec(to_floats(shot["rotation"], 3)).as_matrix()
         lens = lenses[shot["camera"]]
         shots.append(Shot(name, lens, rotation, -to_floats(shot["translation"], 3) @ rotation))
     return shots
@@ -127,7 +127,7 @@ def read_shots(path: Path) -> Export:
         Shot(
             str(shot["filename"]),
             _find_lens(shot, lenses),
-            Rotation.from_rotvec(
+            scipy.spatial.transform.Rotation.from_rotvec(
                 np.linalg.solve(matrix[:3, :3].T, to_floats(shot["rotation"], 3))
             ).as_matrix(),
             to_floats(shot["translation"], 3),  # the centre here, unlike in reconstruction.json
