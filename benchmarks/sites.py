@@ -28,7 +28,6 @@ from fieldkit.core.raster import resample
 from fieldkit.dense.cloud import Cloud
 from fieldkit.dense.surfels import fit_surfels
 from fieldkit.ortho.disagreement import measure_shifts_px
-from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.ortho.views import score_view
 from fieldkit.read.photos import decode_photo
 from fieldkit.store.crops import photo_file
@@ -167,7 +166,6 @@ def main() -> None:
     for out in outs:
         record = json.loads((out / "run.json").read_text(encoding="utf-8"))
         visibility, origin = read_visibility(out, record)
-        photos = PhotoCache()
         surfaces = [recentre_surface(origin, out, entry) for entry in record["surfaces"]]
         cv2.imencode(".png", sheet(surfaces)[..., ::-1])[1].tofile(sheets / f"{out.name}.png")
         for one in surfaces:
@@ -178,9 +176,7 @@ def main() -> None:
                 for other in (one, *surfaces)
             ]
             measured = measure and searched[0] >= MIN_MEASURED * max(searched)
-            shifts = (
-                measure_shifts_px(one.surface, *one.relief, own, visibility, photos, 2000) if measured else []
-            )
+            shifts = measure_shifts_px(one.surface, *one.relief, own, visibility, 2000) if measured else []
             bends = bends_px(one, visibility) if measured and one.id != "plan" else []
             figures = [
                 f"{size[1]:.1f} x {size[0]:.1f}",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fieldkit.core.affine import transform_points
 from fieldkit.core.arrays import Array
 
 MIN_BASELINE_SHARE = (
@@ -128,8 +129,7 @@ class Camera:
     centre: Array  # local site coordinates
 
     def to_camera(self, xyz_local: Array) -> Array:
-        kind = xyz_local.dtype
-        return (xyz_local - self.centre.astype(kind)) @ self.rotation.T.astype(kind)
+        return transform_points(xyz_local, self.rotation, -self.rotation @ self.centre)
 
     def project(self, xyz_local: Array) -> tuple[Array, Array]:
         return self.lens.project(self.to_camera(xyz_local))

@@ -51,8 +51,10 @@ class Grid:
     def centres(self, box: Box | None = None) -> Array:
         """Return map coordinates of the pixel centres in ``box`` (or all), as rows x columns x 2."""
         box = box or Box(0, 0, *self.shape)
-        columns, rows = np.meshgrid(np.arange(box.left, box.right), np.arange(box.top, box.bottom))
-        return self.to_xy(np.dstack([columns, rows]))
+        xy = np.empty((*box.shape, 2))
+        xy[..., 0] = (np.arange(box.left, box.right) + 0.5) * self.pixel + self.left
+        xy[..., 1] = (np.arange(box.top, box.bottom)[:, None] + 0.5) * -self.pixel + self.top
+        return xy
 
     def coarser(self, factor: int) -> "Grid":
         """Return a grid over the same area, whose cells are ``factor`` pixels a side."""

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fieldkit.core.affine import transform_points
 from fieldkit.core.arrays import Array
 
 
@@ -28,10 +29,10 @@ class Plane:
         return cls(origin_local, np.array([right, np.cross(normal, right), normal]))
 
     def to_uvw(self, xyz_local: Array) -> Array:
-        return (xyz_local - self.origin_local.astype(xyz_local.dtype)) @ self.axes.T.astype(xyz_local.dtype)
+        return transform_points(xyz_local, self.axes, -self.axes @ self.origin_local)
 
     def to_local(self, uvw: Array) -> Array:
-        return uvw @ self.axes.astype(uvw.dtype) + self.origin_local.astype(uvw.dtype)
+        return transform_points(uvw, self.axes.T, self.origin_local)
 
     def outward(self, uv: Array) -> Array:
         """Return the direction of ``w`` at each position."""

@@ -26,7 +26,9 @@ class Surface:
 
     def to_local(self, xy_layer: Array, w: Array, dtype: type = np.float64) -> Array:
         uvw: Array = np.empty((*w.shape, 3), dtype)
-        uvw[..., :2], uvw[..., 2] = xy_layer - self.offset, w
+        # NumPy is several times slower on all of so short an axis at once.
+        uvw[..., 0], uvw[..., 1] = (xy_layer[..., axis] - self.offset[axis] for axis in (0, 1))
+        uvw[..., 2] = w
         return self.shape.to_local(uvw)
 
     def outward(self, xy_layer: Array) -> Array:

@@ -1,5 +1,6 @@
 """This module computes a depth map for each photo, and fuses the consistent depths into a dense cloud."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
@@ -13,8 +14,9 @@ from fieldkit.core.camera import MIN_BASELINE_SHARE, Camera
 from fieldkit.core.tasks import run_tasks
 from fieldkit.dense.cloud import Cloud, voxel_downsample
 from fieldkit.dense.stereo import StereoImage, depth_from_pair, pixel_rays
-from fieldkit.read.photos import decode_photo
+from fieldkit.read.photo_cache import load_photo
 
+_BATCH = 400  # photos
 _CANDIDATES = 8
 _PARTNERS = 2
 _BEST_ANGLE_DEG = 12
@@ -23,8 +25,8 @@ _MIN_SHARED = 10
 
 
 def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | None = None) -> Cloud:
-    cameras, indices = alignment.cameras, range(len(alignment.cameras))
-    neighbours = _covisible_cameras(alignment)
+    cameras, neighbours = alignment.cameras, _covisible_cameras(alignment)
+    maps: dict[int, tuple[Array, Array]] = {}
     # Depth is smooth at the scale of the matching block, so half the size holds all of it.
     coarse = [replace(camera, lens=camera.lens.shrink(stereo_px // 2)) for camera in cameras]
 
@@ -32,8 +34,6 @@ def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | Non
         near, far = np.quantile(alignment.depths(index), (0.005, 0.99))
         partners = [cameras[other] for other in _choose_stereo_partners(alignment, index, neighbours[index])]
         return submit(_compute_depth_map, cameras[index], partners, (0.75 * near, 1.3 * far), stereo_px)
-
-    maps = list(run_distributed(compute, indices, "Measuring depth", workers))
 
     def fuse(index: int) -> Cloud:
         camera, (depth, votes) = coarse[index], maps[index]
@@ -46,11 +46,22 @@ def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | Non
         # A photo that sees straight through a point counts against it (a free-space violation).
         kept = agree.any(0) & (votes + agree.sum(0) - 0.5 * (ratios > 1 + 4 * _DEPTH_TOLERANCE).sum(0) >= 2)
         depth = depth * (1 + np.where(agree, ratios - 1, 0).sum(0) / (1 + agree.sum(0))).astype(np.float32)
-        rgb = decode_photo(camera.path, stereo_px // 2)[known]
+        rgb = load_photo(camera, stereo_px // 2)[known]
         return Cloud((centre + rays * depth[:, None])[kept], rgb[kept])
 
+    def fuse_in_batches() -> Iterator[Cloud]:
+        """Hold each depth map only until the last photo that is checked against it."""
+        last_use = {other: index for index, near in enumerate(neighbours) for other in (index, *near)}
+        for start in range(0, len(cameras), _BATCH):
+            batch = range(len(cameras))[start : start + _BATCH]
+            new = sorted({other for index in batch for other in (index, *neighbours[index])} - maps.keys())
+            maps.update(zip(new, run_distributed(compute, new, "Measuring depth", workers), strict=True))
+            yield from run_tasks(fuse, batch, "Merging depth", workers)
+            for index in [index for index in maps if last_use[index] <= batch[-1]]:
+                del maps[index]
+
     voxel = alignment.median_depth / float(np.median([camera.lens.fx for camera in coarse]))
-    return voxel_downsample(run_tasks(fuse, indices, "Merging depth", workers), voxel)
+    return voxel_downsample(fuse_in_batches(), voxel)
 
 
 def _compute_depth_map(
@@ -63,8 +74,8 @@ def _compute_depth_map(
 
 
 def _read_stereo_image(camera: Camera, stereo_px: int) -> StereoImage:
-    grey = decode_photo(camera.path, stereo_px, grey=True)
-    power = np.log(110 / 255) / np.log(np.clip(np.median(grey), 20, 220) / 255)
+    grey = load_photo(camera, stereo_px, grey=True)
+    power = np.log(110 / 255) / np.log(np.clip(np.median(grey[::3, ::3]), 20, 220) / 255)
     levelled = cv2.LUT(grey, np.rint(255 * np.linspace(0, 1, 256) ** power).astype(np.uint8))
     return StereoImage(replace(camera, lens=camera.lens.shrink(stereo_px)), levelled)
 
@@ -79,8 +90,9 @@ def _covisible_cameras(alignment: Alignment) -> list[list[int]]:
     for index, row in enumerate(shared):
         chosen = [index]
         for other in np.argsort(-row, kind="stable")[: (row >= _MIN_SHARED).sum()].tolist():
-            apart = np.linalg.norm(centres[chosen] - centres[other], axis=1).min() > station
-            if apart and len(chosen) <= _CANDIDATES:
+            if len(chosen) > _CANDIDATES:
+                break
+            if np.linalg.norm(centres[chosen] - centres[other], axis=1).min() > station:
                 chosen.append(other)
         neighbours.append(chosen[1:])
     return neighbours

@@ -11,10 +11,10 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
 from fieldkit.core.raster import Grid
 from fieldkit.core.surface import Surface
-from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.ortho.views import score_view
+from fieldkit.read.photo_cache import load_photo
 from fieldkit.surfaces.relief_occluder import ReliefOccluder
-from fieldkit.surfaces.visibility import Visibility, frames_from_front
+from fieldkit.surfaces.visibility import Visibility
 
 PlacesByPair: TypeAlias = dict[tuple[int, int], list[int]]  # by the two photos that see them best
 
@@ -33,10 +33,10 @@ _AS_GOOD = 0.5  # of the best fit's misfit. Along a straight edge every shift fi
 
 
 def measure_disagreement_px(
-    surface: Surface, grid: Grid, w: Array, where: Array, visibility: Visibility, photos: PhotoCache
+    surface: Surface, grid: Grid, w: Array, where: Array, visibility: Visibility
 ) -> float | None:
     """Return the 95th percentile of ``measure_shifts_px``, or None if too little is seen twice to tell."""
-    shifts = measure_shifts_px(surface, grid, w, where, visibility, photos)
+    shifts = measure_shifts_px(surface, grid, w, where, visibility)
     return round(float(np.quantile(shifts, 0.95)), 1) if len(shifts) >= _MIN_WINDOWS else None
 
 
@@ -46,7 +46,6 @@ def measure_shifts_px(
     w: Array,
     where: Array,
     visibility: Visibility,
-    photos: PhotoCache,
     windows: int = _WINDOWS,
 ) -> Array:
     """Return the shift between the two best photos of small windows, in orthophoto pixels.
@@ -67,7 +66,7 @@ def measure_shifts_px(
         colrow = grid.to_colrow(places).astype(np.float32)
         relief = cv2.remap(w, colrow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         xyz_local = surface.to_local(places, relief, np.float32)
-        drawn = (_rectify(visibility.cameras[index], photos, xyz_local) for index in pair)
+        drawn = (_rectify(visibility.cameras[index], xyz_local) for index in pair)
         shifts += map(_measure_shift_px, *(stack.reshape(-1, *window.shape[:2]) for stack in drawn))
     return np.array([shift for shift in shifts if shift is not None])
 
@@ -91,28 +90,26 @@ def _group_by_pair(
     side = round(2 * _HALF_PX * surface.grid.pixel / occluder.grid.pixel) | 1
     xyz_local = surface.to_local(xy_layer, w, np.float32)
     outward = surface.outward(xy_layer)
+    if not (framing := visibility.find_framing(xyz_local, outward)):
+        return {}
     scores, towards = [], []
-    for index, camera in enumerate(visibility.cameras):
-        if frames_from_front(camera, xyz_local, outward).any():
-            seen = visibility.observe(index, xyz_local)
-            score, good, _ = score_view(seen, outward, surface, 1)
-            good &= occluder.visible_share(xy_layer, seen.towards, side) > _MIN_IN_VIEW
-            scores.append(score * good * (camera.lens.margin_px(seen.column, seen.row) > 4 * _SEARCH_PX))
-            towards.append(seen.towards)
-        else:
-            scores.append(np.zeros(len(w)))
-            towards.append(np.zeros_like(xyz_local))
+    for index in framing:
+        seen, lens = visibility.observe(index, xyz_local), visibility.cameras[index].lens
+        score, good, _ = score_view(seen, outward, surface, 1)
+        good[good.copy()] = occluder.visible_share(xy_layer[good], seen.towards[good], side) > _MIN_IN_VIEW
+        scores.append(score * good * (lens.margin_px(seen.column, seen.row) > 4 * _SEARCH_PX))
+        towards.append(seen.towards)
     pair_scores, directions = np.array(scores), np.array(towards)
     first = pair_scores.argmax(0)
     pair_scores *= (directions * directions[first, np.arange(len(w))]).sum(-1) < _MAX_PAIR_COSINE
     groups = defaultdict(list)
     for place in np.flatnonzero(pair_scores.max(0, initial=0) > 0).tolist():
-        groups[int(first[place]), int(pair_scores[:, place].argmax())].append(place)
+        groups[framing[first[place]], framing[pair_scores[:, place].argmax()]].append(place)
     return groups
 
 
-def _rectify(camera: Camera, photos: PhotoCache, xyz_local: Array) -> Array:
-    rgb = cv2.remap(photos[camera.path], *camera.project(xyz_local), cv2.INTER_LINEAR)
+def _rectify(camera: Camera, xyz_local: Array) -> Array:
+    rgb = cv2.remap(load_photo(camera), *camera.project(xyz_local), cv2.INTER_LINEAR)
     return cv2.GaussianBlur(np.log(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) + np.float32(10)), (0, 0), 0.8)
 
 

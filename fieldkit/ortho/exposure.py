@@ -12,9 +12,10 @@ from fieldkit.core.camera import Lens
 from fieldkit.core.tasks import run_tasks
 from fieldkit.dense.surfels import Surfels
 from fieldkit.ortho.light import white_balance
-from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.ortho.settings import OrthoSettings
 from fieldkit.ortho.sharpness import estimate_blur_px
+from fieldkit.read.photo_cache import load_photo
+from fieldkit.read.photos import decode_photo
 from fieldkit.surfaces.visibility import Visibility
 
 _THUMBNAIL_PX = 256
@@ -46,7 +47,7 @@ class ExposureCorrection:
 
 
 def solve_exposures(
-    visibility: Visibility, surfels: Surfels, settings: OrthoSettings, photos: PhotoCache, workers: int | None
+    visibility: Visibility, surfels: Surfels, settings: OrthoSettings, workers: int | None
 ) -> list[ExposureCorrection]:
     """Return the corrections under which all photos agree best on the colour of the same spots."""
     cameras = visibility.cameras
@@ -55,10 +56,8 @@ def solve_exposures(
 
     def observe(index: int) -> tuple[ExposureCorrection, Array]:
         camera = cameras[index]
-        rgb, small = photos[camera.path], camera.lens.shrink(_THUMBNAIL_PX)
-        shrunk = cv2.resize(rgb, (small.width, small.height), interpolation=cv2.INTER_AREA)
-        thumbnail = cv2.GaussianBlur(shrunk, (0, 0), 1)
-        blur_px = estimate_blur_px(rgb[..., 1])
+        thumbnail = cv2.GaussianBlur(load_photo(camera, _THUMBNAIL_PX), (0, 0), 1)
+        blur_px = estimate_blur_px(decode_photo(camera.path, grey=True))
         plain = ExposureCorrection(camera.lens, np.zeros(3), np.zeros(2), thumbnail, blur_px)
         seen = visibility.observe(index, surfels.xyz_local[spots])
         colour = plain.colour(seen.column, seen.row)

@@ -19,11 +19,11 @@ from fieldkit.core.masks import close_disk, dilate_disk, open_disk
 from fieldkit.core.raster import Grid, resample
 from fieldkit.core.surface import Surface
 from fieldkit.ortho.exposure import ExposureCorrection
-from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.ortho.seams import NO_PHOTO
 from fieldkit.ortho.views import ViewSelection, score_view
+from fieldkit.read.photo_cache import load_photo
 from fieldkit.surfaces.relief import Relief
-from fieldkit.surfaces.visibility import Visibility, frames
+from fieldkit.surfaces.visibility import Visibility
 from fieldkit.write.raster import write_cog
 
 _BLOCK_PX = 1024
@@ -40,7 +40,6 @@ class OrthoRenderer:
     selection: ViewSelection
     visibility: Visibility
     exposures: Sequence[ExposureCorrection]
-    photos: PhotoCache
 
     @property
     def inspectable(self) -> Array:
@@ -69,11 +68,8 @@ class OrthoRenderer:
     def _outline(self) -> Array:
         return cv2.GaussianBlur(self.relief.extent.astype(np.float32), (0, 0), 1)
 
-    def draw(self, photos: PhotoCache, box: Box) -> Array:
-        """Return a block as RGBA. Each pixel comes from one photo, except for a pixel or two at a seamline.
-
-        ``photos`` is an argument so that a cluster's worker keeps one cache for all surfaces.
-        """
+    def draw(self, box: Box) -> Array:
+        """Return a block as RGBA. Each pixel comes from one photo, but for a pixel or two at a seamline."""
         grid, selection = self.surface.grid.part(box), self.selection
         cells = _cells_under(grid, selection.grid)
         chosen, cell_grid = selection.photo[cells.slices], selection.grid.part(cells)
@@ -89,7 +85,7 @@ class OrthoRenderer:
             share = np.square(np.square(np.square(share[part.slices]))) * wanted[part.slices]
             share *= camera.lens.margin_px(column, row) >= 0
             gain_grid, gain = selection.gains[index]
-            rgb = _sample(photos, camera, column, row, share > 0) * resample(gain, gain_grid, part_grid)
+            rgb = _sample(camera, column, row, share > 0) * resample(gain, gain_grid, part_grid)
             total[part.slices] += rgb * share[..., None]
             weight[part.slices] += share
         shown = (weight > 0) & (resample(self._outline, self.relief.grid, grid) > 0.5)
@@ -107,7 +103,7 @@ class OrthoRenderer:
             column, row = camera.project(xyz_local)
             seen = resample(self._quality(index, coarse) > 0, coarse, grid)
             seen &= camera.lens.margin_px(column, row) >= 0
-            rgb = _sample(self.photos, camera, column, row, seen) * self.exposures[index].gain(column, row)
+            rgb = _sample(camera, column, row, seen) * self.exposures[index].gain(column, row)
             yield Patch(camera.name, cv2.convertScaleAbs(rgb), seen, self._parallax(camera, xyz_local))
 
     def _parallax(self, camera: Camera, xyz_local: Array) -> tuple[float, float]:
@@ -118,7 +114,7 @@ class OrthoRenderer:
 
     def _rank_photos(self, probes: Grid) -> list[int]:
         xyz_local, cameras = self._xyz_local(probes), self.visibility.cameras
-        framed = [index for index, camera in enumerate(cameras) if frames(camera, xyz_local).any()]
+        framed = self.visibility.find_framing(xyz_local)
         worth = {index: self._quality(index, probes).sum() for index in framed}
         ranked: list[int] = []
         for index in sorted((index for index in framed if worth[index] > 0), key=lambda index: -worth[index]):
@@ -138,11 +134,11 @@ class OrthoRenderer:
         return self.surface.to_local(grid.centres(), self.relief.drape_on(grid), np.float32)
 
 
-def _sample(photos: PhotoCache, camera: Camera, column: Array, row: Array, wanted: Array) -> Array:
+def _sample(camera: Camera, column: Array, row: Array, wanted: Array) -> Array:
     if not wanted.any():
         return np.zeros((*wanted.shape, 3), np.uint8)
     left, top = (max(int(axis[wanted].min()) - 8, 0) for axis in (column, row))
-    photo = photos[camera.path][top : int(row[wanted].max()) + 9, left : int(column[wanted].max()) + 9]
+    photo = load_photo(camera)[top : int(row[wanted].max()) + 9, left : int(column[wanted].max()) + 9]
     # A photo much finer than the orthophoto would alias, and break a hairline into dots.
     if (fineness := _fineness(column, row, wanted)) > 1.4:
         photo = cv2.GaussianBlur(photo, (0, 0), 0.4 * np.sqrt(fineness**2 - 1))
@@ -157,7 +153,7 @@ def write_ortho(path: Path, renderer: OrthoRenderer, crs_wkt: str, *, workers: i
     def draw_block(box: Box) -> tuple[Box, Array]:
         if (selection.photo[_cells_under(grid.part(box), selection.grid).slices] == NO_PHOTO).all():
             return box, np.zeros((*box.shape, 4), np.uint8)
-        return box, submit(OrthoRenderer.draw, renderer, renderer.photos, box)
+        return box, submit(OrthoRenderer.draw, renderer, box)
 
     drawn = run_distributed(draw_block, block_grid(grid.shape, _BLOCK_PX), f"Drawing {surface.id}", workers)
     write_cog(path, grid.shape, grid.transform, crs_wkt, drawn)

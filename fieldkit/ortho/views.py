@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
@@ -18,7 +19,7 @@ from fieldkit.ortho.seams import NO_PHOTO, optimise_seamlines, pick_best_photo
 from fieldkit.ortho.settings import OrthoSettings
 from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.relief_occluder import ReliefOccluder
-from fieldkit.surfaces.visibility import PointVisibility, Visibility, frames
+from fieldkit.surfaces.visibility import PointVisibility, Visibility
 
 QUALITY_BANDS = ("pixel_size", "view_angle_deg", "views", "blur_px")
 _MIN_COSINE = np.cos(np.radians(65))  # of a view that is good enough to inspect from
@@ -136,7 +137,8 @@ def _assess_views(
             trusted = ~vague[box.slices] | (cosine > _MIN_VAGUE_COSINE)
             score *= np.clip(grazing / _MIN_GRAZING - 1, 0, 1) * trusted
         else:
-            in_view = occluder.visible_share(xy_layer[box.slices], seen.towards, side)
+            in_view, asked = np.zeros_like(score), seen.visible & ((score > 0) | good)
+            in_view[asked] = occluder.visible_share(xy_layer[box.slices][asked], seen.towards[asked], side)
             openness *= 0.02 + 0.98 * in_view**2
             good &= in_view > 0.3
         # Where the cloud has a gap and the photo sees something further off, there is no wall.
@@ -175,21 +177,29 @@ def _find_footprints(
     xyz_local, outward, wanted = xyz_local[probes], outward[probes], dilate_disk(extent, stride)[probes]
 
     def probe(index: int) -> tuple[Array, Array]:
-        if not frames(visibility.cameras[index], xyz_local).any():
-            return np.zeros(wanted.shape, np.float32), np.zeros(wanted.shape, bool)
         seen = visibility.observe(index, xyz_local)
         score, good, _ = score_view(seen, outward, surface, 1)
         return (score * wanted * (seen.visible + 0.01)).astype(np.float32), good
 
-    rated = run_tasks(probe, range(len(visibility.cameras)), f"Finding views of {surface.id}", workers)
-    scores, good = map(np.array, zip(*rated, strict=True))
-    best = (scores > 0) & (scores >= np.sort(scores, axis=0)[-min(_BEST_VIEWS, len(scores))])
+    framing = visibility.find_framing(xyz_local)
+    scores, photos = (
+        np.zeros((_BEST_VIEWS, wanted.size), np.float32),
+        np.full((_BEST_VIEWS, wanted.size), NO_PHOTO),
+    )
+    counts = np.zeros(wanted.shape, int)
+    rated = run_tasks(probe, framing, f"Finding views of {surface.id}", workers)
+    for index, (score, good) in zip(framing, rated, strict=True):
+        counts += good
+        places = np.flatnonzero(score.ravel() > scores.min(0))
+        worst = scores[:, places].argmin(0)
+        scores[worst, places], photos[worst, places] = score.ravel()[places], index
     boxes = {}
-    for index in np.flatnonzero(best.any((1, 2))).tolist():
-        box = Box.around(best[index])
-        in_cells = Box(*(stride * n for n in (box.top, box.left, box.bottom, box.right)))
-        boxes[index] = in_cells.expand(2 * stride, extent.shape)
-    counts = good.sum(0).repeat(stride, 0).repeat(stride, 1)
+    for index, part in enumerate(ndimage.find_objects(photos.reshape(-1, *wanted.shape) + 1)):
+        if part:
+            _, rows, columns = part
+            in_cells = Box(*(stride * n for n in (rows.start, columns.start, rows.stop, columns.stop)))
+            boxes[index] = in_cells.expand(2 * stride, extent.shape)
+    counts = counts.repeat(stride, 0).repeat(stride, 1)
     return boxes, counts[: extent.shape[0], : extent.shape[1]]
 
 

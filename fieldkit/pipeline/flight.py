@@ -17,7 +17,6 @@ from fieldkit.dense.combine import SiteGeometry
 from fieldkit.ground import Ground
 from fieldkit.ortho.disagreement import measure_disagreement_px
 from fieldkit.ortho.exposure import solve_exposures
-from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.ortho.renderer import OrthoRenderer, write_ortho
 from fieldkit.ortho.views import QUALITY_BANDS, select_views
 from fieldkit.pipeline.adjustment import AdjustedAlignment, adjust_alignment, frame_of
@@ -28,6 +27,7 @@ from fieldkit.pipeline.results import RunResult, SurfaceResult
 from fieldkit.pipeline.search import detect_defects
 from fieldkit.pipeline.terrain import run_ground, run_surfaces
 from fieldkit.read.flight import Flight
+from fieldkit.read.photo_cache import forget_photos
 from fieldkit.read.poses import Poses
 from fieldkit.surfaces.mesh import MeshOccluder, load_mesh, reconstruct_mesh
 from fieldkit.surfaces.site import Site
@@ -41,9 +41,12 @@ _BRIDGE = 0.3  # of the distance from camera to site
 
 def survey_flight(flight: Flight, poses: Poses | None, job: Job) -> RunResult:
     """Run the stages as far as the options say, writing rasters and the cloud into the job's draft."""
-    with job.journal.timing("align"):
-        adjusted = _align(flight, poses, job)
-    return replace(_survey_aligned(flight, poses, adjusted, job), scaled_by=adjusted.scaled_by)
+    try:
+        with job.journal.timing("align"):
+            adjusted = _align(flight, poses, job)
+        return replace(_survey_aligned(flight, poses, adjusted, job), scaled_by=adjusted.scaled_by)
+    finally:
+        forget_photos()
 
 
 def _survey_aligned(flight: Flight, poses: Poses | None, adjusted: AdjustedAlignment, job: Job) -> RunResult:
@@ -92,22 +95,22 @@ def _build_site(geometry: SiteGeometry, ground: Ground, job: Job) -> Site:
 def _render_and_detect(surfaces: list[SurfaceResult], site: Site, job: Job) -> Iterator[SurfaceResult]:
     """Render each surface and search it at once, while its photos are still decoded."""
     workers, settings = job.options.workers, job.options.profile.ortho
-    visibility, photos = site.visibility, PhotoCache()
+    visibility = site.visibility
     if job.options.mesh:
         with job.journal.timing("surfaces"), step("Preparing the mesh"):
             visibility = Visibility(visibility.cameras, _prepare_mesh(job.options.mesh, site))
     with job.journal.timing("ortho"):
-        exposures = cached(solve_exposures, visibility, site.surfels, settings, photos, workers=workers)
+        exposures = cached(solve_exposures, visibility, site.surfels, settings, workers=workers)
     for result in surfaces:
         surface, relief, crs_wkt = result.surface, result.relief, result.surface.crs_wkt(site.frame)
         with job.journal.timing("ortho"):
             views = cached(select_views, surface, relief, visibility, exposures, settings, workers=workers)
-            renderer = OrthoRenderer(surface, relief, views, visibility, exposures, photos)
+            renderer = OrthoRenderer(surface, relief, views, visibility, exposures)
             cached_files(write_ortho, [job.raster(surface, "ortho")], renderer, crs_wkt, workers=workers)
             write_grid(job.raster(surface, "quality"), views.grid, crs_wkt, views.quality, QUALITY_BANDS)
             inspected = result.inspected & renderer.inspectable
             apart_px = cached(
-                measure_disagreement_px, surface, relief.grid, relief.drape, inspected, visibility, photos
+                measure_disagreement_px, surface, relief.grid, relief.drape, inspected, visibility
             )
         relief = replace(relief, own=relief.own & (inspected | ~renderer.fringe))
         rendered = replace(result, relief=relief, inspected=inspected, disagreement_px=apart_px)

@@ -189,7 +189,7 @@ def _decode_file(path: Path, longest_px: int | None, mode: str) -> tuple[Array, 
         # The decoder's own reduction is quick, but shifts the picture unless it divides evenly.
         factor = next(f for f in (8, 4, 2, 1) if math.gcd(*full) % f == 0 and full[0] // f >= width)
         image.draft(mode, (full[0] // factor, full[1] // factor))
-        return np.asarray(image.convert(mode)), full
+        return np.asarray(image if image.mode == mode else image.convert(mode)), full
 
 
 def _cause(error: Exception) -> str:

@@ -5,9 +5,9 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
+from fieldkit.core.reprojection import NODE_PX, map_ideal_view
 
 _MARGIN_PX = 48
-_NODE_PX = 8  # the lens model is worked out at this pitch, and interpolated between
 _MAX_NODES = 256
 
 
@@ -23,12 +23,9 @@ def crop_photo(camera: Camera, grey: Array, xyz_local: Array, pitch: float) -> t
     focal = min(float(np.median(framed[:, 2])) / pitch, lens.fx)
     xy = focal * framed[:, :2] / framed[:, 2:]
     corner = xy.min(0) - _MARGIN_PX
-    node_counts = np.ceil((xy.max(0) + _MARGIN_PX - corner) / _NODE_PX).astype(int)
+    node_counts = np.ceil((xy.max(0) + _MARGIN_PX - corner) / NODE_PX).astype(int)
     columns, rows = np.minimum(node_counts, _MAX_NODES).tolist()
-    lattice = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows)))
-    nodes = ((lattice + 0.5) * _NODE_PX - 0.5 + corner) / focal
-    rays = np.dstack([nodes, np.ones((rows, columns))]).astype(np.float32)
-    at = [cv2.resize(axis, None, fx=_NODE_PX, fy=_NODE_PX) for axis in lens.project(rays)]
+    at = list(map_ideal_view(lens, np.eye(3), focal, corner, (rows * NODE_PX, columns * NODE_PX)))
     inside = lens.margin_px(*at) >= 0
     if (shrink := lens.fx / focal) > 1.3 and inside.any():
         left, top = (max(int(axis.min(where=inside, initial=lens.width + lens.height)) - 4, 0) for axis in at)
@@ -36,7 +33,7 @@ def crop_photo(camera: Camera, grey: Array, xyz_local: Array, pitch: float) -> t
         grey = cv2.GaussianBlur(grey[top:bottom, left:right], (0, 0), 0.4 * np.sqrt(shrink**2 - 1))
         at = [at[0] - left, at[1] - top]
     picture = cv2.log(cv2.remap(grey, at[0], at[1], cv2.INTER_LINEAR).astype(np.float32) / 12 + 1.1)
-    picture[~np.pad(inside[_NODE_PX:-_NODE_PX, _NODE_PX:-_NODE_PX], _NODE_PX)] = np.nan
+    picture[~np.pad(inside[NODE_PX:-NODE_PX, NODE_PX:-NODE_PX], NODE_PX)] = np.nan
     inner = np.array([[focal, 0, -corner[0]], [0, focal, -corner[1]], [0, 0, 1]]) @ camera.rotation
     return picture, np.column_stack([inner, -inner @ camera.centre])
 

@@ -2,28 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
+from fieldkit.core.camera import Camera
 from fieldkit.core.raster import Grid
 from fieldkit.core.surface import Surface
 from fieldkit.core.tasks import run_tasks
-from fieldkit.read.photos import decode_photo
+from fieldkit.read.photo_cache import load_photo
 from fieldkit.surfaces.photo_crops import crop_photo, sample_crops, stack_crops
 from fieldkit.surfaces.smoothing import follow_edges, smooth, straighten
 from fieldkit.surfaces.sweep import BLOCK, SAMPLES, match_views, semi_global_match
-from fieldkit.surfaces.visibility import Visibility, frames_from_front
+from fieldkit.surfaces.visibility import Visibility
 
 _SMALL_PHOTO_PX = 3000
 _WINDOW = 20 * BLOCK  # cells a side, of which the outer ones only give context
 _OVERLAP = BLOCK
 _VIEWS = 4  # of a block
 _PHOTOS_A_WINDOW = 10
-_PHOTOS_KEPT = 48
 _STEP = 0.75  # between labels, in cells
 _MAX_LABELS = 48
 _MIN_COSINE = np.cos(np.radians(70))
@@ -53,12 +52,6 @@ def refine_relief(
     than two photos see a cell, or it is not ``wanted``.
     """
 
-    @lru_cache(_PHOTOS_KEPT)
-    def grey(index: int) -> Array:
-        camera = visibility.cameras[index]
-        longest_px = max(camera.lens.width, camera.lens.height)
-        return decode_photo(camera.path, longest_px // 2 if longest_px > _SMALL_PHOTO_PX else None, grey=True)
-
     def refine(box: Box) -> tuple[Array, Array]:
         size = [-(-(side + 2 * _OVERLAP) // (2 * BLOCK)) * 2 * BLOCK for side in box.shape]
         top, left = box.top - _OVERLAP, box.left - _OVERLAP
@@ -69,7 +62,7 @@ def refine_relief(
         part = grid.part(Box(top, left, top + size[0], left + size[1]))
         guess = _Prior(*(values[np.ix_(rows, columns)] for values in (w, measured, wanted)))
         inner = np.s_[_OVERLAP : _OVERLAP + box.shape[0], _OVERLAP : _OVERLAP + box.shape[1]]
-        found, likeness = _refine_window(surface, part, guess, visibility, grey)
+        found, likeness = _refine_window(surface, part, guess, visibility)
         return found[inner], likeness[inner]
 
     boxes = [box for box in block_grid(grid.shape, _WINDOW - 2 * _OVERLAP) if wanted[box.slices].any()]
@@ -87,10 +80,10 @@ class _Prior:
 
 
 def _refine_window(
-    surface: Surface, grid: Grid, guess: _Prior, visibility: Visibility, grey: Callable[[int], Array]
+    surface: Surface, grid: Grid, guess: _Prior, visibility: Visibility
 ) -> tuple[Array, Array]:
-    scores, towards = _score_views(surface, grid, guess, visibility)
-    worth = (scores / np.maximum(scores.max(0), 1e-12)) ** 3
+    cameras, scores, towards = _score_views(surface, grid, guess, visibility)
+    worth = (scores / scores.max(0, initial=1e-12)) ** 3
     best_first = np.argsort(-worth.sum((1, 2)))[:_PHOTOS_A_WINDOW].tolist()
     photos = [index for index in best_first if scores[index].any()]
     if len(photos) < 2:
@@ -103,7 +96,7 @@ def _refine_window(
         for limit, side in ((np.min, -1), (np.max, 1))
     ])  # fmt: skip
     pitch = grid.pixel / SAMPLES
-    crops = [crop_photo(visibility.cameras[index], grey(index), corners, pitch) for index in photos]
+    crops = [crop_photo(cameras[index], _load_grey(cameras[index]), corners, pitch) for index in photos]
     w = guess.w
     for factor, margin in _LEVELS:
         directions = np.moveaxis(_reduce_blocks(towards[photos], 2 * factor, np.mean), 1, -1)
@@ -125,6 +118,11 @@ def _refine_window(
     return w, np.where(_upsample(counts, BLOCK), found[..., 2], np.float32(np.nan))
 
 
+def _load_grey(camera: Camera) -> Array:
+    longest_px = max(camera.lens.width, camera.lens.height)
+    return load_photo(camera, longest_px // 2 if longest_px > _SMALL_PHOTO_PX else None, grey=True)
+
+
 def _sample_points(surface: Surface, cells: Grid) -> tuple[Array, Array]:
     """Return the places at which photos are compared, at relief 0, and the way that they move with relief."""
     rows, columns = (SAMPLES * (n + 2) for n in cells.shape)
@@ -143,22 +141,24 @@ def _reduce_blocks(values: Array, side: int, reduce: Callable[..., Array]) -> Ar
     return reduce(values.reshape(*others, rows // side, side, columns // side, side), axis=(-3, -1))
 
 
-def _score_views(surface: Surface, grid: Grid, guess: _Prior, visibility: Visibility) -> tuple[Array, Array]:
-    """Return each camera's score at four probes in each block, and the direction to it from them."""
+def _score_views(
+    surface: Surface, grid: Grid, guess: _Prior, visibility: Visibility
+) -> tuple[list[Camera], Array, Array]:
+    """Return the cameras in front, their scores at four probes in each block, and the directions to them."""
     every = np.s_[BLOCK // 4 :: BLOCK // 2, BLOCK // 4 :: BLOCK // 2]
     xy_layer = grid.coarser(BLOCK // 2).centres()
     xyz_local = surface.to_local(xy_layer, guess.w[every], np.float32)
     axes = surface.axes_at(xy_layer)
-    scores = np.zeros((len(visibility.cameras), *xy_layer.shape[:2]), np.float32)
+    framing = visibility.find_framing(xyz_local[::3, ::3], axes[::3, ::3, 2])
+    scores = np.zeros((len(framing), *xy_layer.shape[:2]), np.float32)
     towards = np.zeros((len(scores), 3, *scores.shape[1:]), np.float32)
-    for index, camera in enumerate(visibility.cameras):
-        if frames_from_front(camera, xyz_local[::3, ::3], axes[::3, ::3, 2]).any():
-            seen = visibility.observe(index, xyz_local)
-            towards[index] = np.einsum("...ij,...j->i...", axes, seen.towards)
-            cosine, coarseness = towards[index, 2], np.maximum(seen.pixel / surface.grid.pixel, 1)
-            usable = (seen.visible + 0.05) * seen.framed * (cosine > _MIN_COSINE)
-            scores[index] = usable * cosine**2 / coarseness
-    return scores * guess.wanted[every], towards
+    for rank, index in enumerate(framing):
+        seen = visibility.observe(index, xyz_local)
+        towards[rank] = np.einsum("...ij,...j->i...", axes, seen.towards)
+        cosine, coarseness = towards[rank, 2], np.maximum(seen.pixel / surface.grid.pixel, 1)
+        usable = (seen.visible + 0.05) * seen.framed * (cosine > _MIN_COSINE)
+        scores[rank] = usable * cosine**2 / coarseness
+    return [visibility.cameras[index] for index in framing], scores * guess.wanted[every], towards
 
 
 def _select_stereo_views(scores: Array, towards: Array) -> tuple[Array, Array]:

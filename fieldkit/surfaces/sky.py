@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.camera import Camera
 from fieldkit.core.masks import close_disk, dilate_disk, open_disk, seeded_components, small_components
 from fieldkit.core.tasks import run_tasks
 from fieldkit.dense.stereo import pixel_rays
-from fieldkit.read.photos import decode_photo
+from fieldkit.read.photo_cache import load_photo
 from fieldkit.surfaces.visibility import Visibility
 
 _SKY_PX = 512
@@ -27,26 +26,26 @@ _SAME_SKY = 22  # grey levels
 
 @dataclass(frozen=True)
 class Sky:
-    cameras: Sequence[Camera]
+    visibility: Visibility
     masks: Sequence[Array]  # boolean, for each photo at a small size
 
     def shows_at(self, xyz_local: Array) -> Array:
         """Return whether over a third of the photos that frame each of these points show the sky there."""
         framing, sky = np.zeros((2, len(xyz_local)), np.int16)
-        for camera, mask in zip(self.cameras, self.masks, strict=True):
+        for index in self.visibility.find_framing(xyz_local[::50]):
+            camera, mask = self.visibility.cameras[index], self.masks[index]
             lens = camera.lens.shrink(_SKY_PX)
-            if (lens.margin_px(*lens.project(camera.to_camera(xyz_local[::50]))) > 0).any():
-                column, row = lens.project(camera.to_camera(xyz_local))
-                framed = np.flatnonzero(lens.margin_px(column, row) >= 0)
-                framing[framed] += 1
-                sky[framed] += mask[(row[framed] + 0.5).astype(int), (column[framed] + 0.5).astype(int)]
+            column, row = lens.project(camera.to_camera(xyz_local))
+            framed = np.flatnonzero(lens.margin_px(column, row) >= 0)
+            framing[framed] += 1
+            sky[framed] += mask[(row[framed] + 0.5).astype(int), (column[framed] + 0.5).astype(int)]
         return 3 * sky > framing
 
 
 def find_sky(visibility: Visibility, workers: int | None) -> Sky:
     indices = range(len(visibility.cameras))
     masks = run_tasks(lambda index: _segment_sky(visibility, index), indices, "Finding the sky", workers)
-    return Sky(visibility.cameras, list(masks))
+    return Sky(visibility, list(masks))
 
 
 def _segment_sky(visibility: Visibility, index: int) -> Array:
@@ -58,7 +57,7 @@ def _segment_sky(visibility: Visibility, index: int) -> Array:
     rays = pixel_rays(camera.lens.shrink(_SKY_PX)) @ camera.rotation.astype(np.float32)
     if not (above := rays[..., 2] > -0.02).any():
         return above
-    rgb = decode_photo(camera.path, _SKY_PX)
+    rgb = load_photo(camera, _SKY_PX)
     depths = cv2.resize(visibility.depth_buffer(index), rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST)
     if not (measured := np.isfinite(depths)).any():
         return measured

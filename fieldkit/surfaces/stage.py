@@ -43,7 +43,7 @@ def find_surfaces(
         owner = _assign_owners(faces, boxes, useless, site.oriented)
         owner[site.leaves | (site.plants & (owner == _PLAN))] = _NO_OWNER
         bodies = site.label_components(~site.floor & ~site.leaves) if faces else owner
-    sky = find_sky(site.visibility, workers) if faces and site.photographed else Sky((), ())
+    sky = find_sky(site.visibility, workers) if faces and site.photographed else Sky(site.visibility, ())
     found, weights, numbers = [], [], Counter[str]()
     for index, (face, box) in enumerate(zip(faces, boxes, strict=True)):
         name = f"{face.kind}-{numbers[face.kind] + 1:02d}"

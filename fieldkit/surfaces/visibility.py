@@ -44,16 +44,18 @@ class Occluder(Protocol):
         """Return the depth of the first thing behind each pixel of a reduced photo, or infinity."""
 
 
-def frames(camera: Camera, xyz_local: Array) -> Array:
-    """Return which points project into the photo, whatever hides them."""
-    return camera.lens.margin_px(*camera.project(xyz_local)) > 0
-
-
-def frames_from_front(camera: Camera, xyz_local: Array, outward: Array) -> Array:
-    """Return which points project into the photo and have the camera on their ``outward`` side."""
+def _frames(camera: Camera, xyz_local: Array, outward: Array | None) -> Array:
+    """Return which points project into the photo and face it, whatever hides them."""
+    if outward is None:
+        return camera.lens.margin_px(*camera.project(xyz_local)) > 0
     framed = np.einsum("...i,...i", camera.centre - xyz_local, outward) > 0
-    framed[framed.copy()] = frames(camera, xyz_local[framed])
+    framed[framed.copy()] = _frames(camera, xyz_local[framed], None)
     return framed
+
+
+def _half_angle_rad(lens: Lens) -> float:
+    border = np.array([(x * lens.width, y * lens.height) for x in (0, 0.5, 1) for y in (0, 0.5, 1)])
+    return 1.02 * float(np.arctan(np.hypot(*lens.rays(border).T[:2]).max()))
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,30 @@ class Visibility:
 
     def depth_buffer(self, index: int) -> Array:
         return self._buffer(self.cameras[index])
+
+    @cached_property
+    def _cones(self) -> tuple[Array, Array, Array]:
+        """Return the apex, axis and half angle of a cone round each camera's field of view."""
+        angles = {lens: _half_angle_rad(lens) for lens in {camera.lens for camera in self.cameras}}
+        centres = np.array([camera.centre for camera in self.cameras])
+        axes = np.array([camera.rotation[2] for camera in self.cameras])
+        return centres, axes, np.array([angles[camera.lens] for camera in self.cameras])
+
+    def find_framing(self, xyz_local: Array, outward: Array | None = None) -> list[int]:
+        """Return the cameras that frame any of these points, from the ``outward`` side if that is given."""
+        if not (points := xyz_local.reshape(-1, 3)).size:
+            return []
+        # Most cameras of a large flight miss even the sphere round the points.
+        (low, high), (centres, axes, angles) = (points.min(0), points.max(0)), self._cones
+        offsets, radius = (low + high) / 2 - centres, np.linalg.norm(high - low) / 2
+        distances = np.linalg.norm(offsets, axis=1).clip(1e-9)
+        off_axis = np.arccos(((offsets * axes).sum(1) / distances).clip(-1, 1))
+        near = (distances <= radius) | (off_axis <= angles + np.arcsin((radius / distances).clip(max=1)))
+        return [
+            index
+            for index in np.flatnonzero(near).tolist()
+            if _frames(self.cameras[index], xyz_local, outward).any()
+        ]
 
     def observe(self, index: int, xyz_local: Array) -> PointVisibility:
         camera = self.cameras[index]
@@ -100,12 +126,12 @@ class Visibility:
     ) -> Array:
         """Return which points some photo sees clearly, and from within this angle of ``outward``.
 
-        ``is_open`` is a further test, of the points with these indices and the directions to the camera.
+        ``is_unblocked`` is a further test, of the points with these indices and the directions to the camera.
         """
         faced = np.zeros(len(xyz_local), bool)
         for index, camera in enumerate(self.cameras):
             left = np.flatnonzero(~faced)
-            if len(left := left[frames_from_front(camera, xyz_local[left], outward[left])]):
+            if len(left := left[_frames(camera, xyz_local[left], outward[left])]):
                 seen = self.observe(index, xyz_local[left])
                 cosine = np.einsum("ij,ij->i", seen.towards, outward[left])
                 faced[left] = seen.visible & (cosine > np.cos(np.radians(within_deg)))
@@ -115,11 +141,10 @@ class Visibility:
     def sees_through(self, xyz_local: Array) -> Array:
         """Return which points the photos show to be empty space, by seeing something well behind them."""
         looking, through = np.zeros((2, len(xyz_local)), int)
-        for index, camera in enumerate(self.cameras):
-            if frames(camera, xyz_local[::16]).any():
-                seen = self.observe(index, xyz_local)
-                looking += seen.visible
-                through += seen.visible & seen.through
+        for index in self.find_framing(xyz_local[::16]):
+            seen = self.observe(index, xyz_local)
+            looking += seen.visible
+            through += seen.visible & seen.through
         return (through >= 2) & (through >= _THROUGH_SHARE * looking)
 
 

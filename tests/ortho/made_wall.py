@@ -11,7 +11,6 @@ from fieldkit.core.surface import Surface
 from fieldkit.dense.cloud import Cloud
 from fieldkit.dense.surfels import fit_surfels
 from fieldkit.ortho.exposure import solve_exposures
-from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.ortho.settings import OrthoSettings
 from fieldkit.surfaces.visibility import DiscOccluder, Visibility
 
@@ -60,4 +59,4 @@ def compensate(cameras, *obstacles):
     """Return the visibility of the wall behind these obstacles, and the correction of each photo."""
     surfels = fit_surfels(Cloud(np.concatenate([panel(-1.8, 1.8, 0), *obstacles]), None), 6 * PIXEL)
     visibility = Visibility(cameras, DiscOccluder(surfels))
-    return visibility, solve_exposures(visibility, surfels, AS_SHOT, PhotoCache(), 1)
+    return visibility, solve_exposures(visibility, surfels, AS_SHOT, 1)

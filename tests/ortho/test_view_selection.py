@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from ortho.made_wall import AS_SHOT, LENS, WALL, compensate, panel, photograph
 
 from fieldkit.core.boxes import Box
-from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.ortho.renderer import OrthoRenderer
 from fieldkit.ortho.seams import NO_PHOTO
 from fieldkit.ortho.views import QUALITY_BANDS, select_views
@@ -99,8 +98,8 @@ def test_a_dark_and_a_bright_photo_join_with_no_step_in_brightness(tmp_path):
         photograph(tmp_path, east, aim=east, gain=gain) for east, gain in ((-1.5, 1 / 1.4), (1.5, 1.4))
     ]
     visibility, exposures = compensate(cameras)
-    selection, photos = select_views(WALL, RELIEF, visibility, exposures, AS_SHOT, 1), PhotoCache()
-    renderer = OrthoRenderer(WALL, RELIEF, selection, visibility, exposures, photos)
-    green = renderer.draw(photos, Box(0, 0, *WALL.grid.shape))[..., 1]
+    selection = select_views(WALL, RELIEF, visibility, exposures, AS_SHOT, 1)
+    renderer = OrthoRenderer(WALL, RELIEF, selection, visibility, exposures)
+    green = renderer.draw(Box(0, 0, *WALL.grid.shape))[..., 1]
     assert np.unique(selection.photo).tolist() == [0, 1]
     assert [strip.mean() for strip in np.hsplit(green, 6)] == pytest.approx([120] * 6, abs=3)

@@ -12,7 +12,6 @@ from fieldkit.core.surface import Surface
 from fieldkit.dense.cloud import Cloud
 from fieldkit.dense.surfels import fit_surfels
 from fieldkit.ortho.disagreement import measure_disagreement_px
-from fieldkit.ortho.photo_cache import PhotoCache
 from fieldkit.surfaces.elevation import find_scaffolding
 from fieldkit.surfaces.refine import refine_relief
 from fieldkit.surfaces.relief_occluder import ReliefOccluder
@@ -56,13 +55,13 @@ def test_a_blurred_and_wavy_guess_becomes_flat_faces_and_a_sharp_step(visibility
 
 
 def test_disagreement_is_the_shift_that_a_wrong_depth_causes(visibility):
-    flat, photos = np.abs(U) > 2 * HALF_WIDTH, PhotoCache()
-    assert measure_disagreement_px(WALL, GRID, TRUE, flat, visibility, photos) <= 0.3
+    flat = np.abs(U) > 2 * HALF_WIDTH
+    assert measure_disagreement_px(WALL, GRID, TRUE, flat, visibility) <= 0.3
     # The two best photos stand 1.2 m apart and 6 m off.
-    assert measure_disagreement_px(WALL, GRID, TRUE - 0.2, flat, visibility, photos) == pytest.approx(
+    assert measure_disagreement_px(WALL, GRID, TRUE - 0.2, flat, visibility) == pytest.approx(
         0.2 * 0.2 / PIXEL, abs=0.5
     )
-    assert measure_disagreement_px(WALL, GRID, TRUE, ~EVERYWHERE, visibility, photos) is None
+    assert measure_disagreement_px(WALL, GRID, TRUE, ~EVERYWHERE, visibility) is None
 
 
 def test_a_pilaster_hides_a_strip_as_wide_as_its_depth_from_half_a_right_angle():

@@ -1,0 +1,62 @@
+"""This module keeps the photos used last in memory, so that the stages of a run share each decoding."""
+
+import threading
+from collections import OrderedDict, defaultdict
+from pathlib import Path
+from typing import TypeAlias
+
+import cv2
+import psutil
+
+from fieldkit.core.arrays import Array
+from fieldkit.core.camera import Camera
+from fieldkit.core.sources import backing_files
+from fieldkit.read.photos import decode_photo
+
+_Key: TypeAlias = tuple[Path, int, int | None, bool]
+
+_WORKING_PX = 1000
+_MEMORY_SHARE = 0.1
+_MAX_BYTES = 1200 * 2**20
+
+_held: OrderedDict[_Key, Array] = OrderedDict()
+_lock = threading.Lock()
+_decoding: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+
+def load_photo(camera: Camera, longest_px: int | None = None, *, grey: bool = False) -> Array:
+    """Return shared pixels, as ``decode_photo`` gives them. All small sizes come from one working copy."""
+    if not longest_px or longest_px > _WORKING_PX:
+        return _decode_once(camera.path, longest_px, grey)
+    pixels, lens = _decode_once(camera.path, _WORKING_PX, False), camera.lens.shrink(longest_px)
+    pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if grey else pixels
+    return cv2.resize(pixels, (lens.width, lens.height), interpolation=cv2.INTER_AREA)
+
+
+def forget_photos() -> None:
+    with _lock:
+        _held.clear()
+
+
+def _decode_once(path: Path, longest_px: int | None, grey: bool) -> Array:
+    # The key includes the time, because a cluster's worker outlives the files of one run.
+    key = path, max((file.stat().st_mtime_ns for file in backing_files(path)), default=0), longest_px, grey
+    with _decoding[path]:
+        with _lock:
+            pixels = _held.get(key)
+        if pixels is None:
+            pixels = decode_photo(path, longest_px, grey=grey)
+            pixels.flags.writeable = False
+            _make_room(pixels.nbytes)
+        with _lock:
+            _held[key] = pixels
+            _held.move_to_end(key)
+    return pixels
+
+
+def _make_room(size: int) -> None:
+    budget = min(_MEMORY_SHARE * psutil.virtual_memory().total, _MAX_BYTES)
+    with _lock:
+        size += sum(one.nbytes for one in _held.values())
+        while _held and size > budget:
+            size -= _held.popitem(last=False)[1].nbytes
