@@ -77,7 +77,7 @@ def _match_box(left: Array, right: Array, box: Box, lowest: int, highest: int) -
         P2=48 * BLOCK_PX**2,
         disp12MaxDiff=1,
         preFilterCap=31,
-        uniquenessRatio=8,
+        uniquenessRatio=14,
         mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
     )
     found = matcher.compute(*pair)[:, count:]
