@@ -51,7 +51,7 @@ class SimulatedCamera:
         """Render an 8-bit RGB photo that is ``stops`` brighter than a normal one."""
         light = cv2.GaussianBlur(self._view(model, pose), (3, 3), rng.uniform(0.38, 0.48))
         exposed: Array = cv2.multiply(light, self._vignette, scale=2**stops, dtype=cv2.CV_16U)
-        picture = TONE_CURVE[exposed]
+        picture = TONE_CURVE.take(exposed)
         noise = NOISE_GREY_LEVELS * rng.standard_normal(picture.shape[:2], np.float32)
         return cv2.add(picture, cv2.cvtColor(noise, cv2.COLOR_GRAY2RGB), dtype=cv2.CV_8U)
 

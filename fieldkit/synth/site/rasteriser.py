@@ -56,11 +56,12 @@ def _fill(lines: Array, spans: Array, nearest: Array, inverse_depth: Array) -> N
             if left > right:
                 continue
             slope, level = lines[quad, 4, 0], lines[quad, 4, 1] * row + lines[quad, 4, 2]
+            depths, quads = inverse_depth[row], nearest[row]
             for column in range(np.uint32(math.ceil(left)), np.uint32(right + 1)):
-                here = np.float32(slope * column + level)
-                if here > inverse_depth[row, column]:
-                    inverse_depth[row, column] = here
-                    nearest[row, column] = quad
+                # With no branch, the compiler takes several columns at once.
+                here, before = np.float32(slope * np.int32(column) + level), depths[column]
+                quads[column] = np.int32(quad) if here > before else quads[column]
+                depths[column] = here if here > before else before
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
@@ -118,7 +119,7 @@ def sample_textures(
             picture[row, column, 0], picture[row, column, 1], picture[row, column, 2] = red, green, blue
 
 
-@numba.njit(inline="always")
+@numba.njit(cache=True, nogil=True, fastmath=True)
 def _bilinear(texels: Array, low: np.uint64, high: np.uint64, band: int, shares: tuple[float, ...]) -> float:
     """Return the weighted sum of the texels at ``low`` and ``high`` and of those to their right."""
     (a, b, c, d), one = shares, np.uint64(1)

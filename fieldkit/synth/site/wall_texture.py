@@ -6,6 +6,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.masks import dilate_disk
 from fieldkit.synth.site import materials
 from fieldkit.synth.site.building import frieze_bounds
 from fieldkit.synth.site.canvas import TexelGrid, blend, shade
@@ -92,6 +93,12 @@ def _lip_shadow(canvas: TexelGrid, hollow: Array, drop_m: float) -> Array:
 def _distance_m(canvas: TexelGrid, shape: shapely.Geometry, corner: Array) -> Array:
     """Return the distance from each texel to a shape of lines or points, up to the margin."""
     points = shapely.get_coordinates(shapely.segmentize(shape, 0.001)) - corner
+    # Most texels are plainly beyond the margin, and are spared the search.
+    touched = np.zeros(canvas.shape, bool)
+    columns, rows = (points / canvas.texel_m).astype(int).clip(0, np.subtract(canvas.shape[::-1], 1)).T
+    touched[rows, columns] = True
+    near = dilate_disk(touched, 1.05 * MARGIN_M / canvas.texel_m + 1)
     centres = np.stack(np.broadcast_arrays(canvas.u, canvas.v), axis=-1)
-    distance_m, _ = KDTree(points).query(centres, distance_upper_bound=MARGIN_M)
+    distance_m = np.full(canvas.shape, MARGIN_M)
+    distance_m[near] = KDTree(points, leafsize=32).query(centres[near], distance_upper_bound=MARGIN_M)[0]
     return distance_m.clip(max=MARGIN_M)
