@@ -128,6 +128,8 @@ def main() -> None:
     # QGIS and PostGIS point these at their own data, which the PROJ and GDAL in our wheels cannot read.
     for name in ("PROJ_LIB", "PROJ_DATA", "GDAL_DATA", "GDAL_DRIVER_PATH"):
         os.environ.pop(name, None)
+    # The stages run their own threads. OpenBLAS would start one for each core of a container's host.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # rasterio hides this warning of its own scratch rasters in a way that fails when threads run at once.

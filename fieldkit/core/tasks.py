@@ -1,7 +1,6 @@
 """This module runs a stage's tasks, one for each block or photo, on all cores."""
 
 import ctypes
-import os
 import platform
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +9,8 @@ from contextvars import ContextVar, copy_context
 from threading import Event
 from typing import TypeVar
 
-import psutil
-
 from fieldkit.core.progress import reporting_to, step
+from fieldkit.core.resources import core_count, memory_bytes
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,8 +23,8 @@ _CANCEL_EVENTS: ContextVar[tuple[Event, ...]] = ContextVar("cancel_events", defa
 
 def worker_count(workers: int | None) -> int:
     """Return the number requested, or else one for each core that there is enough memory for."""
-    affordable = (psutil.virtual_memory().total - _SHARED_BYTES) // _BYTES_PER_WORKER
-    return workers or max(min(os.cpu_count() or 1, affordable), 1)
+    affordable = (memory_bytes() - _SHARED_BYTES) // _BYTES_PER_WORKER
+    return workers or max(min(core_count(), affordable), 1)
 
 
 def run_tasks(

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.resources import core_count
 
 MAX_POINTS = 3_000_000
 _NEIGHBOURS = 14
@@ -37,7 +38,8 @@ def voxel_downsample(parts: Iterable[Cloud], voxel: float) -> Cloud:
 
 def local_spacing(cloud: Cloud, xyz_local: Array) -> Array:
     """Estimate the cloud's point spacing at these places, as the side of the square that a point covers."""
-    distance, _ = KDTree(cloud.xyz_local, balanced_tree=False).query(xyz_local, [_NEIGHBOURS], workers=-1)
+    tree = KDTree(cloud.xyz_local, balanced_tree=False)
+    distance, _ = tree.query(xyz_local, [_NEIGHBOURS], workers=core_count())
     return distance[:, 0] * np.sqrt(np.pi / _NEIGHBOURS)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.resources import core_count
 from fieldkit.dense.cloud import Cloud, voxel_indices, voxel_means
 
 _MAX_SURFELS = 350_000
@@ -32,7 +33,7 @@ def fit_surfels(cloud: Cloud, voxel: float) -> Surfels:
     while (indices := voxel_indices(cloud.xyz_local, voxel)).max() >= _MAX_SURFELS:
         voxel *= 1.25
     xyz = voxel_means(cloud.xyz_local, indices).astype(np.float32)
-    distance, nearest = KDTree(xyz, balanced_tree=False).query(xyz, _NEIGHBOURS, workers=-1)
+    distance, nearest = KDTree(xyz, balanced_tree=False).query(xyz, _NEIGHBOURS, workers=core_count())
     offsets = xyz[np.minimum(nearest, len(xyz) - 1)]
     offsets -= offsets.mean(1, keepdims=True)
     spread, axes = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)

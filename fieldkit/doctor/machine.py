@@ -16,11 +16,14 @@ _DISK_GB = 1, 10
 def check_memory() -> str:
     import psutil
 
-    state, (least, ample) = psutil.virtual_memory(), _MEMORY_GB
-    found = f"{state.available / 1e9:.1f} GB free of {state.total / 1e9:.1f} GB."
-    if state.total < least * 1e9:
+    from fieldkit.core.resources import memory_bytes
+
+    total, (least, ample) = memory_bytes(), _MEMORY_GB
+    free = min(psutil.virtual_memory().available, total)
+    found = f"{free / 1e9:.1f} GB free of {total / 1e9:.1f} GB."
+    if total < least * 1e9:
         raise FieldkitError(f"{found} Even a small flight needs {least} GB.")
-    if state.available < ample * 1e9:
+    if free < ample * 1e9:
         raise DegradedError(f"{found} A large flight needs {ample} GB: close other programs.")
     return found
 

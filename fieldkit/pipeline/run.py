@@ -3,8 +3,6 @@
 import math
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from fieldkit.core.errors import InputError
 from fieldkit.core.extras import import_open3d
 from fieldkit.core.messages import collect_into
@@ -29,8 +27,7 @@ def inspect(source: str | Path, out: str | Path, options: Options | None = None)
     crs = crs_from_option(options.crs) if options.crs else None
     journal.inputs["source"] = source
     journal.inputs |= {name: path for name, path in vars(options).items() if isinstance(path, Path)}
-    # The stages run their own threads, and threads inside BLAS would only fight them.
-    with collect_into(journal.messages), threadpool_limits(1, "blas"):
+    with collect_into(journal.messages):
         inputs = read_inputs(source, out, options, crs, journal)
         with open_draft(out, overwrite=options.overwrite) as draft:
             resumption = ResumableRun(inputs, draft, journal)

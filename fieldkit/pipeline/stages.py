@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pyproj import CRS
+from threadpoolctl import threadpool_limits
 
 from fieldkit.core.sources import backing_files
 from fieldkit.detect.stages import DetectionModels
@@ -45,7 +46,8 @@ def run_stages(
     announce(corrections := stored_corrections(out), options, earlier)
     job = Job(options, crs, inputs.scope, models, journal, draft.folder, history, imagery)
     job = replace(job, earlier=earlier, corrections=corrections)
-    with resumption.reuse_results():
+    # The stages run their own threads, and threads inside BLAS would only fight them.
+    with resumption.reuse_results(), threadpool_limits(1, "blas"):
         _run(source, inputs, draft, job)
 
 

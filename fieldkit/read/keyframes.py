@@ -10,8 +10,10 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.camera import fit_within
 from fieldkit.core.messages import warn
 from fieldkit.core.progress import step
+from fieldkit.core.resources import core_count
 from fieldkit.read.video import open_video, time_ms
 
+_MAX_THREADS = 16  # FFmpeg advises against more.
 _SHARPNESS_PX, _FLOW_PX = 1920, 160
 _SHIFT = 0.2  # of the frame's width or height, in one step. So frames overlap by about 80%
 _PARALLAX = 0.045  # of the frame's width, in one step. In an orbit the view changes, and the subject stays
@@ -40,7 +42,7 @@ def scan_video(path: Path) -> VideoScan:
             open_video(path) as (container, stream),
             step(f"Reading {path.name}", stream.frames or None) as advance,
         ):
-            stream.thread_type = "AUTO"
+            stream.thread_type, stream.thread_count = "AUTO", min(core_count(), _MAX_THREADS)
             width, height = fit_within(stream.width, stream.height, _SHARPNESS_PX)
             for frame in container.decode(stream):
                 grey = frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA")

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 import cv2
-import psutil
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
+from fieldkit.core.resources import memory_bytes
 from fieldkit.core.sources import backing_files
 from fieldkit.read.photos import decode_photo
 
@@ -55,7 +55,7 @@ def _decode_once(path: Path, longest_px: int | None, grey: bool) -> Array:
 
 
 def _make_room(size: int) -> None:
-    budget = min(_MEMORY_SHARE * psutil.virtual_memory().total, _MAX_BYTES)
+    budget = min(_MEMORY_SHARE * memory_bytes(), _MAX_BYTES)
     with _lock:
         size += sum(one.nbytes for one in _held.values())
         while _held and size > budget:

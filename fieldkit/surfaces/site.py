@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from fieldkit.core.arrays import Array
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.raster import Grid
+from fieldkit.core.resources import core_count
 from fieldkit.dense.cloud import Cloud
 from fieldkit.dense.surfels import Surfels
 from fieldkit.ground import Ground, PointClass
@@ -57,7 +58,7 @@ class Site:
     def _neighbours(self) -> tuple[Array, Array]:
         xyz, reach = self.surfels.xyz_local, _TOUCHING * self.surfels.spacing
         tree = KDTree(xyz, balanced_tree=False)
-        nearest = tree.query(xyz, range(2, 8), distance_upper_bound=reach, workers=-1)[1]
+        nearest = tree.query(xyz, range(2, 8), distance_upper_bound=reach, workers=core_count())[1]
         return np.nonzero(nearest < len(xyz))[0], nearest[nearest < len(xyz)]
 
     def label_components(self, among: Array) -> Array:

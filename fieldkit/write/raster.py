@@ -23,13 +23,14 @@ from fieldkit.core.errors import FieldkitError
 from fieldkit.core.files import replacing
 from fieldkit.core.gdal_cache import small_cache
 from fieldkit.core.raster import Grid, window
+from fieldkit.core.resources import core_count
 
 
 def cog_options(categorical: bool) -> dict[str, object]:
     """Return the options of a lossless COG. Overviews of a categorical raster do not average its values."""
     return {
         "driver": "COG", "compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer",
-        "num_threads": "all_cpus", "overview_resampling": "nearest" if categorical else "average",
+        "num_threads": core_count(), "overview_resampling": "nearest" if categorical else "average",
     }  # fmt: skip
 
 
