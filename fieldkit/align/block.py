@@ -146,12 +146,12 @@ def _find_redundant_two_view_points(model: pycolmap.Reconstruction) -> list[int]
     A window that is matched to its neighbour fits two views well enough to pass, and bends the block.
     """
     images = [model.image(image_id) for image_id in model.reg_image_ids()]
-    seen = [(n, p.point3D_id) for n, image in enumerate(images) for p in image.get_observation_points2D()]
-    rows, point_ids = np.array(seen, np.int32).reshape(-1, 2).T
+    seen = ((n, p.point3D_id) for n, image in enumerate(images) for p in image.get_observation_points2D())
+    rows, point_ids = np.fromiter(seen, (np.int32, 2)).T
     shape = len(images), point_ids.max(initial=0) + 1
     visibility = csr_array((np.ones(len(rows)), (rows, point_ids)), shape)
     views = np.bincount(point_ids, minlength=visibility.shape[1])
-    shared = (visibility[:, views > 2] @ visibility[:, views > 2].T).toarray()
+    shared = visibility[:, views > 2] @ visibility[:, views > 2].T
     count, group = connected_components(shared >= _STRONG_PAIR, directed=False)
     group = np.where(shared.diagonal() >= _STRONG_PHOTO, group, count + np.arange(len(images)))
     twice = np.flatnonzero(views[point_ids] == 2)

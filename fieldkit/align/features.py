@@ -1,7 +1,8 @@
 """This module extracts SIFT features from photos and matches them between pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -16,9 +17,14 @@ from fieldkit.read.card import record_skipped
 from fieldkit.read.photos import Photo, UnusablePhotoError, decode_photo
 
 _CELLS = 3  # a side, over which features are spread
+# SIFT's usual blur is 1.6. With less, a smaller picture gives features as fine, for half the work.
+_SIGMA = 1.2
+_MAX_WORKERS = 8  # each needs a quarter of a gigabyte
 _LOWE_RATIO = 0.8
-_BLOCK_ROWS = 256  # rows of the table of similarities, few enough to stay in the cache
-_MAX_WORKERS = 6  # each needs half a gigabyte
+_FEATURES_A_WORD = 100
+_WORDS_SEARCHED = 4
+_FEW_FEATURES = 1000  # up to this many, comparing all with all is quicker than an index
+_CLUSTERING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,13 @@ class Features:
 
     pixels: Array  # in the full-size photo, with pixel centres at 0.5 as COLMAP has them
     descriptors: Array  # RootSIFT, times 512, as bytes
+
+    @cached_property
+    def index(self) -> tuple[Array, list[Array]]:
+        """Return this photo's visual words, and the features that belong to each."""
+        words = find_words(self.descriptors, max(len(self.descriptors) // _FEATURES_A_WORD, 1))
+        nearest = nearest_words(self.descriptors, words)
+        return words, [np.flatnonzero(nearest == word) for word in range(len(words))]
 
 
 def extract_features(
@@ -66,20 +79,24 @@ def _detect_sift(path: Path, full_size: tuple[int, int], image_px: int, count: i
             message = f"{path} cannot be read: {reason.__cause__}. Run again when it can."
             raise FieldkitError(message) from reason
         return str(reason)
-    sift = cv2.SIFT.create(3 * count, contrastThreshold=0.012, enable_precise_upscale=True)
-    keypoints, descriptors = sift.detectAndCompute(grey, None)
-    if not keypoints:
+    sift = cv2.SIFT.create(contrastThreshold=0.012, sigma=_SIGMA, enable_precise_upscale=True)
+    if not (keypoints := sift.detect(grey, None)):
         return Features(np.empty((0, 2)), np.empty((0, 128), np.uint8))
     column, row, size, response, angle = np.array([(*k.pt, k.size, k.response, k.angle) for k in keypoints]).T
     # Take the best of every cell in turn, or foliage would use up the whole allowance.
     cell = row * _CELLS // grey.shape[0] * _CELLS + column * _CELLS // grey.shape[1]
-    order = np.lexsort((angle, row, column, -response, cell))
-    rank = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
-    kept = order[np.argsort(rank, kind="stable")[:count]]
+    kept = take_in_turn(np.lexsort((angle, row, column, -response)), cell, count)
     kept = kept[np.argsort(-size[kept], kind="stable")]
+    _, descriptors = sift.compute(grey, [keypoints[index] for index in kept])
     scale = np.divide(full_size, grey.shape[::-1])
-    pixels = (np.column_stack([column, row])[kept] + 0.5) * scale
-    return Features(pixels, root_sift(descriptors[kept]))
+    return Features((np.column_stack([column, row])[kept] + 0.5) * scale, root_sift(descriptors))
+
+
+def take_in_turn(order: Array, group: Array, count: int) -> Array:
+    """Return ``count`` of the indices in ``order``: the first of each group, then the second, and so on."""
+    order = order[np.argsort(group[order], kind="stable")]
+    rank = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+    return order[np.argsort(rank, kind="stable")[:count]]
 
 
 def root_sift(descriptors: Array) -> Array:
@@ -92,15 +109,54 @@ def match_features(first: Features, second: Features, limit: int | None = None) 
     a, b = (f.descriptors[:limit].astype(np.float32) for f in (first, second))
     if min(len(a), len(b)) < 2:
         return np.empty((0, 2), np.uint32)
-    nearest, best, runner_up = np.empty(len(a), np.intp), np.empty(len(a)), np.empty(len(a))
-    for start in range(0, len(a), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        similarity = a[block] @ b.T  # whole numbers below 2**24, so exact on any processor
-        nearest[block] = similarity.argmax(1)
-        cells = np.arange(len(similarity)), nearest[block]
-        best[block], similarity[cells] = similarity[cells], 0
-        runner_up[block] = similarity.max(1)
+    exhaustive = limit or len(a) * len(b) <= _FEW_FEATURES**2
+    blocks = [(np.arange(len(a)), np.arange(len(b)))] if exhaustive else _alike_features(a, second)
+    nearest, (best, runner_up), best_back = np.zeros(len(a), int), np.zeros((2, len(a))), np.zeros(len(b))
+    for rows, columns in blocks:
+        similarity = similarities(a[rows], b[columns])
+        best_back[columns] = similarity.max(0)
+        cells = np.arange(len(rows)), similarity.argmax(1)
+        top, before, similarity[cells] = similarity[cells], best[rows], 0
+        runner_up[rows] = np.max([runner_up[rows], similarity.max(1), np.minimum(top, before)], axis=0)
+        nearest[rows] = np.where(top > before, columns[cells[1]], nearest[rows])
+        best[rows] = np.maximum(top, before)
     best_angle, next_angle = (np.arccos(np.minimum(s / 512**2, 1)) for s in (best, runner_up))
-    rows = np.flatnonzero(best_angle < _LOWE_RATIO * next_angle)
-    rows = rows[(b[nearest[rows]] @ a.T).argmax(1) == rows]
+    rows = np.flatnonzero((best_angle < _LOWE_RATIO * next_angle) & (best == best_back[nearest]))
+    rows = np.sort(rows[np.unique(nearest[rows], return_index=True)[1]])  # of equals, only the first
     return np.column_stack([rows, nearest[rows]]).astype(np.uint32)
+
+
+def _alike_features(descriptors: Array, other: Features) -> Iterator[tuple[Array, Array]]:
+    """Yield for each word of ``other`` the descriptors that are near it, and the features that it has.
+
+    This inverted file compares a tenth of all features, and finds nearly every match.
+    """
+    words, members = other.index
+    similarity, searched = similarities(descriptors, words), min(_WORDS_SEARCHED, len(words))
+    is_near = similarity >= np.partition(similarity, -searched)[:, [-searched]]
+    for near, columns in zip(is_near.T, members, strict=True):
+        if len(rows := np.flatnonzero(near)) and len(columns):
+            yield rows, columns
+
+
+def find_words(descriptors: Array, count: int) -> Array:
+    """Cluster descriptors by spherical k-means, and return the centres, which are called visual words."""
+    descriptors = descriptors.astype(np.float32)
+    words = descriptors[np.linspace(0, len(descriptors) - 1, count).astype(int)]
+    for _ in range(_CLUSTERING_ROUNDS):
+        sums = sum_by_word(descriptors, nearest_words(descriptors, words), count).astype(np.float64)
+        words = np.rint(512 * sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1))
+    return words.astype(np.uint8)
+
+
+def similarities(first: Array, second: Array) -> Array:
+    """Return the products of two sets of descriptors. They are whole and small, so exact on any processor."""
+    return first.astype(np.float32, copy=False) @ second.astype(np.float32, copy=False).T
+
+
+def nearest_words(descriptors: Array, words: Array) -> Array:
+    return similarities(descriptors, words).argmax(1)
+
+
+def sum_by_word(values: Array, nearest: Array, count: int) -> Array:
+    return (np.arange(count)[:, None] == nearest).astype(np.float32) @ values

@@ -29,12 +29,13 @@ def adopt_poses(flight: Flight, poses: Poses, settings: AlignSettings, workers: 
     """Take the poses as given. Matching shows how deep the scene is, and whether they fit the photos."""
     notes = flight.skipped | dict.fromkeys(poses.photos_without_pose, "it has no pose")
     by_name = {camera.name: camera for camera in poses.cameras}
-    lighter = {"features": settings.features // 2, "image_px": min(settings.image_px, 1200)}
+    lighter = {"features": settings.features // 2, "image_px": min(settings.image_px, 900)}
     posed = [photo for photo in flight.photos if photo.name in by_name]
     photos, features = extract_features(posed, settings.model_copy(update=lighter), notes, workers)
     cameras = [by_name[photo.name] for photo in photos]
     points, pairs, errors_px = _triangulate_tie_points(cameras, features, settings.neighbours, workers)
-    seen = [np.flatnonzero((pairs == index).any(1)) for index in range(len(cameras))]
+    starts = np.bincount(pairs.ravel(), minlength=len(cameras)).cumsum()[:-1]
+    seen = np.split(np.argsort(pairs.ravel(), kind="stable") // 2, starts)
     tied = [index for index, own in enumerate(seen) if len(own) >= _MIN_TIE_POINTS]
     if len(tied) < max(len(cameras) / 2, 2):
         raise InputError(

@@ -22,8 +22,9 @@ def estimate_focal_lengths(sparse: SparseModel, downscale: float, *, factory: bo
     model, errors_px = sparse.subsample(_POINTS_PER_PHOTO).to_colmap(), []
     options = adjustment_options(model, downscale, free_focal=False, factory=factory)
     options.refine_principal_point = False
-    options.ceres.solver_options.function_tolerance = 1e-4
-    for options.refine_focal_length in (False, True):
+    # The way from a very wrong focal length starts out nearly level, so that adjustment must not stop early.
+    for free, tolerance in ((False, 1e-4), (True, 1e-6)):
+        options.refine_focal_length, options.ceres.solver_options.function_tolerance = free, tolerance
         bundle_adjust(model, options)
         errors_px.append(_trimmed_reprojection_error_px(model))
     if errors_px[1] > _BETTER_FOCAL * errors_px[0]:

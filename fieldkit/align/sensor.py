@@ -14,6 +14,7 @@ from fieldkit.core.camera import Camera
 from fieldkit.read.photos import Photo
 
 _GUESSED_FOCAL = 1.0  # times the longer side, for photos that state none
+_FINENESS = 0.75  # the blur that features are found at, over the usual one that tolerances are set for
 _QUARTER_TURN = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
 
 
@@ -41,6 +42,11 @@ def to_stored(camera: Camera, turns: int) -> Camera:
         )  # fmt: skip
         rotation = _QUARTER_TURN @ rotation
     return replace(camera, lens=lens, rotation=rotation)
+
+
+def downscale_factor(photos: Sequence[Photo], matched_px: int) -> float:
+    """Return the full-size pixels to a pixel of tolerance, which is a little less than a matched one."""
+    return max(1.0, *(_FINENESS * max(photo.width, photo.height) / matched_px for photo in photos))
 
 
 def is_factory_calibrated(photos: Sequence[Photo]) -> bool:

@@ -7,64 +7,53 @@ import numpy as np
 import pycolmap
 
 from fieldkit.align.block import SEED, Block
-from fieldkit.align.features import Features, match_features
+from fieldkit.align.features import Features
+from fieldkit.align.matching import MIN_MATCHES, Matches
 from fieldkit.align.self_calibration import estimate_focal_lengths, find_upside_down_images
-from fieldkit.align.sensor import initial_lenses, initial_turns, is_factory_calibrated, to_sensor
+from fieldkit.align.sensor import (
+    downscale_factor,
+    initial_lenses,
+    initial_turns,
+    is_factory_calibrated,
+    to_sensor,
+)
 from fieldkit.align.sparse import SparseModel
+from fieldkit.align.tracks import select_tracks
 from fieldkit.core.arrays import Array
-from fieldkit.core.cache import cached, run_distributed, submit
+from fieldkit.core.cache import cached
 from fieldkit.core.progress import step
 from fieldkit.read.card import MIN_PHOTOS
 from fieldkit.read.photos import Photo
 
 pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
 
-MIN_MATCHES = 20
+_NEVER = 10**9
 _WRONG_FOCAL = 0.15  # a tag further off than this has bent the block and cost it points
 
 
 def solve_blocks(
-    photos: Sequence[Photo],
-    features: Sequence[Features],
-    pairs: Sequence[tuple[int, int]],
-    matched_px: int,
-    workers: int | None,
+    photos: Sequence[Photo], features: Sequence[Features], matches: Matches, matched_px: int
 ) -> list[Block]:
     """Return the connected blocks of photos, largest first."""
     unplaced = [replace(photo, position=None) for photo in photos]  # new positions change no match
-    solved, free_focal = cached(_reconstruct, unplaced, features, pairs, matched_px, workers=workers)
-    downscale = _downscale_factor(photos, matched_px)
+    downscale = downscale_factor(photos, matched_px)
+    solved, free_focal = cached(_reconstruct, unplaced, features, matches, downscale)
     blocks = [Block(model.to_colmap(), photos, downscale, turns, free_focal) for model, turns in solved]
     return sorted((b for b in blocks if len(b.solved) >= MIN_PHOTOS), key=lambda block: -len(block.solved))
 
 
 def _reconstruct(
-    photos: Sequence[Photo],
-    features: Sequence[Features],
-    pairs: Sequence[tuple[int, int]],
-    matched_px: int,
-    *,
-    workers: int | None,
+    photos: Sequence[Photo], features: Sequence[Features], matches: Matches, downscale: float
 ) -> tuple[list[tuple[SparseModel, list[int]]], bool]:
     """Return each model with its photos' quarter turns, and whether the focal lengths are free."""
-    lenses, turns = initial_lenses(photos), list(map(initial_turns, photos))
-    pixels = list(map(to_sensor, (found.pixels for found in features), photos, turns))
-    downscale, factory = _downscale_factor(photos, matched_px), is_factory_calibrated(photos)
-
-    def verify(pair: tuple[int, int]) -> pycolmap.TwoViewGeometry:
-        i, j = pair
-        options = pycolmap.TwoViewGeometryOptions(min_num_inliers=MIN_MATCHES)
-        options.ransac.random_seed = SEED
-        options.ransac.max_error = 4 * _downscale_factor([photos[i], photos[j]], matched_px)
-        options.ransac.max_num_trials = 2000
-        found = submit(match_features, features[i], features[j])
-        return pycolmap.estimate_two_view_geometry(lenses[i], pixels[i], lenses[j], pixels[j], found, options)
-
+    turns, factory = list(map(initial_turns, photos)), is_factory_calibrated(photos)
+    pixels, matches = select_tracks([found.pixels for found in features], matches)
     # The database stays in memory: on Windows, COLMAP opens only paths that fit the system's code page.
     with pycolmap.Database.open(":memory:") as database:
-        _write_photos(database, lenses, pixels)
-        geometries = run_distributed(verify, pairs, "Matching photos", workers)
-        for (i, j), geometry in zip(pairs, geometries, strict=True):
+        _write_photos(database, initial_lenses(photos), list(map(to_sensor, pixels, photos, turns)))
+        verified = pycolmap.TwoViewGeometryConfiguration.UNCALIBRATED  # the mapper reads only the matches
+        for (i, j), inliers in matches.items():
+            geometry = pycolmap.TwoViewGeometry(config=verified, inlier_matches=inliers)
             database.write_two_view_geometry(i + 1, j + 1, geometry)
         models, free_focal = _map_and_test_focals(database, downscale, factory)
     solutions = []
@@ -110,11 +99,6 @@ def _run_mapper(
     return sorted((m for m in models if len(m.images) >= MIN_PHOTOS), key=lambda model: -len(model.images))
 
 
-def _downscale_factor(photos: Sequence[Photo], matched_px: int) -> float:
-    """Return the full-size pixels per matched pixel, by which every tolerance grows."""
-    return max(1.0, *(max(photo.width, photo.height) / matched_px for photo in photos))
-
-
 def _write_photos(
     database: pycolmap.Database, lenses: Sequence[pycolmap.Camera], pixels: Sequence[Array]
 ) -> None:
@@ -143,6 +127,9 @@ def _mapper_options(downscale: float, free_focal: bool, factory: bool) -> pycolm
         ba_refine_extra_params=not factory,
         ba_global_frames_ratio=1.4,
         ba_global_points_ratio=1.4,
+        # Adjusting everything at fixed intervals too would take time as the square of the flight.
+        ba_global_frames_freq=_NEVER,
+        ba_global_points_freq=_NEVER,
         # These adjustments need only keep the block in shape. A thorough one follows.
         ba_global_max_refinements=1,
         ba_global_max_num_iterations=12,
@@ -152,6 +139,7 @@ def _mapper_options(downscale: float, free_focal: bool, factory: bool) -> pycolm
         ba_local_function_tolerance=1e-3,
     )
     options.mapper.init_min_tri_angle = 8
+    options.mapper.abs_pose_min_num_inliers = MIN_MATCHES  # bridges a photo that is missing from an orbit
     options.triangulation.ignore_two_view_tracks = False  # at the edge of a flight there are no others
     for name in ("init_max_error", "abs_pose_max_error", "filter_max_reproj_error"):
         setattr(options.mapper, name, getattr(options.mapper, name) * downscale)

@@ -11,27 +11,24 @@ from fieldkit.align.alignment import Alignment
 from fieldkit.align.block import Block
 from fieldkit.align.control import apply_ground_control
 from fieldkit.align.control_validation import require_enough_marks
-from fieldkit.align.features import Features, extract_features
+from fieldkit.align.features import extract_features
 from fieldkit.align.georeference import georeference_block
-from fieldkit.align.gnss import GnssPositions, gnss_positions
+from fieldkit.align.gnss import gnss_positions
 from fieldkit.align.heading import correct_heading
 from fieldkit.align.imported import adopt_poses
-from fieldkit.align.pairs import choose_pairs
+from fieldkit.align.joining import join_photos
+from fieldkit.align.matching import MIN_MATCHES
 from fieldkit.align.settings import AlignSettings
-from fieldkit.align.sfm import MIN_MATCHES, solve_blocks
 from fieldkit.align.targets import control_frame
 from fieldkit.core.arrays import Array
-from fieldkit.core.cache import cached
 from fieldkit.core.errors import InputError
-from fieldkit.core.messages import inform, warn
+from fieldkit.core.messages import warn
 from fieldkit.core.progress import step
 from fieldkit.core.similarity import Similarity
 from fieldkit.read.control import Control, read_control, split_control
 from fieldkit.read.flight import Flight, require_enough_photos
 from fieldkit.read.photos import Photo
 from fieldkit.read.poses import Poses
-
-_MIN_SOLVED_SHARE = 0.9
 
 
 def align_flight(
@@ -93,7 +90,7 @@ def _solve_cameras(
     photos, features = extract_features(flight.photos, settings, notes, workers, MIN_MATCHES)
     require_enough_photos(flight.folder, len(photos))
     gnss = gnss_positions(photos, crs)
-    if not (blocks := _solve_with_retry(photos, features, gnss, settings, workers)):
+    if not (blocks := join_photos(photos, features, gnss, settings, workers)):
         raise InputError(
             f"{flight.folder}: the photos do not overlap enough to be matched. Fly again so that each photo "
             "shares two thirds of its view with the next, moving between shots, not turning on the spot. "
@@ -114,27 +111,6 @@ def _solve_cameras(
     notes |= alignment.notes | _warn_of_unused_photos(photos, alignment, blocks[1:])
     measured = dict(zip((photo.name for photo in photos), gnss.xyz_local, strict=True))
     return replace(alignment, notes=notes, gnss_local=measured if alignment.frame.scaled else {}), blocks[0]
-
-
-def _solve_with_retry(
-    photos: Sequence[Photo],
-    features: Sequence[Features],
-    gnss: GnssPositions,
-    settings: AlignSettings,
-    workers: int | None,
-) -> list[Block]:
-    forward = np.array([photo.gimbal_forward or (np.nan,) * 3 for photo in photos])
-    pairs = cached(choose_pairs, features, gnss.xyz_local, forward, settings.neighbours, workers=workers)
-    blocks = solve_blocks(photos, features, pairs, settings.image_px, workers)
-    if len(blocks) == 1 and len(blocks[0].solved) >= _MIN_SOLVED_SHARE * len(photos):
-        return blocks
-    inform("The photos do not all hold together. Trying again with more detail.")
-    doubled = settings.model_copy(update={"features": 2 * settings.features})
-    _, features = extract_features(photos, doubled, {}, workers)
-    forward[np.isnan(gnss.sigma_m[:, 0])] = np.nan  # without RTK, a wrong compass may be the cause
-    pairs = cached(choose_pairs, features, gnss.xyz_local, forward, 2 * settings.neighbours, workers=workers)
-    again = solve_blocks(photos, features, pairs, settings.image_px, workers)
-    return max(blocks, again, key=lambda found: len(found[0].solved) if found else 0)
 
 
 def _warn_of_unused_photos(

@@ -15,6 +15,7 @@ from fieldkit.read.photos import Photo
 
 _GIMBAL_SIGMA = np.radians(1)
 _GIMBAL_AGREES = np.cos(np.radians(8))
+_GIMBAL_TRIALS = 500
 _VOTE_SIGMA = np.radians(4)
 _EDGE_SIGMA = np.radians(0.1)  # of all the edges together
 _MAX_DIP = np.sin(np.radians(50))
@@ -51,7 +52,7 @@ def estimate_vertical(
     cameras = alignment.cameras
     ups = np.array([np.array(up) @ c.rotation for c in cameras if (up := photos[c.name].gimbal_up)])
     if len(ups):
-        agree = ups @ ups.T > _GIMBAL_AGREES
+        agree = ups[:: len(ups) // _GIMBAL_TRIALS + 1] @ ups.T > _GIMBAL_AGREES
         if (majority := agree[agree.sum(1).argmax()]).mean() > 0.6:
             return VerticalPrior(np.eye(3) / _GIMBAL_SIGMA, ups[majority].mean(0) / _GIMBAL_SIGMA)
     cues = VerticalCues.gather(alignment, np.array([photos[c.name].picture_up for c in cameras]), workers)

@@ -15,7 +15,7 @@ from fieldkit.read.names import format_names
 from fieldkit.read.photos import Photo, UnusablePhotoError, read_photo, require_whole
 from fieldkit.read.video import VIDEO_SUFFIXES
 
-MIN_PHOTOS, MAX_PHOTOS = 3, 1000
+MIN_PHOTOS, MAX_PHOTOS = 3, 5000
 _MAX_FILES_PER_SHOT = 6  # with thermal and multispectral ones
 _PREFERRED_SUFFIXES = (".jpg", ".jpeg", ".tif", ".tiff")
 PHOTO_SUFFIXES = (*_PREFERRED_SUFFIXES, ".png", ".heic", ".heif", ".hif")

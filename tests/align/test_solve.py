@@ -8,6 +8,7 @@ import pytest
 from align.made_block import LENS, cameras, photographed, wall
 
 from fieldkit.align.block import Block
+from fieldkit.align.matching import match_pairs
 from fieldkit.align.sensor import initial_lenses, to_sensor, to_stored
 from fieldkit.align.sfm import solve_blocks
 from fieldkit.align.sparse import SparseModel
@@ -18,7 +19,8 @@ def solved(true, focal_px, turns=None):
     turns = turns or [0] * len(true)
     shots = [photographed(camera, wall(), focal_px, own) for camera, own in zip(true, turns, strict=True)]
     pairs = [(i, j) for i, j in combinations(range(len(true)), 2) if j - i < 4]
-    [block] = solve_blocks(*zip(*shots, strict=True), pairs, 1600, 1)
+    photos, features = zip(*shots, strict=True)
+    [block] = solve_blocks(photos, features, match_pairs(photos, features, pairs, 1600, 1), 1600)
     block.adjust()
     return block.alignment()
 
