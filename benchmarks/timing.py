@@ -32,5 +32,7 @@ def measure(command: Sequence[str | Path], folder: Path) -> Cost:
                 process.wait(POLL_S)
         if process.returncode:
             log.seek(0)
-            raise subprocess.CalledProcessError(process.returncode, command, log.read())
+            error = subprocess.CalledProcessError(process.returncode, command)
+            error.add_note(log.read())
+            raise error
     return Cost(time.perf_counter() - started, sum(psutil.Process().cpu_times()[2:4]) - used, peak / 1e9)

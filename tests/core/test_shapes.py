@@ -37,3 +37,10 @@ def test_a_prism_unrolls_facet_by_facet_and_survives_its_description(sides, turn
     assert prism.outward(uvw[:, :2])[0] @ (xyz[0] - prism.origin_local) == pytest.approx(
         4 * np.cos(np.pi / sides) + w
     )
+
+
+def test_the_first_and_last_points_of_a_ring_stay_the_same_to_the_last_bit():
+    rng = np.random.default_rng(0)
+    for count in range(2, 70):
+        plane, ring = Plane.facing(rng.normal(size=3), rng.normal(size=3)), np.tile(rng.random(3), (count, 1))
+        assert len(np.unique(plane.to_uvw(plane.to_local(ring)), axis=0)) == 1
