@@ -18,6 +18,7 @@ R = TypeVar("R")
 _SHARED_BYTES = 2 * 2**30  # for the system, and for what the workers have in common
 _BYTES_PER_WORKER = 600 * 2**20
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
 _CANCEL_EVENTS: ContextVar[tuple[Event, ...]] = ContextVar("cancel_events", default=())
 
 
@@ -69,6 +70,13 @@ def release_memory() -> None:
     """Hand back what was freed. Otherwise the process keeps each thread's share, stage after stage."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def keep_freed_memory() -> None:
+    """Let large arrays reuse freed memory. Under Dask's setting, each takes new pages from the system."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def raise_if_cancelled() -> None:
