@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
 from fieldkit.core.errors import FieldkitError, InputError
+from fieldkit.core.forecast import current_forecast
 from fieldkit.core.messages import Message
 from fieldkit.core.progress import Advance, reporting_to
 from fieldkit.store.transaction import open_draft
@@ -31,6 +32,7 @@ class JobStatus:
     step: str = "Starting"
     done: int = 0
     total: int | None = None  # of the step, if that is known
+    time_left: str | None = None  # for the whole job, in words
     messages: tuple[Message, ...] = ()
     error: str | None = None
     seconds: float = 0
@@ -126,14 +128,16 @@ class _Relay(logging.Handler):
 
     @contextmanager
     def report_step(self, description: str, total: int | None) -> Iterator[Advance]:
-        done, sent = 0, 0.0
+        done, sent, forecast = 0, 0.0, current_forecast()
 
         def advance(units: int) -> None:
             nonlocal done, sent
             done += units
             if time.monotonic() - sent >= _PROGRESS_EVERY_S:
-                sent = time.monotonic()
-                self.send({"step": description, "done": done, "total": total})
+                sent, left = time.monotonic(), forecast.estimate()
+                self.send(
+                    {"step": description, "done": done, "total": total, "time_left": left and str(left)}
+                )
 
         advance(0)
         yield advance

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, Task, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
+from fieldkit.core.forecast import Forecast, current_forecast
 from fieldkit.core.progress import Advance
 
 # File names are the user's text: never read them as markup, and never fold them.
@@ -26,14 +28,27 @@ class ConsoleHandler(logging.Handler):
             stderr.print(record.getMessage())
 
 
+class _TimeLeftColumn(TimeRemainingColumn):
+    """This column gives the time left for the whole job where that is known, and else for the step."""
+
+    def __init__(self, forecast: Forecast) -> None:
+        super().__init__()
+        self._forecast = forecast
+
+    def render(self, task: Task) -> Text:
+        left = self._forecast.estimate()
+        return Text(str(left), style="progress.remaining") if left else super().render(task)
+
+
 @contextmanager
 def show_progress(description: str, total: int | None) -> Iterator[Advance]:
     """Show a progress bar in a terminal, or print an occasional line when stderr goes to a file."""
+    forecast = current_forecast()
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
-        TimeRemainingColumn(),
+        _TimeLeftColumn(forecast),
         console=stderr,
         transient=True,
         disable=not stderr.is_terminal,
@@ -46,14 +61,15 @@ def show_progress(description: str, total: int | None) -> Iterator[Advance]:
         bar.advance(task, units)
         now, done = time.monotonic(), bar.tasks[0].completed
         if bar.disable and total and 0 < done < total and now - logged > _LOG_EVERY_S:
-            logged = now
-            left_s = (now - started) * (total - done) / done
-            stderr.print(f"{description}: {done / total:.0%}, about {left_s:.0f} s left")
+            logged, left = now, forecast.estimate()
+            own = f", about {(now - started) * (total - done) / done:.0f} s left"
+            stderr.print(f"{description}: {done / total:.0%}" + (f". {left}" if left else own))
 
     with bar:
         yield advance
     if (elapsed_s := time.monotonic() - started) >= 1:
-        stderr.print(f"{description}: {elapsed_s:.0f} s", style="dim")
+        left = forecast.estimate()
+        stderr.print(f"{description}: {elapsed_s:.0f} s" + (f". {left}" if left else ""), style="dim")
 
 
 def print_status(topic: str, status: str, message: str) -> None:

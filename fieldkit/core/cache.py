@@ -20,6 +20,7 @@ from fieldkit.core.cache_store import CacheStore, delete_old_cache
 from fieldkit.core.cluster import Cluster
 from fieldkit.core.context import scoped
 from fieldkit.core.digests import Digests, build_digest, proj_grids
+from fieldkit.core.forecast import current_forecast
 from fieldkit.core.messages import Message, collect_into, send
 from fieldkit.core.packing import pack, unpack
 from fieldkit.core.tasks import run_tasks, worker_count
@@ -57,12 +58,15 @@ class Cache:
             return None
         if not isinstance(entry, CacheEntry):
             return None
+        if key not in self._keys:
+            current_forecast().note_result(is_reused=True)
         self.store.mark_used([key, *entry.uses])
         self._keys.update([key, *entry.uses])
         return entry
 
     def save(self, key: str, entry: CacheEntry) -> CacheEntry:
         """Store the entry and return it as a later run will load it, since array layout can change a sum."""
+        current_forecast().note_result(is_reused=False)
         self._keys.add(key)
         stored = None
         if self.store.has_room():
@@ -176,8 +180,9 @@ def run_distributed(
         with slots:
             return task(item)
 
-    remote_threads = cache.cluster.threads if cache and cache.cluster else 0
-    return run_tasks(run_in_slot, items, description, worker_count(workers) + remote_threads)
+    # Each of the cluster's threads has its next task waiting while its last result travels back.
+    remote = 2 * cache.cluster.threads if cache and cache.cluster else 0
+    return run_tasks(run_in_slot, items, description, worker_count(workers) + remote)
 
 
 def _call_remotely(cluster: Cluster, function: Callable[..., R], inputs: Sequence[Any]) -> R:

@@ -1,11 +1,12 @@
 """This module reports the progress of long steps. Only the command line draws it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
 from fieldkit.core.context import scoped
+from fieldkit.core.forecast import current_forecast
 
 T = TypeVar("T")
 Advance: TypeAlias = Callable[[int], None]
@@ -19,10 +20,24 @@ def reporting_to(reporter: Reporter | None) -> AbstractContextManager[None]:
     return scoped(_reporter, reporter)
 
 
-def step(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
+@contextmanager
+def step(description: str, total: int | None = None) -> Iterator[Advance]:
     """Start a step of ``total`` units of work. Call what it yields with each number of units done."""
-    reporter = _reporter.get()
-    return reporter(description, total) if reporter else nullcontext(lambda _done: None)
+    if not (reporter := _reporter.get()):
+        yield lambda _done: None
+        return
+    forecast, done = current_forecast(), 0
+    forecast.note_step(description, 0)
+    with reporter(description, total) as report:
+
+        def advance(units: int) -> None:
+            nonlocal done
+            done += units
+            if total and done:
+                forecast.note_step(description, min(done / total, 1))
+            report(units)
+
+        yield advance
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:

@@ -12,7 +12,7 @@ from processing.core.ProcessingConfig import ProcessingConfig
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 SETTING = "FIELDKIT_PROGRAM"
-_PROGRESS = re.compile(r": (\d+)%, about \d+ s left$")
+_PROGRESS = re.compile(r": (\d+)%, about [\d.]+ \w+ left$")
 # QGIS sets these for its own Python, GDAL and PROJ. They would break the ones that fieldkit brings.
 _QGIS_VARIABLES = ("PYTHON", "GDAL_", "PROJ_", "GEOTIFF_")
 _POLL_S = 0.2
@@ -38,7 +38,10 @@ def run(arguments: list[str], feedback: QgsProcessingFeedback) -> None:
             last = line
             if progress := _PROGRESS.search(line):
                 feedback.setProgress(int(progress[1]))
-            (feedback.pushWarning if line.startswith("Warning:") else feedback.pushConsoleInfo)(line)
+            if line.startswith("First look"):
+                feedback.setProgressText(line)  # This stays above the bar, where the log would scroll away.
+            else:
+                (feedback.pushWarning if line.startswith("Warning:") else feedback.pushConsoleInfo)(line)
     if process.returncode:
         raise QgsProcessingException("Cancelled." if feedback.isCanceled() else last)
     feedback.setProgress(100)
