@@ -11,7 +11,7 @@ from rasterio.vrt import WarpedVRT
 
 from fieldkit.align.alignment import Alignment
 from fieldkit.core.arrays import Array
-from fieldkit.core.crs import WGS84, SiteFrame, choose_crs, reproject_xy
+from fieldkit.core.crs import SiteFrame, reproject_xy
 from fieldkit.core.errors import InputError
 from fieldkit.core.raster import Grid
 from fieldkit.dense.cloud import MAX_POINTS, Cloud, voxel_downsample
@@ -19,7 +19,6 @@ from fieldkit.read.cloud import CloudFile, open_cloud
 from fieldkit.read.systems import metres_per_xy
 
 MIN_POINTS = 1000
-_FINEST_VOXEL_M = 0.002
 
 
 class CloudMismatchError(InputError):
@@ -34,28 +33,11 @@ def import_cloud(path: Path, alignment: Alignment) -> Cloud:
         xy = chunk.xyz_local[:, :2]
         return chunk.part(np.asarray(((xy > low) & (xy < high)).all(1)))
 
-    chunks = _read_local_chunks(open_cloud(path), alignment.frame)
+    chunks = read_local_chunks(open_cloud(path), alignment.frame)
     cloud = voxel_downsample(map(crop, chunks), 2 * alignment.median_gsd)
     if len(cloud) < MIN_POINTS:
         raise CloudMismatchError(f"{path}: only {len(cloud)} of its points lie where the photos were taken.")
     return cloud
-
-
-def import_standalone_cloud(path: Path, asked: CRS | None) -> tuple[SiteFrame, Cloud]:
-    """Import a coloured cloud with no photos, and choose its frame. ``asked`` serves if it has no CRS."""
-    file = open_cloud(path)
-    if file.count < MIN_POINTS or (first := next(file.chunks())).rgb is None or not np.ptp(first.rgb):
-        raise InputError(f"{path}: with no photos, a cloud needs colours and {MIN_POINTS} points or more.")
-    middle, source, crs = np.median(first.xyz, axis=0), file.crs or asked, None
-    if source and not source.is_engineering:
-        longitude, latitude = reproject_xy(middle[None], source, WGS84)[0]
-        if not abs(longitude) <= 360 or not abs(latitude) <= 90:
-            raise InputError(
-                f"{path}: its coordinates lie outside {source.name}. Check the system and units."
-            )
-        crs = choose_crs(longitude, latitude, source, asked)
-    frame = SiteFrame(crs, np.round(_to_site(middle[None], file, crs)[0]))
-    return frame, voxel_downsample(_read_local_chunks(file, frame), _FINEST_VOXEL_M)
 
 
 def import_dsm(path: Path, alignment: Alignment) -> tuple[Grid, Array, Cloud]:
@@ -86,7 +68,8 @@ def _flight_bounds(alignment: Alignment) -> tuple[Array, Array]:
     return low - alignment.median_depth, high + alignment.median_depth
 
 
-def _to_site(xyz: Array, file: CloudFile, crs: CRS | None) -> Array:
+def to_site(xyz: Array, file: CloudFile, crs: CRS | None) -> Array:
+    """Return a file's points in the site's CRS, in metres."""
     if file.crs and crs and not file.crs.is_engineering:
         xy = reproject_xy(xyz, file.crs, crs)
     else:
@@ -94,7 +77,7 @@ def _to_site(xyz: Array, file: CloudFile, crs: CRS | None) -> Array:
     return np.column_stack([xy, xyz[:, 2] * file.metres_per_z])
 
 
-def _read_local_chunks(file: CloudFile, frame: SiteFrame) -> Iterator[Cloud]:
+def read_local_chunks(file: CloudFile, frame: SiteFrame) -> Iterator[Cloud]:
     for points in file.chunks():
-        xyz_local = _to_site(points.xyz, file, frame.crs) - frame.origin
+        xyz_local = to_site(points.xyz, file, frame.crs) - frame.origin
         yield Cloud(xyz_local.astype(np.float32), points.rgb).part(np.isfinite(xyz_local).all(1))

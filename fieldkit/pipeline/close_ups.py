@@ -27,6 +27,7 @@ from fieldkit.pipeline.picture import (
     search_picture,
 )
 from fieldkit.pipeline.results import RunResult, SurfaceResult
+from fieldkit.pipeline.time_left import expect_surfaces
 from fieldkit.read.close_ups import open_close_up
 from fieldkit.read.photos import Photo
 from fieldkit.survey.photo import SurveyPhoto
@@ -69,6 +70,7 @@ def survey_close_ups(photos: Sequence[Photo], job: Job) -> RunResult:
             drawn.append((surface, cached_files(copy_picture, [ortho], image.files, placed, workers=1)))
     by_id, surfaces = {ids[one.picture.digest]: one for one in close_ups}, []
     kept = {surface.id: relief for surface, relief in scope.apply(drawn, frame)}
+    expect_surfaces([surface for surface, _ in drawn if surface.id in kept], job, is_drawn=True)
     for surface, _ in drawn:
         if relief := kept.get(surface.id):
             one = by_id[surface.id]

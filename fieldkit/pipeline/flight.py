@@ -21,11 +21,13 @@ from fieldkit.ortho.renderer import OrthoRenderer, write_ortho
 from fieldkit.ortho.views import QUALITY_BANDS, select_views
 from fieldkit.pipeline.adjustment import AdjustedAlignment, adjust_alignment, frame_of
 from fieldkit.pipeline.corrections import DOUBTFUL_PERCENT
+from fieldkit.pipeline.first_look import show_alignment, show_surfaces
 from fieldkit.pipeline.geometry import build_geometry
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.results import RunResult, SurfaceResult
 from fieldkit.pipeline.search import detect_defects
 from fieldkit.pipeline.terrain import run_ground, run_surfaces
+from fieldkit.pipeline.time_left import expect_flight
 from fieldkit.read.flight import Flight
 from fieldkit.read.photo_cache import forget_photos
 from fieldkit.read.poses import Poses
@@ -41,6 +43,7 @@ _BRIDGE = 0.3  # of the distance from camera to site
 
 def survey_flight(flight: Flight, poses: Poses | None, job: Job) -> RunResult:
     """Run the stages as far as the options say, writing rasters and the cloud into the job's draft."""
+    expect_flight(flight, poses, job)
     try:
         with job.journal.timing("align"):
             adjusted = _align(flight, poses, job)
@@ -54,6 +57,7 @@ def _survey_aligned(flight: Flight, poses: Poses | None, adjusted: AdjustedAlign
     with job.journal.timing("align"):
         if not options.reaches("ground"):
             return _collect_results(evaluate_check_points(alignment), [])
+        show_alignment(alignment, job)
         geometry = build_geometry(flight, poses, adjusted, options)
         alignment = evaluate_check_points(replace(geometry.alignment, check_points=alignment.check_points))
         job.journal.inputs["cloud"] = geometry.source
@@ -66,6 +70,7 @@ def _survey_aligned(flight: Flight, poses: Poses | None, adjusted: AdjustedAlign
     site = _build_site(geometry, ground, job)
     surfaces, subject = run_surfaces(site, flight.folder, job)
     if options.reaches("ortho"):
+        show_surfaces(site, surfaces, subject, alignment, job)
         surfaces = list(_render_and_detect(surfaces, site, job))
     else:
         surfaces = [detect_defects(surface, site.frame.scaled, None, job) for surface in surfaces]
@@ -103,7 +108,7 @@ def _render_and_detect(surfaces: list[SurfaceResult], site: Site, job: Job) -> I
         exposures = cached(solve_exposures, visibility, site.surfels, settings, workers=workers)
     for result in surfaces:
         surface, relief, crs_wkt = result.surface, result.relief, result.surface.crs_wkt(site.frame)
-        with job.journal.timing("ortho"):
+        with job.journal.timing("ortho", surface.id):
             views = cached(select_views, surface, relief, visibility, exposures, settings, workers=workers)
             renderer = OrthoRenderer(surface, relief, views, visibility, exposures)
             cached_files(write_ortho, [job.raster(surface, "ortho")], renderer, crs_wkt, workers=workers)

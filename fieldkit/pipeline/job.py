@@ -13,10 +13,12 @@ from pyproj import CRS
 
 from fieldkit.core.digests import Digests
 from fieldkit.core.errors import InputError
+from fieldkit.core.forecast import Forecast
 from fieldkit.core.messages import Message
 from fieldkit.core.stages import Stage
 from fieldkit.core.surface import Surface
 from fieldkit.ortho.rectification import Rectangle
+from fieldkit.pipeline.advice import FOR_PHOTOS, Advice
 from fieldkit.pipeline.profile import Profile, load_profile
 from fieldkit.read.flight import Companion
 from fieldkit.review.history import RunHistory
@@ -86,6 +88,7 @@ class Journal:
         self.digests = Digests()
         self.messages: list[Message] = []
         self.seconds: dict[str, float] = {}
+        self.forecast = Forecast()
 
     @property
     def warnings(self) -> list[str]:
@@ -96,7 +99,8 @@ class Journal:
         return self.digests.of_file(path)[:16]
 
     @contextmanager
-    def timing(self, stage: Stage) -> Iterator[None]:
+    def timing(self, stage: Stage, surface_id: str | None = None) -> Iterator[None]:
+        self.forecast.enter(stage, surface_id)
         started = time.monotonic()
         yield
         self.seconds[stage] = round(self.seconds.get(stage, 0) + time.monotonic() - started, 2)
@@ -114,6 +118,7 @@ class Job:
     imagery: Sequence[str] = ()  # the digests of the photos, the picture or the cloud
     earlier: RunRecord | None = None
     corrections: Sequence[CorrectionRecord] = ()
+    advice: Advice = FOR_PHOTOS
 
     def raster(self, surface: Surface, name: str) -> Path:
         return self.draft / "surfaces" / surface.id / f"{name}.tif"

@@ -18,6 +18,7 @@ from fieldkit.pipeline.corrections import LocatedCorrection, RunFrame, fit_scale
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.results import RunResult, SurfaceResult
 from fieldkit.pipeline.search import detect_defects
+from fieldkit.pipeline.time_left import expect_surfaces
 from fieldkit.read.images import ImageFile
 from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.scope import Scope
@@ -32,6 +33,7 @@ def survey_picture(path: Path, job: Job) -> RunResult:
         ortho = job.raster(placed.surface, "ortho")
         relief = cached_files(copy_picture, [ortho], image.files, placed, workers=job.options.workers)
     [(surface, relief)] = scope.apply([(placed.surface, relief)], placed.frame)
+    expect_surfaces([surface], job, is_drawn=True)
     surveyed = search_picture(
         SurfaceResult(surface, relief, relief.own, [], picture=picture), placed, path.name, job
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fieldkit.core.cache import Cache, CacheEntry, caching
 from fieldkit.core.cluster import connect_cluster
 from fieldkit.core.files import require_room, scratch_beside
+from fieldkit.core.forecast import forecasting
 from fieldkit.core.messages import inform, warn
 from fieldkit.core.progress import step
 from fieldkit.features.encoder import weights_path
@@ -46,7 +47,7 @@ class ResumableRun:
         cache, options, flight = self._cache, self._inputs.options, self._inputs.flight
         photos = [photo.path for photo in flight.photos] if flight else []
         require_room(self._draft.out, _LEAST_BYTES, "this run")
-        with caching(cache), ExitStack() as stack:
+        with caching(cache), forecasting(self._journal.forecast), ExitStack() as stack:
             if options.scheduler:
                 payloads = stack.enter_context(scratch_beside(self._draft.folder))
                 cache.cluster = stack.enter_context(

@@ -56,13 +56,13 @@ def detect_defects(
     if not job.options.reaches("detect"):
         return _mark_unsearched(surveyed, f"the run stopped after {job.options.until}")
     if note := job.models.detector.describe_coarseness(gsd_m, is_plan):
-        warn(f"{surface.id} was {note}. Fly closer to inspect it.")
+        warn(f"{surface.id} was {note}. {job.advice.coarse_pixels}")
         surveyed = replace(surveyed, note=note)
         if not job.models.detector.narrow(gsd_m, is_plan).settings.classes:
             return replace(surveyed, inspected=np.zeros_like(surveyed.inspected))
     if not surveyed.inspected.any():
-        return _mark_unsearched(surveyed, "no photo sees it squarely and closely enough")
-    with job.journal.timing("detect"):
+        return _mark_unsearched(surveyed, job.advice.nothing_seen)
+    with job.journal.timing("detect", surface.id):
         gaps = (
             surveyed.form.find_lost_bricks(surveyed.relief.w, surveyed.inspected)
             if surveyed.form and scaled

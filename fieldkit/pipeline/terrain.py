@@ -16,6 +16,7 @@ from fieldkit.ground.settings import GroundSettings
 from fieldkit.ground.survey_files import write_cloud, write_dtm
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.results import SurfaceResult
+from fieldkit.pipeline.time_left import expect_surfaces
 from fieldkit.surfaces.coverage import find_unplaced
 from fieldkit.surfaces.form import measure_wall_form
 from fieldkit.surfaces.scope import Scope
@@ -62,8 +63,8 @@ def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurfaceResult
         found = job.history.restore_places(found, site.frame, site.visibility.cameras)
         if not found:
             raise InputError(
-                f"{source} shows no ground and no wall that can be drawn. Photograph the subject square on, "
-                "so that it fills the frame, or draw its walls on a plan and give them with --walls."
+                f"{source} shows no ground and no wall that can be drawn. {job.advice.no_surface}, "
+                "or draw its walls on a plan and give them with --walls."
             )
         names = name_surfaces([surface for surface, _ in found], site.frame.crs is not None)
         title_of = {surface.id: name for (surface, _), name in zip(found, names, strict=True)}
@@ -80,6 +81,7 @@ def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurfaceResult
                 inspected = relief.own & ~form.hidden
                 relief = replace(relief, edge=relief.edge & ~form.find_pockets(relief.extent))
             results.append(SurfaceResult(surface, relief, inspected, [], form, title=title_of[surface.id]))
+    expect_surfaces([one.surface for one in results], job)
     return results, subject
 
 
@@ -87,9 +89,8 @@ def _measure_coverage(site: Site, found: list[SurfaceAndRelief], names: list[str
     share, unplaced = cached(find_unplaced, site, found, names, Scope(job.scope.area, job.scope.exclude))
     if share < _ENOUGH_DRAWN and job.options.profile.surfaces.elevations and not site.dsm:
         warn(
-            f"Only {100 * share:.0f}% of the subject lies on a surface, and the rest is not inspected: it is "
-            "seen too obliquely, or has no large face. Photograph it square on, or draw its walls for "
-            "--walls."
+            f"Only {100 * share:.0f}% of the subject lies on a surface, and the rest is not inspected: "
+            f"{job.advice.poor_coverage}, or draw its walls for --walls."
         )
     parts = [
         UnplacedPart(

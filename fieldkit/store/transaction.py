@@ -26,6 +26,7 @@ from fieldkit.store.schema import GEOPACKAGE, RUN_FILE
 
 _WORK = ".partial"
 _LOCK, _PLAN, _MOVES = "lock", "plan.json", "moves.json"
+FIRST_LOOK = Path("look", "first-look.html")  # beside the draft of a running job
 _FULL_BYTES = 20e6
 
 
@@ -116,6 +117,7 @@ def open_draft(out: Path, *, overwrite: bool = False) -> Iterator[Draft]:
     is_new, work = not out.exists(), out / _WORK
     with closing(_lock(out)) as lock:
         _roll_back(out)
+        shutil.rmtree(work / FIRST_LOOK.parent, ignore_errors=True)  # A run that was killed leaves it.
         draft = Draft(out, uuid.uuid4().hex, overwrite)
         draft.folder.mkdir()
         try:
@@ -157,6 +159,11 @@ def _lock(out: Path) -> sqlite3.Connection:
             ) from error
         on_failure.pop_all()
     return lock
+
+
+def find_first_look(out: Path) -> Path | None:
+    """Return the page that a running job shows until its results are there."""
+    return path if (path := out / _WORK / FIRST_LOOK).is_file() else None
 
 
 def require_survey(out: Path) -> None:

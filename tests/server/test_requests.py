@@ -12,6 +12,7 @@ import rasterio
 from PIL import Image
 
 from fieldkit.review import read_results
+from fieldkit.store.transaction import FIRST_LOOK, open_draft
 
 
 @pytest.fixture
@@ -114,3 +115,11 @@ def test_a_window_shows_its_own_pixels_and_the_ground_beyond(ask, out, step):
 def test_a_folder_that_is_no_survey_is_refused(fieldkit, tmp_path):
     done = fieldkit("review", tmp_path, "--no-browser")
     assert done.returncode == 2 and "has no inspection.gpkg" in done.stderr and not done.stdout
+
+
+def test_the_first_look_is_served_only_while_its_job_runs(ask, out):
+    with open_draft(out) as draft:
+        (page := draft.folder.parent / FIRST_LOOK).parent.mkdir()
+        page.write_text("coarse")
+        assert ask("/KEY/jobs/first-look").data == b"coarse"
+    assert ask("/KEY/jobs/first-look").status == 404

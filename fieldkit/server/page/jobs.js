@@ -76,7 +76,8 @@ on("job", (before) => {
   for (const button of document.querySelectorAll("button.job")) button.disabled = isRunning;
   if (!isRunning) return void (job && (before?.state === "running" || started?.number === job.number) && finish(job));
   byId("job-title").textContent = TITLES[job.kind];
-  byId("job-step").textContent = job.step;
+  byId("job-step").textContent = job.time_left ? `${job.step}. ${job.time_left}` : job.step;
+  byId("first-look").hidden = !job.has_first_look;
   if (job.total) Object.assign(byId("job-progress"), { max: job.total, value: job.done });
   else byId("job-progress").removeAttribute("value");
 });

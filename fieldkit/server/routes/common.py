@@ -17,6 +17,7 @@ from fieldkit.review.listing import make_version
 from fieldkit.review.reshaping import MAX_VERTICES
 from fieldkit.server.describing import Json, describe_defects, describe_survey
 from fieldkit.server.session import Session
+from fieldkit.store.transaction import find_first_look
 from fieldkit.survey.surface import SurveySurface
 
 _RECHECK_S = 5  # Photos and previews come and go with no change to the GeoPackage.
@@ -97,13 +98,17 @@ def describe_changes(*, refresh: bool = True) -> Json:
         "defects": describe_defects(changes.defects, session.survey),
         "removed": changes.removed,
         "survey": None if survey["version"] == request.args.get("survey") else survey,
-        "job": job and _describe_job(job, session.jobs_started),
+        "job": job and _describe_job(job, session),
     }
 
 
-def _describe_job(job: JobStatus, number: int) -> Json:
-    copied = {name: getattr(job, name) for name in ("kind", "state", "step", "done", "total", "error")}
-    return copied | {"number": number, "warnings": [one.text for one in job.messages if one.is_warning]}
+def _describe_job(job: JobStatus, session: Session) -> Json:
+    copied = ("kind", "state", "step", "done", "total", "time_left", "error")
+    return {name: getattr(job, name) for name in copied} | {
+        "number": session.jobs_started,
+        "warnings": [one.text for one in job.messages if one.is_warning],
+        "has_first_look": bool(find_first_look(session.out)),
+    }
 
 
 @lru_cache(1)

@@ -1,0 +1,89 @@
+"""This module says what each phase of a job is expected to cost, for the estimate of the time left."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fieldkit.core.forecast import Phase
+from fieldkit.core.surface import Surface
+from fieldkit.core.tasks import worker_count
+from fieldkit.pipeline.job import Job, Options
+from fieldkit.read.flight import Flight
+from fieldkit.read.poses import Poses
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float  # on one core, for each unit of size
+    parallel: float  # the share of them that more cores divide
+
+    def on_cores(self, count: int) -> float:
+        return self.seconds * (1 - self.parallel + self.parallel / count)
+
+
+# Only their ratios matter, since each run measures its own speed. benchmarks/time_left.py fits them.
+# A phase is named for the step or the stage that starts it.
+COSTS = {
+    "Reading photos": Cost(0.55, 0.95),  # for each megapixel that is matched
+    "Matching photos": Cost(1.2, 0.95),  # for each photo
+    "Solving cameras": Cost(1.4, 0.3),  # for each photo
+    "Measuring depth": Cost(1.3, 0.85),  # for each megapixel of stereo
+    "Sorting the points": Cost(0.8, 0.5),  # for each million points of a scan
+    "ground": Cost(5.0, 0.7),  # with the surfaces; this and the rest are for each megapixel of orthophoto
+    "ortho": Cost(2.7, 0.85),
+    "detect": Cost(7.0, 0.9),
+    "deliver": Cost(1.1, 0.4),
+}
+_DRAWN_SHARE = 0.12  # The orthophotos have about this share of the photos' pixels.
+_REPORT_MEGAPIXELS = 10  # The documents of an empty survey take as long as this much orthophoto.
+
+
+def expect_flight(flight: Flight, poses: Poses | None, job: Job) -> None:
+    """Expect a whole flight. The size of its orthophotos is a guess until the surfaces are found."""
+    options, count = job.options, len(flight.photos)
+
+    def megapixels(longest_px: float) -> float:
+        sides = ((photo.width, photo.height) for photo in flight.photos)
+        return sum(math.prod(one) * min(longest_px / max(one), 1) ** 2 for one in sides) / 1e6
+
+    sizes = {"Reading photos": megapixels(options.profile.align.image_px), "Matching photos": count}
+    if not poses:
+        sizes["Solving cameras"] = count
+    drawn = _DRAWN_SHARE * megapixels(math.inf) / options.profile.surfaces.pixel_scale**2
+    if options.reaches("ground"):
+        if not (flight.cloud or (poses and (poses.cloud or poses.dsm))):
+            sizes["Measuring depth"] = megapixels(options.profile.align.stereo_px)
+        sizes["ground"] = drawn
+    phases = [_phase(name, size, options) for name, size in sizes.items()]
+    job.journal.forecast.expect([*phases, *_later_phases({None: drawn}, options, is_drawn=False)])
+
+
+def expect_scan(points: float, surfaces: Sequence[Surface], job: Job) -> None:
+    """Expect the rest of a scan's job. Once its points are sorted, drawing them takes little time."""
+    sorting = _phase("Sorting the points", points / 1e6, job.options)
+    job.journal.forecast.expect([sorting, *_later_phases(_megapixels(surfaces), job.options, is_drawn=True)])
+
+
+def expect_surfaces(surfaces: Sequence[Surface], job: Job, *, is_drawn: bool = False) -> None:
+    """Expect these surfaces to be drawn, unless they are already, and then searched and delivered."""
+    job.journal.forecast.expect(_later_phases(_megapixels(surfaces), job.options, is_drawn=is_drawn))
+
+
+def _megapixels(surfaces: Sequence[Surface]) -> dict[str | None, float]:
+    return {one.id: math.prod(one.grid.shape) / 1e6 for one in surfaces}
+
+
+def _later_phases(
+    megapixels: dict[str | None, float], options: Options, *, is_drawn: bool
+) -> Iterator[Phase]:
+    for surface_id, size in megapixels.items():
+        if options.reaches("ortho") and not is_drawn:
+            yield _phase("ortho", size, options, surface_id)
+        if options.reaches("detect"):
+            yield _phase("detect", size, options, surface_id)
+    if options.reaches("deliver"):
+        yield _phase("deliver", sum(megapixels.values()) + _REPORT_MEGAPIXELS, options)
+
+
+def _phase(name: str, size: float, options: Options, surface_id: str | None = None) -> Phase:
+    return Phase(name, size * COSTS[name].on_cores(worker_count(options.workers)), surface_id)
