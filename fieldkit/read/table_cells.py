@@ -14,6 +14,7 @@ MAX_BYTES = 5 * 2**20
 MAX_LINE_CHARS = 5000
 SEPARATORS = ";\t|,"  # the comma comes last, since it may be a decimal mark
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #REF!
+_SEPARATOR_HINT = re.compile(r'^"?sep=."?', re.IGNORECASE)  # a first line that is meant for Excel
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:([\s'\u2019.,])\d{3})(?:\1\d{3})*(?!\1)[.,]\d+")  # 2'600'000.25
 
@@ -30,6 +31,7 @@ def read_lines(path: Path) -> list[tuple[str, str]]:
         raise InputError(f"{path}: not UTF-8 text. Save it again with the encoding UTF-8.") from error
     if any("\0" in line or len(line) > MAX_LINE_CHARS for line in lines):
         raise InputError(f"{path}: not a list in UTF-8 text. Save it again as CSV with the encoding UTF-8.")
+    lines[0] = _SEPARATOR_HINT.sub("", lines[0])
     trimmed = (line.strip(" ").rstrip(SEPARATORS + " ") for line in lines)
     return [(f"{path}, line {n}", line) for n, line in enumerate(trimmed, 1) if line.strip(SEPARATORS + '" ')]
 
