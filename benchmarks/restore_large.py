@@ -20,9 +20,9 @@ from restore import held_out, telea
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
-from fieldkit.restore.candidate import FADE_PX, context_window
+from fieldkit.restore.candidate import FADE_PX
 from fieldkit.restore.damage import BLOCK_PX
-from fieldkit.restore.hybrid import COARSE_SCALES, NETWORK_PATCH_PX
+from fieldkit.restore.hybrid import NETWORK_PATCH_PX
 from fieldkit.training.inpainter.damage import KINDS, damage_mask
 
 SHAPE = (4600, 15_000)
@@ -43,19 +43,17 @@ def write_mural(folder: Path) -> None:
 
 
 def borders(mask: Array) -> Iterator[tuple[str, Box, int, Array]]:
-    """For each block and axis, the rows or columns that start a block, or a network patch at a scale.
+    """For each block and axis, the rows or columns that start a block, or a network patch.
 
-    The patches are those of the first view, which is all that the default budget allows a mural of this size.
+    The patches are those of the first view at full size, which is all that the default budget allows.
     """
     for block, axis in product(block_grid(mask.shape, BLOCK_PX), (0, 1)):
         reach, span = block.expand(FADE_PX, mask.shape), block.slices[axis]
         if not mask[reach.slices].any():
             continue
-        window = context_window(mask[reach.slices], reach, mask.shape).slices[axis]
+        first = reach.slices[axis].start + Box.around(mask[reach.slices]).slices[axis].start
         found = {"anywhere": np.arange(span.start, span.stop), "blocks": np.array([span.start])}
-        for scale in (1, *(scale for scale, _ in COARSE_SCALES)):
-            step = round(NETWORK_PATCH_PX / scale)
-            found[f"patches at scale {scale}"] = np.arange(window.start + step, window.stop, step)
+        found["patches"] = np.arange(first + NETWORK_PATCH_PX, span.stop, NETWORK_PATCH_PX)
         for kind, lines in found.items():
             yield kind, block, axis, lines[(lines >= max(span.start, 1)) & (lines < span.stop)]
 

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 from shapely import Geometry
 
 from fieldkit.core.arrays import Array
@@ -36,6 +37,23 @@ def bounding_box(area_px: Geometry, shape: tuple[int, int]) -> Box:
     """Return the box round as much of an area as lies on a picture of this shape."""
     left, top, right, bottom = (int(edge) for edge in area_px.bounds)
     return intersect(Box(top, left, bottom + 1, right + 1), Box(0, 0, *shape))
+
+
+def group_pixels(wanted: Array, context_px: int) -> list[tuple[Box, Array]]:
+    """Return the ``wanted`` pixels as boxes and masks: one, or several if they cover less with context."""
+    if not wanted.any():
+        return []
+    whole = Box.around(wanted)
+    inside = wanted[whole.slices]
+    near = cv2.dilate(inside.view(np.uint8), np.ones((context_px, context_px), np.uint8))
+    labels = cv2.connectedComponents(near)[1] * inside
+    apart = [
+        (Box(rows.start, columns.start, rows.stop, columns.stop), labels[rows, columns] == label)
+        for label, (rows, columns) in enumerate(ndimage.find_objects(labels), 1)
+    ]
+    if sum(np.prod(pad(box, context_px).shape) for box, _ in apart) >= np.prod(pad(whole, context_px).shape):
+        return [(whole, inside)]
+    return [(translate(box, whole.top, whole.left), own) for box, own in apart]
 
 
 def feather_weights(core: Box, part: Box, fade_px: int) -> Array:

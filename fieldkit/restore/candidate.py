@@ -13,7 +13,7 @@ from fieldkit.restore.damage import DamageMap, inlay_mask, overlapping_blocks
 from fieldkit.restore.fills import Piece
 from fieldkit.restore.method import DamagedWall, Inlay
 
-FADE_PX, _CONTEXT_PX = 8, 160
+FADE_PX = 8
 _WHITE = 65535
 
 
@@ -30,9 +30,13 @@ class Candidate:
 
     def read(self, box: Box) -> tuple[Array, Array]:
         """Return the mask of filled pixels in ``box``, and their RGB in 0..1, blended between blocks."""
-        marked, shape = self.damage.read_mask(box), self.damage.shape
-        if not marked.any():
+        if not (marked := self.damage.read_mask(box)).any():
             return marked, np.zeros((0, 3), np.float32)
+        tight = Box.around(marked)
+        return marked, self._blend(translate(tight, box.top, box.left))[marked[tight.slices]]
+
+    def _blend(self, box: Box) -> Array:
+        shape = self.damage.shape
         total, weights = np.zeros((*box.shape, 3), np.float32), np.zeros((*box.shape, 1), np.float32)
         for block in overlapping_blocks(box.expand(FADE_PX, shape), shape):
             reach = block.expand(FADE_PX, shape)
@@ -46,7 +50,7 @@ class Candidate:
         for inlay in self.inlays:
             if min(intersect(inlay.box, box).shape):
                 paste(total, box, inlay.rgb / 255, inlay.box, inlay.mask)
-        return marked, total[marked]
+        return total
 
     def read_picture(self, box: Box) -> Array:
         """Return a box of the restored wall as 8-bit RGB."""
@@ -73,8 +77,3 @@ class Candidate:
 
     def block_path(self, block: Box) -> Path:
         return self.folder / f"{self.number}-{block.top}-{block.left}.npy"
-
-
-def context_window(to_fill: Array, reach: Box, shape: tuple[int, int]) -> Box:
-    """Return the window that is read to fill these pixels. The network's patches start at its corner."""
-    return translate(Box.around(to_fill), reach.top, reach.left).expand(_CONTEXT_PX, shape)

@@ -169,7 +169,10 @@ def _scan_block(
         return np.zeros(block.shape, bool), np.zeros((0, 0, 5)), 0
     rgb, valid = wall.image.read(outer)
     no_data_px = int(np.count_nonzero((marked & ~valid)[block.within(outer).slices]))
-    marked = (rim.grow_over_rim(rgb, valid, marked & ~inlaid) if wall.grow else marked) | inlaid
+    if wall.grow:
+        islands = rim.find_islands(wall.rendered(outer), valid, wall.pixel_m) & ~wall.spared(outer)
+        marked = rim.grow_over_rim(rgb, valid, marked & ~inlaid) | islands
+    marked = marked | inlaid
     rgb, valid, marked = (part[block.within(outer).slices] for part in (rgb, valid, marked & valid))
     # The last block is padded to whole cells, so that each pixel lies in the cell that its position gives.
     below, beside = (-side % cell_px for side in block.shape)

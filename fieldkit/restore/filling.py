@@ -1,6 +1,7 @@
 """This module fills each damaged block of a candidate, with the treatment of each of its fills."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.tasks import run_tasks
-from fieldkit.restore import treatments
-from fieldkit.restore.boxes import distance_to, paste, ramp
-from fieldkit.restore.candidate import FADE_PX, Candidate, context_window
+from fieldkit.restore import render, treatments
+from fieldkit.restore.boxes import distance_to, group_pixels, intersect, paste, translate
+from fieldkit.restore.candidate import FADE_PX, Candidate
 from fieldkit.restore.damage import inlay_mask
 from fieldkit.restore.fills import (
     MEANS,
@@ -26,10 +27,20 @@ from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.method import Request
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.quilting import PATCH_PX, add_grain, select_wide_holes
+from fieldkit.restore.settings import RENDERS
 from fieldkit.restore.tones import Tones
 
+_CONTEXT_PX = 160  # of wall that is read round a fill
+_CLEANING_CONTEXT_PX = 64
 _MIN_DONOR_PX = 16 * PATCH_PX**2
-_FEATHER_PX = 12  # over which new render is worked into the old
+
+
+@dataclass(frozen=True)
+class _Effort:
+    """This is as much of the network's work as the budget allows."""
+
+    views: range
+    multi_scale: bool
 
 
 class _Canvas:
@@ -37,7 +48,7 @@ class _Canvas:
 
     def __init__(self, candidate: Candidate, plan: TreatmentMap, box: Box) -> None:
         rgb, valid = candidate.wall.image.read(box)
-        self.box, self.fills, self._plan = box, plan.read(box), plan
+        self.box, self.fills, self.candidate, self.plan = box, plan.read(box), candidate, plan
         self.original = rgb * np.float32(1 / 255)
         self.rgb, self.known = self.original.copy(), valid & (self.fills < 0)
         self.sound = self.known & ~candidate.wall.spared(box)  # Nothing else may be copied.
@@ -47,7 +58,13 @@ class _Canvas:
         self.note(self.inlaid, "tile")
 
     def select(self, *names: str) -> Array:
-        return self._plan.select(self.fills, *names) & ~self.inlaid
+        return self.plan.select(self.fills, *names) & ~self.inlaid
+
+    def drop_substrate(self) -> None:
+        """Treat what looks like the wall beneath lost render as neither sound nor known."""
+        if (rendered := self.select(*RENDERS)).any():
+            substrate = render.find_substrate(self.original, rendered, self.sound)
+            self.sound, self.known = self.sound & ~substrate, self.known & ~substrate
 
     def note(self, where: Array, means: str) -> None:
         self.made[where] = self.legend.index(means)
@@ -59,7 +76,7 @@ class _Canvas:
     def prefill(self) -> None:
         """Stretch a membrane over all that is not known. Deep in a vast hole it follows the overview."""
         if (far := distance_to(self.known) > MAX_DEPTH_PX).any():
-            self.rgb[far] = self._plan.damage.upsample(self._plan.damage.colour, self.box)[far]
+            self.rgb[far] = self.plan.damage.upsample(self.plan.damage.colour, self.box)[far]
         self.rgb = membrane_fill(self.rgb, self.known | far)
 
 
@@ -71,7 +88,8 @@ def fill_candidate(
     affordable = int(settings.budget_megapixels * 1e6 / max(damage.damaged_area_px(128), 1))
     count = min(max(affordable, 1), settings.views)
     views = range((candidate.number - 1) * count, candidate.number * count)
-    task = partial(_fill_block, candidate, plan, request, inpainter, views)
+    effort = _Effort(views, settings.multi_scale and affordable > 0)
+    task = partial(_fill_block, candidate, plan, request, inpainter, effort)
     blocks = run_tasks(
         task, list(damage.packed), "Filling the damage", 1 if request.method.repaint else workers
     )
@@ -79,52 +97,67 @@ def fill_candidate(
 
 
 def _fill_block(
-    candidate: Candidate, plan: TreatmentMap, request: Request, inpainter: Inpainter, views: range, block: Box
+    candidate: Candidate,
+    plan: TreatmentMap,
+    request: Request,
+    inpainter: Inpainter,
+    effort: _Effort,
+    block: Box,
 ) -> Sequence[FillTally]:
-    """Lay the repeats, clean, reconstruct what is left, paint the other treatments, and save the result."""
-    shape, settings = candidate.damage.shape, request.settings
-    reach = block.expand(FADE_PX, shape)
-    to_fill = candidate.pixels_to_fill(reach)
-    canvas = _Canvas(candidate, plan, context_window(candidate.damage.read_mask(reach), reach, shape))
-    wanted = np.zeros(canvas.box.shape, bool)
-    paste(wanted, canvas.box, to_fill, reach, to_fill)
+    """Fill the block's damage and save it. Damage that lies far apart is filled in separate windows."""
+    shape = candidate.damage.shape
+    reach, tallies = block.expand(FADE_PX, shape), []
+    rgb = np.zeros((*reach.shape, 3), np.float32)
     random = np.random.default_rng([candidate.number, block.top, block.left])
+    for box, marked in group_pixels(candidate.damage.read_mask(reach), _CONTEXT_PX):
+        box = translate(box, reach.top, reach.left)
+        canvas = _Canvas(candidate, plan, box.expand(_CONTEXT_PX, shape))
+        own = np.zeros(canvas.box.shape, bool)
+        own[box.within(canvas.box).slices] = marked
+        _fill_canvas(canvas, own & ~canvas.inlaid, request, inpainter, effort, random)
+        paste(rgb, reach, canvas.rgb, canvas.box, own)
+        at = (counted := intersect(block, box)).within(canvas.box).slices
+        if own[at].any():
+            tallies += tally_block(
+                counted, np.where(own[at], canvas.fills[at], -1), canvas.made[at], canvas.legend
+            )
+    candidate.save_block(block, rgb[candidate.pixels_to_fill(reach)])
+    return tallies
 
-    if (rendered := canvas.select("render", "matching_render")).any():
-        substrate = treatments.find_substrate(canvas.original, rendered, canvas.sound)
-        canvas.sound, canvas.known = canvas.sound & ~substrate, canvas.known & ~substrate
-    _lay_pieces(candidate, canvas)
-    if (dirty := canvas.select("cleaning")).any():
-        if not canvas.known.any():  # Deep in a vast stain, only the overview has the clean wall's colour.
-            canvas.prefill()
-        cleaned = treatments.clean(canvas.original, dirty, canvas.rgb, canvas.known)
-        canvas.paint(dirty, cleaned, "own detail")
-        canvas.known |= dirty
 
-    redrawn = canvas.select("reconstruction", "tratteggio")
-    wide = select_wide_holes(redrawn | (matched := canvas.select("matching_render")), settings.grain_from_px)
-    unknown = wanted & ~canvas.known
-    canvas.prefill()
-    inpainted = unknown & (redrawn | matched & ~wide)
-    canvas.rgb = fill_window(inpainter, canvas.rgb, canvas.known, inpainted, views, settings.multi_scale)
-    if (quilted := unknown & redrawn & wide).any():
-        _quilt(candidate, plan, canvas, quilted, random)
-    if (coated := unknown & matched).any():
-        _match_render(canvas, plan.tones, coated, wide)
+def _fill_canvas(
+    canvas: _Canvas,
+    wanted: Array,
+    request: Request,
+    inpainter: Inpainter,
+    effort: _Effort,
+    random: np.random.Generator,
+) -> None:
+    """Lay the repeats, clean, reconstruct what is left, and paint the other treatments."""
+    canvas.drop_substrate()
+    _lay_pieces(canvas)
+    _clean(canvas)
+    redrawn, matched = canvas.select("reconstruction", "tratteggio"), canvas.select("matching_render")
+    if (wanted & (redrawn | matched)).any():
+        wide = select_wide_holes(redrawn | matched, request.settings.grain_from_px)
+        unknown = wanted & ~canvas.known
+        canvas.prefill()
+        inpainted = unknown & (redrawn | matched & ~wide)
+        canvas.rgb = fill_window(
+            inpainter, canvas.rgb, canvas.known, inpainted, effort.views, effort.multi_scale
+        )
+        if (quilted := unknown & redrawn & wide).any():
+            _quilt(canvas, quilted, random)
+        if (coated := unknown & matched).any():
+            _match_render(canvas, coated, wide, random)
     if request.method.repaint and (repainted := wanted & (redrawn | matched)).any():
         seed = int(random.integers(2**31))
         canvas.paint(repainted, request.method.repaint(canvas.rgb.clip(0, 1), repainted, seed), "diffusion")
-    _paint_finishes(canvas, plan.tones)
-
-    candidate.save_block(block, canvas.rgb[wanted])
-    own = np.full(block.shape, -1), np.zeros(block.shape, int)
-    for target, values in zip(own, (canvas.fills, canvas.made), strict=True):
-        paste(target, block, values, canvas.box, canvas.fills >= 0)
-    return tally_block(block, *own, canvas.legend)
+    _paint_finishes(canvas, canvas.plan.tones)
 
 
-def _lay_pieces(candidate: Candidate, canvas: _Canvas) -> None:
-    for piece in candidate.pieces_in(canvas.box):
+def _lay_pieces(canvas: _Canvas) -> None:
+    for piece in canvas.candidate.pieces_in(canvas.box):
         laid = piece.labels >= 0
         paste(canvas.rgb, canvas.box, piece.rgb * np.float32(1 / 255), piece.box, laid)
         paste(canvas.known, canvas.box, laid, piece.box, laid)
@@ -133,25 +166,49 @@ def _lay_pieces(candidate: Candidate, canvas: _Canvas) -> None:
     canvas.note(canvas.inlaid, "tile")
 
 
-def _quilt(
-    candidate: Candidate, plan: TreatmentMap, canvas: _Canvas, where: Array, random: np.random.Generator
-) -> None:
-    """Add the grain of the sound wall: that of the window, or else the nearest that there is enough of."""
-    donor = canvas
-    if np.count_nonzero(canvas.sound) < min(_MIN_DONOR_PX, canvas.sound.size // 8):
-        (donor := _Canvas(candidate, plan, candidate.damage.find_donor(canvas.box))).prefill()
-    if donor.sound.any():
+def _clean(canvas: _Canvas) -> None:
+    if not (dirty := canvas.select("cleaning")).any():
+        return
+    cleaned = np.empty_like(canvas.rgb)
+    for box, own in group_pixels(dirty, _CLEANING_CONTEXT_PX):
+        near = box.expand(_CLEANING_CONTEXT_PX, dirty.shape)
+        if not canvas.known[near.slices].any():  # Deep in a vast stain, the clean colour comes from afar.
+            canvas.prefill()
+        stain = np.zeros(near.shape, bool)
+        paste(stain, near, own, box, own)
+        original, expected, known = (one[near.slices] for one in (canvas.original, canvas.rgb, canvas.known))
+        cleaned[near.slices][stain] = treatments.clean(original, stain, expected, known)
+    canvas.paint(dirty, cleaned, "own detail")
+    canvas.known |= dirty
+
+
+def _find_donor(canvas: _Canvas) -> _Canvas:
+    """Return the canvas, or else the nearest window that has enough sound wall to take grain from."""
+    if np.count_nonzero(canvas.sound) >= min(_MIN_DONOR_PX, canvas.sound.size // 8):
+        return canvas
+    donor = _Canvas(canvas.candidate, canvas.plan, canvas.plan.damage.find_donor(canvas.box))
+    donor.drop_substrate()
+    donor.prefill()
+    return donor
+
+
+def _quilt(canvas: _Canvas, where: Array, random: np.random.Generator) -> None:
+    if (donor := _find_donor(canvas)).sound.any():
         # No patch is wholly sound on a derelict wall, so the damage that stays is painted out of them.
         clean = membrane_fill(donor.rgb, donor.sound | ~donor.known)
         canvas.paint(where, add_grain(canvas.rgb, canvas.known, where, clean, donor.sound, random), "texture")
 
 
-def _match_render(canvas: _Canvas, tones: Tones, where: Array, wide: Array) -> None:
-    """Coat a loss in the colour of the render round it. A narrow one keeps what the network continued."""
-    share = (wide * ramp(distance_to(canvas.known), 0, _FEATHER_PX))[..., None]
-    tone = canvas.rgb + share * (tones.read_prevailing(canvas.box) - canvas.rgb)
-    canvas.rgb[where] = treatments.paint_render(tone, canvas.original, canvas.sound, canvas.box)[where]
-    canvas.note(where & wide, "tone")
+def _match_render(canvas: _Canvas, where: Array, wide: Array, random: np.random.Generator) -> None:
+    """Coat a loss in the colour and finish of the render round it. A narrow one keeps the network's fill."""
+    tones, donor, broad = canvas.plan.tones, _find_donor(canvas), where & wide
+    tone, depth = tones.read_prevailing(canvas.box), distance_to(canvas.known)
+    canvas.rgb[broad] = render.feather_tone(canvas.rgb[broad], tone[broad], depth[broad])
+    canvas.note(broad, "tone")
+    old = render.find_render(donor.original, tones.read_prevailing(donor.box), donor.sound)
+    finish, share = render.scatter_finish(where, donor.original, old, random)
+    floated = treatments.float_render(canvas.original, canvas.sound, canvas.box)
+    canvas.rgb[where] += finish[where] + np.sqrt(1 - share[where])[:, None] * floated[where]
 
 
 def _paint_finishes(canvas: _Canvas, tones: Tones) -> None:
@@ -164,5 +221,5 @@ def _paint_finishes(canvas: _Canvas, tones: Tones) -> None:
     if (infill := canvas.select("neutral")).any():
         canvas.paint(infill, treatments.paint_neutral(tones.read_even(box), infill, box), "tone")
     if (coat := canvas.select("render")).any():
-        tone = tones.read_even(box)
-        canvas.paint(coat, treatments.paint_render(tone, canvas.original, canvas.sound, box), "tone")
+        grain = treatments.float_render(canvas.original, canvas.sound, box)
+        canvas.paint(coat, tones.read_even(box) + grain, "tone")

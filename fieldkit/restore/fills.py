@@ -118,6 +118,11 @@ class TreatmentMap:
             fills = spread_labels(drawn)[box.within(outer).slices]
         return np.where(marked, np.where(fills > 0, fills - 1, near[0]), -1)
 
+    def may_hold(self, box: Box, *treatments: str) -> bool:
+        """Return False if the outlines show that nothing in the box gets any of these treatments."""
+        near = self._areas.query(shapely.box(box.left, box.top, box.right, box.bottom))
+        return not len(near) or bool(self.select(near, *treatments).any())
+
     def select(self, fills: Array, *treatments: str) -> Array:
         """Return the mask of the ``fills`` that get any of these treatments."""
         return np.append(np.isin(self.treatments, treatments), False)[fills]

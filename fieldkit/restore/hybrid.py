@@ -5,17 +5,16 @@ A view is one way of cutting the window into patches for the network, and of rot
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
-from fieldkit.restore.boxes import distance_to, feather_weights, ramp, translate
+from fieldkit.restore.boxes import distance_to, feather_weights, group_pixels, ramp, translate
 from fieldkit.restore.inpainter import STRIDE_PX, Inpainter
 from fieldkit.restore.prefill import downsample_known, membrane_fill, resize
 
 NETWORK_PATCH_PX = 384
 MAX_DEPTH_PX = 96  # Deeper in a hole, the network sees too little of the rim to beat the membrane.
-_FADE_PX, _CONTEXT_PX = 12, 40
+_FADE_PX, _CONTEXT_PX = 8, 32
 COARSE_SCALES = ((4 / 5, 0.3), (3 / 5, 0.3))  # each scale, and its weight deep in a hole
 _SHALLOW_PX, _DEEP_PX = 6, 16  # from the rim: where the coarse scales begin to count, and count in full
 
@@ -53,11 +52,10 @@ def _average_views(inpainter: Inpainter, filled: Array, known: Array, wanted: Ar
     """Average the predictions of all views. The network runs only on patches with ``wanted`` pixels."""
     total, weights = np.zeros_like(filled), np.zeros((*known.shape, 1), np.float32)
     for order, view in enumerate(views):
-        # The first view has the fewest cuts. Consecutive shifts lie far apart, and all sixteen differ.
-        down, across = (NETWORK_PATCH_PX // 16 * (order * stride % 16) for stride in (7, 11))
-        for shifted in block_grid((known.shape[0] + down, known.shape[1] + across), NETWORK_PATCH_PX):
-            patch = translate(shifted, -down, -across)
-            for part, own in _group_pixels(wanted, patch.expand(_FADE_PX, known.shape)):
+        for patch in _cut_patches(wanted, order):
+            reach = patch.expand(_FADE_PX, known.shape)
+            for box, own in group_pixels(wanted[reach.slices], _CONTEXT_PX):
+                part = translate(box, reach.top, reach.left)
                 context = part.expand(_CONTEXT_PX + view * 3 % STRIDE_PX, known.shape)
                 prediction = inpainter.inpaint(filled[context.slices], known[context.slices], turn=view * 5)
                 weight = feather_weights(patch, part, _FADE_PX) * own[..., None]
@@ -66,21 +64,12 @@ def _average_views(inpainter: Inpainter, filled: Array, known: Array, wanted: Ar
     return np.divide(total, weights, out=filled.copy(), where=weights > 0)
 
 
-def _group_pixels(wanted: Array, reach: Box) -> list[tuple[Box, Array]]:
-    """Return the ``wanted`` pixels in ``reach`` as boxes and masks: one, or several if that is cheaper."""
-    inside = wanted[reach.slices]
-    if not inside.any():
+def _cut_patches(wanted: Array, order: int) -> list[Box]:
+    """Return patches over the ``wanted`` pixels. In the first order they start there, and so are fewest."""
+    if not wanted.any():
         return []
-    near = cv2.dilate(inside.view(np.uint8), np.ones((_CONTEXT_PX, _CONTEXT_PX), np.uint8))
-    labels = cv2.connectedComponents(near)[1] * inside
-    apart = [
-        (Box(rows.start, columns.start, rows.stop, columns.stop), labels[rows, columns] == label)
-        for label, (rows, columns) in enumerate(ndimage.find_objects(labels), 1)
-    ]
-    together = [(whole := Box.around(inside), inside[whole.slices])]
-    cheaper = min(together, apart, key=_input_area_px)
-    return [(translate(box, reach.top, reach.left), own) for box, own in cheaper]
-
-
-def _input_area_px(groups: list[tuple[Box, Array]]) -> int:
-    return sum(np.add(box.shape, 2 * _CONTEXT_PX).prod() for box, _ in groups)
+    # Consecutive shifts lie far apart, and all sixteen differ.
+    down, across = (NETWORK_PATCH_PX // 16 * (order * stride % 16) for stride in (7, 11))
+    bounds = Box.around(wanted)
+    patches = block_grid((bounds.shape[0] + down, bounds.shape[1] + across), NETWORK_PATCH_PX)
+    return [translate(patch, bounds.top - down, bounds.left - across) for patch in patches]

@@ -31,6 +31,7 @@ from fieldkit.restore.outputs import (
     write_sources,
 )
 from fieldkit.restore.ranking import Score, rank_candidates, select_crops, write_contact_sheet
+from fieldkit.restore.settings import RENDERS
 from fieldkit.restore.structure.pieces import find_pieces
 from fieldkit.restore.writing import check_format, write_invented, write_restored
 from fieldkit.write.pictures import require_picture_name
@@ -151,7 +152,8 @@ def restore_image(
         damage = mask_from_image(stack.enter_context(NativeImage(mask)), original) if mask else empty_mask
         original.estimate_white_level(damage)
         drawn = read_image_guides(guides, original) if guides else []
-        wall = DamagedWall(original, damage, grow=grow, exact=bool(mask), guides=drawn)
+        rendered = damage if request.settings.choose_treatment() in RENDERS else empty_mask
+        wall = DamagedWall(original, damage, grow=grow, rendered=rendered, exact=bool(mask), guides=drawn)
         for guide in drawn:
             check_guide(guide, wall)
         obsolete = outputs.paths()  # They describe the copy that is being replaced.

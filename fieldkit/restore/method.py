@@ -41,6 +41,8 @@ class DamagedWall:
     damage: MaskReader = empty_mask  # to be filled
     spared: MaskReader = empty_mask  # damage that stays, and that no fill may copy
     grow: bool = False  # whether to grow the mask over a rim of damage that it missed
+    rendered: MaskReader = empty_mask  # the damage that gets new render
+    pixel_m: float | None = None
     exact: bool = False  # whether the user's mask forbids changing anything else
     outlines: Sequence[DefectOutline] = ()  # a run's defects to fill
     guides: Sequence[PixelGuide] = ()

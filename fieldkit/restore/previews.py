@@ -21,7 +21,7 @@ from fieldkit.restore.job import Restoration, restore_wall
 from fieldkit.restore.masks import mask_from_outlines
 from fieldkit.restore.method import DamagedWall, DefectOutline, Request
 from fieldkit.restore.outputs import Outputs
-from fieldkit.restore.settings import RestoreSettings
+from fieldkit.restore.settings import RENDERS, RestoreSettings
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.record import PreviewRecord
 from fieldkit.survey.surface import SurveySurface
@@ -91,8 +91,11 @@ def open_wall(
     others = [one for one in defects if settings.classes and one.class_name not in settings.classes]
     marks = mask_from_outlines([outline.area_px for outline in outlines])
     spared = mask_from_outlines([defect_outline_px(one, surface) for one in others])
+    rendered = mask_from_outlines([one.area_px for one in outlines if one.treatment in RENDERS])
     with NativeImage(surface.folder / "ortho.tif") as ortho:
-        yield DamagedWall(ortho, marks, spared, grow=True, outlines=outlines)
+        yield DamagedWall(
+            ortho, marks, spared, grow=True, rendered=rendered, pixel_m=surface.grid.pixel, outlines=outlines
+        )
 
 
 def write_preview(

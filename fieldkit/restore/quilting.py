@@ -45,9 +45,8 @@ def add_grain(
     )
     quilt, depth = smooth.copy(), distance_to(known) * targets
     _quilt_patches(
-        quilt, energy.astype(np.float32), targets, _place_patches(depth, side), side,
-        donor, cv2.GaussianBlur(donor, (0, 0), 3), donor_energy, usable, random,
-    )  # fmt: skip
+        quilt, energy, targets, _place_patches(depth, side), side, donor, donor_energy, usable, random
+    )
     # The low frequencies of the smooth fill are put back, more fully with depth.
     share = np.maximum(_box_blur(targets.astype(np.float32), _TONE_PX), 1e-6)
     quilt += _box_blur(smooth - quilt, _TONE_PX) * (ramp(depth, 0, _TONE_PX) / share)[..., None]
@@ -87,52 +86,76 @@ def _place_patches(depth: Array, side: int) -> Array:
     return (centres - side // 2).clip(0, np.subtract(depth.shape, side))
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
 def _quilt_patches(
     quilt: Array, energy: Array, targets: Array, corners: Array, side: int,
-    donor: Array, blurred: Array, donor_energy: Array, usable: Array, random: np.random.Generator,
+    donor: Array, donor_energy: Array, usable: Array, random: np.random.Generator,
 ) -> None:  # fmt: skip
     """Blend in the donor's best patch at each corner. A pixel goes to the patch with the nearest centre."""
-    tops, lefts = np.nonzero(usable)
+    places, blurred = np.argwhere(usable), cv2.GaussianBlur(donor, (0, 0), 3)
     # Each pixel keeps its distance from its patch's centre: huge if it has none, negative if it is fixed.
     from_middle = np.where(targets, np.float32(1e6), np.float32(-1e6))
-    shifts, tint = np.zeros_like(corners), np.zeros(3, np.float32)
-    for number, (top, left) in enumerate(corners):
-        target = quilt[top : top + side, left : left + side]
-        distances = from_middle[top : top + side, left : left + side]
-        wanted_energy = energy[top + side // 2, left + side // 2]
+    in_patch = np.hypot(*(np.indices((side, side), np.float32) - (side - 1) / 2))
+    patch_energy, shifts = donor_energy[side // 2 :, side // 2 :].copy(), np.zeros_like(corners)
+    for number, corner in enumerate(corners):
+        at = np.s_[corner[0] : corner[0] + side, corner[1] : corner[1] + side]
+        target, distances, tint = quilt[at].copy(), from_middle[at].copy(), np.zeros(3, np.float32)
         # As in PatchMatch, the neighbours' offsets are tried first, which keeps bricks and figures whole.
-        neighbours = [
-            n for n in range(number) if abs(corners[n, 0] - top) + abs(corners[n, 1] - left) <= 2 * side
-        ]
-        least, best = 1e9, (0, 0)
-        for attempt in range(len(neighbours) + _TRIES + _REFINEMENTS):
-            if attempt < len(neighbours):
-                row, column = top + shifts[neighbours[attempt], 0], left + shifts[neighbours[attempt], 1]
-            elif attempt < len(neighbours) + _TRIES:
-                pick = int(random.random() * len(tops))
-                row, column = tops[pick], lefts[pick]
-            else:
-                radius = 1.5 + 24 * random.random() ** 3
-                row = best[0] + int(radius * (2 * random.random() - 1))
-                column = best[1] + int(radius * (2 * random.random() - 1))
-            if 0 <= row < usable.shape[0] and 0 <= column < usable.shape[1] and usable[row, column]:
-                energy_gap = donor_energy[row + side // 2, column + side // 2] - wanted_energy
-                cost = 3 * _ENERGY_WEIGHT * energy_gap**2
-                if cost < least:
-                    cost += _patch_cost(target, distances, donor, blurred, row, column, tint)
-                    if cost < least:
-                        least, best = cost, (row, column)
-        shifts[number, 0], shifts[number, 1] = best[0] - top, best[1] - left
-        _patch_cost(target, distances, donor, blurred, best[0], best[1], tint)
-        _blend_patch(target, distances, donor[best[0] : best[0] + side, best[1] : best[1] + side], tint)
+        is_near = np.abs(corners[:number] - corner).sum(axis=1) <= 2 * side
+        tries = np.vstack(
+            [corner + shifts[:number][is_near], places[random.integers(len(places), size=_TRIES)]]
+        )
+        steps = (1.5 + 24 * random.random((_REFINEMENTS, 1)) ** 3) * random.uniform(-1, 1, (_REFINEMENTS, 2))
+        wanted_energy = float(energy[tuple(corner + side // 2)])
+        top, left = _find_patch(
+            target,
+            distances,
+            wanted_energy,
+            donor,
+            blurred,
+            patch_energy,
+            usable,
+            tries,
+            steps.astype(np.int64),
+            tint,
+        )
+        shifts[number] = (top, left) - corner
+        share = (0.5 + (distances - in_patch) / (2 * _SEAM_PX)).clip(0, 1)[..., None]
+        quilt[at] += share * (donor[top : top + side, left : left + side] + _RECOLOURING * tint - target)
+        np.minimum(distances, in_patch, out=from_middle[at])
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
-def _patch_cost(
-    target: Array, distances: Array, donor: Array, blurred: Array, top: int, left: int, tint: Array
-) -> float:
-    """Return the mean squared difference, less part of the mean colour offset, which goes into ``tint``."""
+def _find_patch(
+    target: Array, distances: Array, wanted_energy: float, donor: Array, blurred: Array, energy: Array,
+    usable: Array, tries: Array, steps: Array, tint: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Return the corner of the best of the ``tries``, moved by each of the ``steps`` that improves it.
+
+    Its difference in mean colour goes into ``tint``.
+    """
+    least, top, left = 1e9, tries[-1, 0], tries[-1, 1]
+    for attempt in range(len(tries) + len(steps)):
+        if attempt < len(tries):
+            row, column = tries[attempt, 0], tries[attempt, 1]
+        else:
+            row, column = top + steps[attempt - len(tries), 0], left + steps[attempt - len(tries), 1]
+        if 0 <= row < usable.shape[0] and 0 <= column < usable.shape[1] and usable[row, column]:
+            gap = energy[row, column] - wanted_energy
+            cost = 3 * _ENERGY_WEIGHT * gap * gap
+            if cost < least:
+                mismatch, red, green, blue = _compare_patch(target, distances, donor, blurred, row, column)
+                cost += mismatch
+                if cost < least:
+                    least, top, left = cost, row, column
+                    tint[0], tint[1], tint[2] = red, green, blue
+    return top, left
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _compare_patch(
+    target: Array, distances: Array, donor: Array, blurred: Array, top: int, left: int
+) -> tuple[float, float, float, float]:
+    """Return the mean squared difference, less part of the mean colour offset, and then that offset."""
     squares, weights, red, green, blue = 0.0, 0.0, 0.0, 0.0, 0.0
     for row in range(0, len(distances), 2):
         for column in range(row // 2 % 3, len(distances), 3):
@@ -144,18 +167,5 @@ def _patch_cost(
             squares += weight * (r * r + g * g + b * b)
             weights += weight
             red, green, blue = red + weight * r, green + weight * g, blue + weight * b
-    tint[0], tint[1], tint[2] = red / weights, green / weights, blue / weights
-    return squares / weights - _RECOLOURING * (tint[0] ** 2 + tint[1] ** 2 + tint[2] ** 2)
-
-
-@numba.njit(nogil=True, cache=True)
-def _blend_patch(target: Array, distances: Array, patch: Array, tint: Array) -> None:
-    middle = (len(distances) - 1) / 2
-    for row in range(len(distances)):
-        for column in range(len(distances)):
-            distance = np.hypot(row - middle, column - middle)
-            share = min(max(0.5 + (distances[row, column] - distance) / (2 * _SEAM_PX), 0), 1)
-            for band in range(3):
-                laid = patch[row, column, band] + _RECOLOURING * tint[band]
-                target[row, column, band] += share * (laid - target[row, column, band])
-            distances[row, column] = min(distances[row, column], distance)
+    red, green, blue = red / weights, green / weights, blue / weights
+    return squares / weights - _RECOLOURING * (red * red + green * green + blue * blue), red, green, blue

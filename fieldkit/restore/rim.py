@@ -5,13 +5,14 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
-from fieldkit.core.masks import dilate_disk
+from fieldkit.core.masks import dilate_disk, open_disk
 from fieldkit.restore.boxes import distance_to, intersect, masked_mean, translate
 
 _MAX_GROWTH_PX = 12
 _WALL_PX = 8  # the width of the band, beyond any rim, that gives the colour of the intact wall
 _ALONG_PX = 13  # the length of rim over which its colour is averaged
 REACH_PX = 2 * (_MAX_GROWTH_PX + _WALL_PX + _ALONG_PX)
+_ISLAND_M, _MAX_ISLAND_PX = 0.08, 64  # the width of a remnant of render; a downpipe is wider
 _FRINGE_PX = 1.5  # This much is always added, because the lens has blurred the damage into it.
 _MIN_CONTRAST_SHARE = 0.2  # of the way from the wall's colour to the damage's
 _MIN_SPREAD_SHARE = 0.7  # of the wall's standard deviation, which intact stretches seldom exceed
@@ -22,7 +23,7 @@ def grow_over_rim(rgb: Array, valid: Array, damage: Array) -> Array:
     grown = damage.copy()
     for block in block_grid(damage.shape, 256):
         near = block.expand(_MAX_GROWTH_PX, damage.shape)
-        if damage[near.slices].any():
+        if damage[near.slices].any() and not damage[block.slices].all():
             bounds = translate(Box.around(damage[near.slices]), near.top, near.left)
             window = bounds.expand(REACH_PX // 2, damage.shape)
             rings = _grow_rings(rgb[window.slices], valid[window.slices], damage[window.slices])
@@ -31,8 +32,17 @@ def grow_over_rim(rgb: Array, valid: Array, damage: Array) -> Array:
     return grown & valid
 
 
+def find_islands(losses: Array, valid: Array, pixel_m: float | None) -> Array:
+    """Return the ``losses`` of render with the narrow remnants among them, which would be hacked off."""
+    if not losses.any():
+        return losses
+    radius_px = min(_ISLAND_M / pixel_m / 2, _MAX_ISLAND_PX / 2) if pixel_m else _MAX_ISLAND_PX / 2
+    return ~open_disk(valid & ~losses, radius_px) & dilate_disk(losses, radius_px) & valid
+
+
 def _grow_rings(rgb: Array, valid: Array, damage: Array) -> Array:
     colour, distance = rgb.astype(np.float32), distance_to(damage)
+    rings = np.rint(distance)
     band, broad = (
         valid & (distance > _MAX_GROWTH_PX) & (distance <= _MAX_GROWTH_PX + _WALL_PX),
         4 * _MAX_GROWTH_PX + 1,
@@ -45,7 +55,7 @@ def _grow_rings(rgb: Array, valid: Array, damage: Array) -> Array:
     excess = ((colour - wall) * damage_offset).sum(axis=2) / contrast - threshold
     grown = damage
     for radius in range(1, _MAX_GROWTH_PX + 1):
-        ring = valid & (np.rint(distance) == radius)
+        ring = valid & (rings == radius)
         tinged = ring & (masked_mean(excess[..., None], ring, _ALONG_PX)[..., 0] > 0)
         tinged &= cv2.dilate(grown.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
         if not tinged.any():

@@ -11,6 +11,7 @@ from fieldkit.core.settings import Settings
 Treatment: TypeAlias = Literal[
     "cleaning", "repointing", "reconstruction", "tratteggio", "neutral", "matching_render", "render"
 ]
+RENDERS: tuple[Treatment, ...] = ("matching_render", "render")
 
 _USUAL: dict[Label, Treatment] = {
     Label.PEELING: "matching_render",

@@ -12,16 +12,16 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.masks import dilate_disk
 from fieldkit.restore.boxes import blur_where, distance_to, ramp
-from fieldkit.restore.prefill import membrane_fill
+from fieldkit.restore.prefill import downsample_known, membrane_fill, resize
 
 _NOISE_PX = 509  # the period of the grain
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LIME = np.array([0.80, 0.77, 0.70], np.float32)
-_COLOUR_BINS = 24
-_SUBSTRATE_ODDS = 2.0  # times commoner in the losses than round them, for a colour to be the substrate's
 _STROKE_PX = (18, 3)
 _PIGMENTS = np.array([[1, -0.4, -0.55], [0.3, 0.25, -1], [-0.9, 0.2, 0.9], [-0.4, -0.05, 0.65]], np.float32)
 _STAIN_PX = 17  # Marks under half as wide as this are the stone's own detail.
+_BROAD_PX = 3  # the side of a cell of the clean colour
+_SAMPLES = 5000  # of the clean wall, for the range of its colours
 _BLACK = 0.03  # is added before a logarithm is taken
 _OPPONENT = np.array([[1, 1, 1] / np.sqrt(3), [1, 0, -1] / np.sqrt(2), [-1, 2, -1] / np.sqrt(6)], np.float32)
 
@@ -40,43 +40,27 @@ def _grain(box: Box, *sigmas_px: float) -> Array:
     return np.sum([_noise(sigma)[at] for sigma in sigmas_px], axis=0)[..., None] / len(sigmas_px) ** 0.5
 
 
-def find_substrate(rgb: Array, losses: Array, sound: Array) -> Array:
-    """Return the ``sound`` pixels that look like what the losses lay bare, such as brick that was missed."""
-    inside, outside = ~dilate_disk(~losses, 3), sound & dilate_disk(losses, 48)
-    if not (inside.any() and outside.any()):
-        return np.zeros_like(sound)
-    smooth = cv2.blur(rgb, (3, 3))
-    luma = smooth @ _LUMA
-    # Hue tells materials apart better than brightness does, so it gets the finer bins.
-    axes = np.dstack([luma, 0.5 + 2.5 * (smooth[..., 0] - luma), 0.5 + 2.5 * (smooth[..., 2] - luma)])
-    bins = (axes.clip(0, 0.999) * _COLOUR_BINS).astype(int) @ _COLOUR_BINS ** np.arange(3)
-    under, around = (
-        np.bincount(bins[mask], minlength=_COLOUR_BINS**3) / mask.sum() for mask in (inside, outside)
-    )
-    return sound & dilate_disk((under > _SUBSTRATE_ODDS * around + 1e-5)[bins] & sound, 2)
-
-
-def paint_render(tone: Array, rgb: Array, sound: Array, box: Box) -> Array:
-    """Return a floated coat in the colour ``tone``, as rough as the smoother stretches of the sound wall."""
-    grey = rgb @ _LUMA
+def float_render(rgb: Array, sound: Array, box: Box) -> Array:
+    """Return the grain of a floated coat, which is as rough as the smoother stretches of the sound wall."""
+    grey = rgb @ LUMA
     detail = np.abs(grey - cv2.GaussianBlur(grey, (0, 0), 2))[sound]
     roughness = min(1.5 * float(np.median(detail)), 0.025) if detail.size else 0.01
-    return tone + roughness * (_grain(box, 0.5, 1.0) + 0.35 * _grain(box, 4.0, 14.0))
+    return roughness * (_grain(box, 0.5, 1.0) + 0.35 * _grain(box, 4.0, 14.0))
 
 
 def paint_neutral(tone: Array, infill: Array, box: Box) -> Array:
     """Return an even mortar, a little greyer and paler than ``tone``, and set just below the surface."""
-    muted = 0.55 * tone + 0.3 * (tone @ _LUMA)[..., None] + 0.15 * _LIME
+    muted = 0.55 * tone + 0.3 * (tone @ LUMA)[..., None] + 0.15 * _LIME
     return (muted + 0.006 * _grain(box, 0.6)) * _edge_shade(infill, 0.12)
 
 
 def paint_mortar(rgb: Array, joints: Array, sound: Array, box: Box) -> Array:
     """Return new pointing: lime, toned to the stone and to any pale joints nearby."""
-    near, grey = sound & dilate_disk(joints, 120), cv2.blur(rgb @ _LUMA, (3, 3))
+    near, grey = sound & dilate_disk(joints, 120), cv2.blur(rgb @ LUMA, (3, 3))
     if not near.any():
         return np.broadcast_to(_LIME, rgb.shape)
     stone, ridge = np.median(rgb[near], axis=0), grey - cv2.medianBlur(_to_bytes(grey), 31) / np.float32(255)
-    colour = 0.3 * stone + 0.7 * _LIME * min(1.3 * float(stone @ _LUMA) / float(_LIME @ _LUMA), 1)
+    colour = 0.3 * stone + 0.7 * _LIME * min(1.3 * float(stone @ LUMA) / float(_LIME @ LUMA), 1)
     if np.mean(pale := ridge[near] > 0.08) > max(float(np.mean(ridge[near] < -0.08)), 0.03):
         colour = (colour + np.median(rgb[near][pale], axis=0)) / 2
     return colour * (1 + 0.035 * _grain(box, 0.5, 1.5)) * _edge_shade(joints, 0.1)
@@ -103,31 +87,39 @@ def paint_tratteggio(reconstruction: Array, box: Box) -> Array:
 
 
 def clean(rgb: Array, dirty: Array, expected: Array, known: Array) -> Array:
-    """Return ``rgb`` with its ``dirty`` pixels in the colour of the clean wall, but with their own detail.
+    """Return the colours of the ``dirty`` pixels: that of the clean wall, with their own detail.
 
     ``expected`` shows the clean wall where that is ``known``, or has been reconstructed. If nothing is
     known, it must give the colour everywhere.
     """
-    own, given = _log_median(rgb), known | ~known.any()
-    target = membrane_fill(blur_where(_log_median(membrane_fill(expected, given)), given, 3), given)
-    detail = np.log(rgb + _BLACK) - own
+    own, clean_wall = _log_median(rgb, _STAIN_PX)[dirty], _spread_colour(expected, known | ~known.any())
+    target, detail = clean_wall[dirty], np.log(rgb[dirty] + _BLACK) - own
     # A stain changes colours in one direction. What differs in any other is the stone's, such as a red block.
-    stain = (own - target)[dirty].mean(axis=0)
+    stain = (own - target).mean(axis=0)
     stain /= np.linalg.norm(stain) + 1e-6
     stone = own - target - ((own - target) @ stain)[..., None] * stain
-    detail += 0.7 * (detail.mean(axis=2, keepdims=True) - detail)  # Fine specks of hue are dirt too.
+    detail += 0.7 * (detail.mean(axis=1, keepdims=True) - detail)  # Fine specks of hue are dirt too.
     if not (near := known & dilate_disk(dirty, 48)).any():
         return np.exp(target + detail) - _BLACK
     # Dirt also speckles and blotches, so the result is held to what the clean wall nearby shows.
-    usual = np.log(expected[near] + _BLACK)
+    samples = tuple(axis[:: len(axis) // _SAMPLES + 1] for axis in np.nonzero(near))
+    usual = np.log(expected[samples] + _BLACK)
     stone = _limit(stone, usual - usual.mean(axis=0), 0.95)
-    detail = _limit(detail, usual - target[near], 0.99)
+    detail = _limit(detail, usual - clean_wall[samples], 0.99)
     return np.exp(np.minimum(target + stone + detail, np.quantile(usual, 0.995, axis=0))) - _BLACK
 
 
-def _log_median(rgb: Array) -> Array:
+def _spread_colour(rgb: Array, known: Array) -> Array:
+    """Return the logarithm of the broad colour of the ``known`` pixels, interpolated over the others."""
+    size = -(-known.shape[1] // _BROAD_PX), -(-known.shape[0] // _BROAD_PX)
+    small, shown = downsample_known(rgb, known, size, least_share=1e-3)
+    broad = _log_median(membrane_fill(small, shown), _STAIN_PX // _BROAD_PX)
+    return resize(membrane_fill(blur_where(broad, shown, 1), shown), known.shape[::-1], cv2.INTER_LINEAR)
+
+
+def _log_median(rgb: Array, side: int) -> Array:
     """Return the logarithm of the broad colour, which follows the edge of a stain but ignores joints."""
-    return np.log(cv2.medianBlur(_to_bytes(rgb), _STAIN_PX) / np.float32(255) + _BLACK)
+    return np.log(cv2.medianBlur(_to_bytes(rgb), side) / np.float32(255) + _BLACK)
 
 
 def _limit(changes: Array, usual: Array, share: float) -> Array:

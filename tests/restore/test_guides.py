@@ -1,6 +1,7 @@
 """A conservator's guides decide a fill, and those that cannot are refused."""
 
 import json
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from fieldkit.core.errors import InputError
 from fieldkit.read.native_image import NativeImage
 from fieldkit.restore import Method
 from fieldkit.restore.guide_files import read_image_guides
+from fieldkit.restore.structure.scene import SoundWall
 
 WALL, HOLE = ornament((140, 260)), disc((140, 260), 70, 60, 24)
 
@@ -37,6 +39,15 @@ def test_a_copy_or_a_mirror_is_obeyed_where_nothing_repeats(tmp_path, text, sour
     fill = guided(tmp_path, WALL, HOLE, text)
     assert likeness(fill[56:85, 46:75], source) > 0.9 and np.array_equal(fill[~HOLE], WALL[~HOLE])
     assert fills(tmp_path)[0].made_by == {f"{text.split()[0]} guide": 1}
+
+
+def test_a_copy_from_afar_does_not_read_the_wall_between(tmp_path):
+    wall, mask = np.pad(WALL, ((0, 0), (0, 4000), (0, 0)), "edge"), np.pad(HOLE, ((0, 0), (0, 4000)))
+    wall[:, -260:] = ornament((140, 260), seed=1)
+    with patch("fieldkit.restore.structure.pieces.SoundWall", wraps=SoundWall) as read:
+        fill = guided(tmp_path, wall, mask, "copy 4180 80 60 70")
+    assert likeness(fill[56:85, 46:75], wall[66:95, 4166:4195]) > 0.9
+    assert max(call.args[0].shape[1] for call in read.call_args_list) < 1500
 
 
 def test_a_roughly_drawn_copy_snaps_to_the_pattern(tmp_path):
@@ -89,6 +100,7 @@ def geojson(xy, **columns):
     ("name", "text"),
     [
         ("a.txt", "\ufeff\nCOPY  180.5\t80 60 70  # the left leaf\r\n"),
+        ("a.csv", "sep=;\r\nkind;x1;y1;x2;y2\r\ncopy;180.5;80;60;70"),
         ("a.csv", "Kind;x1;y1;x2;y2\ncopy;180,5;80;60;70\n;;;;\n"),
         ("a.csv", 'WKT,fid,kind\n"MULTILINESTRING ((181 -80.5,60.5 -70.5))","1",Copy\n'),
         ("a.csv", 'WKT,kind,note\n"LINESTRING (181 -80.5,60.5 -70.5)",copy,the leaf (left)\n'),

@@ -3,11 +3,12 @@
 import cv2
 import numpy as np
 import pytest
-from restore.made_walls import disc, fills, ornament, plaster, psnr, restored, roughness
+from restore.made_walls import disc, fills, invented, ornament, plaster, psnr, restored, roughness
 
 from fieldkit.core.errors import InputError
 from fieldkit.pipeline import load_profile
 from fieldkit.restore import RestoreSettings
+from fieldkit.restore.rim import find_islands
 
 
 def treated(folder, rgb, mask, treatment):
@@ -67,6 +68,36 @@ def test_new_render_takes_nothing_from_bare_brick_that_was_not_marked(tmp_path):
     mask[50:150, 60:180] = True
     fill = treated(tmp_path, bare, mask, "matching_render")
     assert psnr(wall, fill, mask) > 28 and roughness(fill, mask & disc(wall.shape, 100, 120, 40)) > 0.5
+
+
+def test_new_render_has_the_finish_of_the_old_and_nothing_of_a_window(tmp_path):
+    wall = plaster((330, 420), grain=14)
+    wall[100:220, 300:380] = 20
+    fill = treated(tmp_path, wall, mask := disc(wall.shape, 165, 190, 100), "matching_render")
+    middle = disc(wall.shape, 165, 190, 80)
+    assert roughness(fill, middle) == pytest.approx(roughness(wall, middle), rel=0.25)
+    assert cv2.blur(fill, (9, 9))[mask][:, 0].min() > 120
+
+
+def test_new_render_replaces_a_remnant_among_its_losses_only_if_the_mask_may_grow(tmp_path):
+    wall, island = plaster((200, 260)), disc((200, 260), 100, 130, 22)
+    loss = disc(wall.shape, 100, 130, 60) & ~island
+    for treatment, grow, is_replaced in (
+        ("render", True, True),
+        ("render", False, False),
+        ("neutral", True, False),
+    ):
+        restored(tmp_path, wall, loss, RestoreSettings(treatment=treatment), grow=grow)
+        assert invented(tmp_path)[100, 130] == is_replaced and not invented(tmp_path)[100, 210]
+
+
+def test_what_is_as_wide_as_a_downpipe_is_no_remnant():
+    losses = np.zeros((100, 200), bool)
+    losses[:, 40:90] = losses[:, 110:160] = True
+    assert [find_islands(losses, losses | True, pixel_m)[50, 100] for pixel_m in (0.002, 0.005)] == [
+        True,
+        False,
+    ]
 
 
 def test_a_repair_code_decides_before_a_class_and_the_profile_before_both(tmp_path):

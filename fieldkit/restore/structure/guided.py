@@ -16,9 +16,12 @@ _SLIDES_TRIED, _SLIDES_KEPT = 24, 3  # in each direction along a line
 _FURTHEST_SLIDE = 1.5  # in sizes of the gap's box
 
 
-def guided_copies(scene: SoundWall, gap: HoleFrame, guide: PixelGuide) -> list[Copy]:
-    if guide.kind != "follow":
-        return [Copy(f"{guide.kind} guide", affine_map(*guide.motion), imposed=_everywhere)]
+def copy_as_drawn(source: SoundWall, guide: PixelGuide) -> Copy:
+    return Copy(f"{guide.kind} guide", affine_map(*guide.motion), imposed=_everywhere, own_scene=source)
+
+
+def follow_line(scene: SoundWall, gap: HoleFrame, guide: PixelGuide) -> list[Copy]:
+    """Return the copies that slide along the line and fit best where it enters the hole."""
     curve, view = Curve(guide.colrow), gap.coarse
     near, longest_px = curve.is_near(view.window.colrow), _FURTHEST_SLIDE * max(gap.box.shape)
 

@@ -1,7 +1,7 @@
 """This module finds a wall's wide and guided holes, and makes a piece of what repeats explain in each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
@@ -19,16 +19,16 @@ from fieldkit.restore.masks import mask_from_outlines
 from fieldkit.restore.quilting import select_wide_holes
 from fieldkit.restore.structure.composite import Composite, compose
 from fieldkit.restore.structure.gap import HoleFrame, frame_gap
-from fieldkit.restore.structure.guided import guided_copies
-from fieldkit.restore.structure.scene import SoundWall
-from fieldkit.restore.structure.search import find_copies, search_box
+from fieldkit.restore.structure.guided import copy_as_drawn, follow_line
+from fieldkit.restore.structure.scene import Copy, SoundWall
+from fieldkit.restore.structure.search import FOR_ORNAMENT, FOR_RENDER, Search, find_copies, search_box
 
 _WHOLE_PX = 768  # A longer hole is filled in parts.
 _PART_PX, _OVERLAP_PX = 512, 128
 _MIN_MIRRORED_PX = 8  # the radius of a hole that a mirror applies to, if it reaches any so large
-_RENDER_LENIENCY = 0.8  # New render follows clear bands and mouldings, but not the marks of old render.
-# What is cleaned is matched apart, since its repeats give only the colour that it should have.
-_GROUPS = (("reconstruction", "tratteggio", "matching_render"), ("cleaning",))
+_REPEATED = ("reconstruction", "tratteggio", "matching_render")
+_GUIDED_ONLY = ("cleaning",)  # A guide gives it the colour that it should have, and none of its detail.
+_GUIDE_SLACK_PX = 64  # by which a guided copy may snap to the pattern
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Part:
     mask: Array
     own: Box
     guides: Sequence[PixelGuide]
-    leniency: float
+    search: Search | None
 
 
 def find_pieces(
@@ -57,14 +57,17 @@ def _block_pieces(
     plan: TreatmentMap, wider_px: int, variants: Sequence[int | None], block: Box
 ) -> list[list[Piece]]:
     pieces: list[list[Piece]] = [[] for _ in variants]
-    if not (parts := list(_find_parts(plan, wider_px, block))):
+    parts = list(_find_parts(plan, wider_px, block))
+    if all(variant is None for variant in variants):
+        parts = [replace(part, search=None) for part in parts if part.guides]
+    if not parts:
         return pieces
-    scene, is_searched = _read_scene(plan, parts), any(variant is not None for variant in variants)
+    scene = _read_scene(plan, np.vstack([_corners(_reach(part)) for part in parts]))
     for part in parts:
         raise_if_cancelled()
         gap = _read_gap(plan, part)
-        guided = [copy for guide in part.guides for copy in guided_copies(scene, gap, guide)]
-        found = find_copies(scene, gap, part.leniency) if is_searched and gap.coarse.rim.any() else []
+        guided = [copy for guide in part.guides for copy in _guided_copies(plan, scene, gap, guide)]
+        found = find_copies(scene, gap, part.search) if part.search and gap.coarse.rim.any() else []
         for variant, made in zip(variants, pieces, strict=True):
             composite = compose(scene, gap, guided if variant is None else guided + found, variant)
             if composite and (piece := _cut_out(composite, gap, part.own)):
@@ -72,20 +75,29 @@ def _block_pieces(
     return pieces
 
 
+def _guided_copies(plan: TreatmentMap, scene: SoundWall, gap: HoleFrame, guide: PixelGuide) -> list[Copy]:
+    """A copy or a mirror may be taken from the far end of the wall, so its source is read by itself."""
+    if guide.kind == "follow":
+        return follow_line(scene, gap, guide)
+    return [copy_as_drawn(_read_scene(plan, guide.move(_corners(pad(gap.box, _GUIDE_SLACK_PX)))), guide)]
+
+
 def _find_parts(plan: TreatmentMap, wider_px: int, block: Box) -> Iterator[_Part]:
     """Yield the holes whose middle lies in the block, and the block's parts of longer ones."""
     shape = plan.damage.shape
     outer = block.expand(_WHOLE_PX, shape)
     guides = [one for one in plan.wall.guides if min(intersect(bounding_box(one.reach, shape), outer).shape)]
-    if not (guides or plan.damage.may_hold_hole(outer, wider_px)):
+    if not (guides or (plan.may_hold(outer, *_REPEATED) and plan.damage.may_hold_hole(outer, wider_px))):
         return
     fills = plan.read(outer)
-    for group in _GROUPS:
+    for group in (_REPEATED, _GUIDED_ONLY) if guides else (_REPEATED,):
         if not (holes := plan.select(fills, *group)).any():
             continue
         reached = [(guide, _reached_holes(guide, holes, outer)) for guide in guides]
-        chosen = np.logical_or.reduce([select_wide_holes(holes, wider_px), *(mask for _, mask in reached)])
-        labels = cv2.connectedComponents(chosen.view(np.uint8))[1]
+        wide = select_wide_holes(holes, wider_px) if group is _REPEATED else np.zeros_like(holes)
+        labels = cv2.connectedComponents(
+            np.logical_or.reduce([wide, *(mask for _, mask in reached)]).view(np.uint8)
+        )[1]
         for label, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
             bounds = translate(Box(rows.start, columns.start, rows.stop, columns.stop), outer.top, outer.left)
             for own, context in _split(bounds, block):
@@ -94,11 +106,9 @@ def _find_parts(plan: TreatmentMap, wider_px: int, block: Box) -> Iterator[_Part
                     tight = Box.around(mask)
                     own_guides = [guide for guide, area in reached if area[at][mask].any()]
                     is_render = plan.select(fills[at][mask], "matching_render").mean() > 0.5
-                    box, leniency = (
-                        translate(tight, context.top, context.left),
-                        _RENDER_LENIENCY if is_render else 1,
-                    )
-                    yield _Part(box, mask[tight.slices], own, own_guides, leniency)
+                    search = (FOR_RENDER if is_render else FOR_ORNAMENT) if group is _REPEATED else None
+                    box = translate(tight, context.top, context.left)
+                    yield _Part(box, mask[tight.slices], own, own_guides, search)
 
 
 def _reached_holes(guide: PixelGuide, holes: Array, box: Box) -> Array:
@@ -121,17 +131,21 @@ def _split(bounds: Box, block: Box) -> list[tuple[Box, Box]]:
     return [(cell, intersect(pad(cell, _OVERLAP_PX), bounds)) for cell in cells if min(cell.shape)]
 
 
-def _read_scene(plan: TreatmentMap, parts: Sequence[_Part]) -> SoundWall:
-    """Read all that the parts may be copied from."""
-    corners = []
-    for part in parts:
-        box, near = (framed := frame_gap(part.box)[0]), search_box(framed)
-        corners += [(near.left, near.top), (near.right, near.bottom)]
-        own = np.array([(x, y) for x in (box.left, box.right) for y in (box.top, box.bottom)])
-        corners += [point for guide in part.guides if guide.kind != "follow" for point in guide.move(own)]
+def _reach(part: _Part) -> Box:
+    """Return the box from which the part may be copied, by a repeat or along a line."""
+    return search_box(frame_gap(part.box)[0], (part.search or FOR_RENDER).reach_sizes)
+
+
+def _corners(box: Box) -> Array:
+    return np.array([(x, y) for x in (box.left, box.right) for y in (box.top, box.bottom)])
+
+
+def _read_scene(plan: TreatmentMap, corners: Array) -> SoundWall:
+    """Read the box round these columns and rows, or else the nearest pixel of the picture."""
+    corners = corners.clip(0, np.subtract(plan.damage.shape[::-1], 1))
     # The corner is a round number, so that every hole's cells are those of the scene's pyramid.
-    (left, top), (right, bottom) = np.min(corners, axis=0) // 64 * 64, np.ceil(np.max(corners, axis=0))
-    box = Box(int(top), int(left), int(bottom), int(right)).expand(0, plan.damage.shape)
+    (left, top), (right, bottom) = np.min(corners, axis=0) // 64 * 64, np.max(corners, axis=0) + 1
+    box = Box(int(top), int(left), int(bottom), int(right))
     rgb, valid = plan.wall.image.read(box)
     return SoundWall(box, rgb, valid & ~plan.damage.read_mask(box) & ~plan.wall.spared(box))
 

@@ -79,6 +79,7 @@ class Copy:
     max_misfit: float = 0.5  # Chance seldom gives less, among all the copies that were tried along with it.
     bend_px: Array = field(default_factory=lambda: np.zeros((2, KNOTS, KNOTS), np.float32))
     imposed: PointMap | None = None  # returns the mask of the points in which a guide demands this copy
+    own_scene: "SoundWall | None" = None  # if it is not taken from the one round the hole
 
     def locate(self, window: Window) -> Array:
         """Return the column and row on the wall from which each cell of the window is taken."""
@@ -109,7 +110,7 @@ class SoundWall:
         return cv2.remap(self._levels[level], at, None, cv2.INTER_LINEAR if level else cv2.INTER_CUBIC)
 
     def read(self, copy: Copy, window: Window) -> Swatch:
-        rgba = self.sample(copy.locate(window), window.level)
+        rgba = (copy.own_scene or self).sample(copy.locate(window), window.level)
         layer = Swatch.from_rgba(rgba)
         if window.level:
             return layer

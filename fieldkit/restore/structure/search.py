@@ -4,6 +4,7 @@ One masked cross-correlation, by FFT, scores every offset of one orientation of 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -30,7 +31,24 @@ _MAX_MISFITS = {"in line": 0.58, "shift": 0.46, "mirror": 0.41, "rotation": 0.35
 _Match = tuple[float, Array, Array]  # the score, the linear part, and the source of the gap's centre
 
 
-def search_box(box: Box, sizes: float = _FAR_SIZES) -> Box:
+@dataclass(frozen=True)
+class Search:
+    """A search says which copies are tried, and how well they must fit."""
+
+    is_wide: bool  # whether far and turned copies are tried too
+    leniency: float  # scales the misfit that each is allowed
+
+    @property
+    def reach_sizes(self) -> float:
+        return _FAR_SIZES if self.is_wide else _NEAR_SIZES
+
+
+FOR_ORNAMENT = Search(is_wide=True, leniency=1.0)
+# New render follows clear courses and mouldings nearby, but not the marks of old render.
+FOR_RENDER = Search(is_wide=False, leniency=0.5)
+
+
+def search_box(box: Box, sizes: float) -> Box:
     """Return the box in which copies are sought for a gap that has this one."""
     return pad(box, int(min(sizes * np.sqrt(np.prod(box.shape)), _FAR_PX)))
 
@@ -96,9 +114,8 @@ class _Correlator:
         return [(float(scores[index]), linear, sources[index]) for index in best if scores[index]]
 
 
-def find_copies(scene: SoundWall, gap: HoleFrame, leniency: float = 1.0) -> list[Copy]:
-    """Return the likeliest copies, roughly placed. ``leniency`` scales the misfit that each is allowed."""
-    rough = gap.view(gap.level + 1)
+def find_copies(scene: SoundWall, gap: HoleFrame, search: Search) -> list[Copy]:
+    """Return the likeliest copies, roughly placed."""
     near = _Correlator(scene, gap, gap.coarse, _NEAR_SIZES)
     matches = near.match_in_line(_UPRIGHT[0], _IN_LINE) + near.match(_UPRIGHT[0], _SHIFTS)
     for linear in _UPRIGHT[1:]:
@@ -106,23 +123,28 @@ def find_copies(scene: SoundWall, gap: HoleFrame, leniency: float = 1.0) -> list
     # A band that crosses only one side of the hole has a repeat of its own.
     for half in _halves(gap.coarse.window.shape):
         matches += near.match(_UPRIGHT[0], _SIDE_SHIFTS, half)
-    far = _Correlator(scene, gap, rough, _FAR_SIZES)
-    quarter_turns = [_rotation(90) @ linear for linear in _UPRIGHT]
-    matches += _best([one for linear in _UPRIGHT + quarter_turns for one in far.match(linear, 4)], _FAR)
-    about = _Correlator(scene, gap, rough, _NEAR_SIZES)
-    turns = [_rotation(angle) for angle in range(0, 360, _TURN_STEP_DEG) if angle % 90]
-    turned = [one for turn in turns for linear in _UPRIGHT[:2] for one in about.match(turn @ linear, 1)]
-    matches += _best(turned, _TURNED)
+    if search.is_wide:
+        matches += _match_far_and_turned(scene, gap)
 
     distinct: list[_Match] = []
     for match in matches:
         if not any(
-            np.allclose(match[1], linear) and np.abs(match[2] - source).max() <= 1.5 * rough.window.step
+            np.allclose(match[1], linear) and np.abs(match[2] - source).max() <= 3 << gap.level
             for _, linear, source in distinct
         ):
             distinct.append(match)
-    leniency *= float(np.clip(gap.features / _MANY_FEATURES, 1e-6, 1)) ** 0.5  # A sliver of rim has none.
-    return [_make_copy(gap, linear, source, leniency) for _, linear, source in distinct]
+    share = float(np.clip(gap.features / _MANY_FEATURES, 1e-6, 1))  # A sliver of rim has none.
+    return [_make_copy(gap, linear, source, search.leniency * share**0.5) for _, linear, source in distinct]
+
+
+def _match_far_and_turned(scene: SoundWall, gap: HoleFrame) -> list[_Match]:
+    rough = gap.view(gap.level + 1)
+    far, about = (_Correlator(scene, gap, rough, sizes) for sizes in (_FAR_SIZES, _NEAR_SIZES))
+    quarter_turns = [_rotation(90) @ linear for linear in _UPRIGHT]
+    distant = [one for linear in _UPRIGHT + quarter_turns for one in far.match(linear, 4)]
+    turns = [_rotation(angle) for angle in range(0, 360, _TURN_STEP_DEG) if angle % 90]
+    turned = [one for turn in turns for linear in _UPRIGHT[:2] for one in about.match(turn @ linear, 1)]
+    return _best(distant, _FAR) + _best(turned, _TURNED)
 
 
 def _best(matches: Sequence[_Match], count: int) -> list[_Match]:
