@@ -20,6 +20,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 import cv2
+import laspy
 import numpy as np
 from PIL import Image
 from timing import Cost, measure
@@ -62,7 +63,7 @@ ROWS = [
     ("One photo", "command", "inspect ../photo.jpg --gsd-mm 2 -o picture"),
     ("One photo", "Python", INSPECT),
     ("One photo", "QGIS", "inspect FILE=../photo.jpg GSD_MM=2 OUTPUT=toolbox"),
-    ("Scan", "command", "inspect ../cloud.laz -o scan"),
+    ("Scan", "command", "inspect ../scan.laz -o scan"),
     ("Close-ups", "command", "inspect ../close-ups --close-ups -o schedule"),
     ("Segment", "command", "segment ../photo.jpg -o masks"),
     ("Restore an image", "command", "restore ../photo.jpg --mask ../mask.png -o restored.png"),
@@ -106,6 +107,8 @@ def make_inputs(folder: Path, large: bool) -> None:
         DATA / "clouds" / ("uav-bicol-campus/bicol.laz" if large else "isprs/samp21.laz"),
         folder / "cloud.laz",
     )
+    scan = "clouds/uav-bicol-campus/bicol.laz" if large else "flights/heig-facade/pointcloud.las"
+    laspy.read(DATA / scan).write(folder / "scan.laz")
     rng, rgb = np.random.default_rng(0), np.asarray(Image.open(folder / "photo.jpg"))
     mask = np.zeros(rgb.shape[:2], np.uint8)
     for column, row in rng.random((30 if large else 5, 2)) * mask.shape[::-1]:
