@@ -71,7 +71,7 @@ ROWS = [
     ("Upscale", "command", "upscale ../part.png -o enlarged.tif"),
     ("Richness", "command", "richness ../photo.jpg -o richness.tif"),
     ("Ground", "command", "ground ../cloud.laz -o ground.laz"),
-    ("Ground", "QGIS", "ground INPUT=../cloud.laz OUTPUT=toolbox.laz"),
+    ("Ground", "QGIS", "ground INPUT=../cloud.laz OUTPUT=toolbox.laz DTM=dtm.tif"),
     ("Doctor", "command", "doctor"),
 ]
 
