@@ -4,6 +4,7 @@ python benchmarks/large_ortho.py       needs 11 GB free in the temporary folder,
 
 The pixels are noise, which does not compress, and are made as the job copies them. One crack lies in the
 last block of the file, beyond what a classic TIFF can address. Only the area round it is searched.
+Nothing is denoised, and no preview is made, since that would be a second file of this size.
 """
 
 import argparse
@@ -32,6 +33,7 @@ from fieldkit.pipeline import Options, inspect
 from fieldkit.server import ReviewServer
 
 WALL_PX, CRACK_PX, PIXEL_M, CRS = 768, 500, 0.002, "EPSG:32631"
+PROFILE = "[detect]\ndenoise = false\n[restore]\npreviews = false\n"
 RANDOM = np.random.default_rng(0)
 NOISE = cv2.cvtColor(RANDOM.integers(0, 256, (2048, 2048, 3), np.uint8), cv2.COLOR_RGB2RGBA)
 
@@ -61,7 +63,7 @@ def print_cost(description: str, _total: int | None = None):
     began = time.process_time()
     yield lambda _done: None
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    if (cpu_s := time.process_time() - began) > 0.5:
+    if (cpu_s := time.process_time() - began) > 1:
         print(f"{description}: {cpu_s:.0f} s of CPU, peak so far {peak / 1e9:.2f} GB", flush=True)
 
 
@@ -80,7 +82,7 @@ def fetch_from_review(out: Path, box: Box, step: int) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--blocks", type=int, default=33, help="the side, in blocks of 1,024 px")
+    parser.add_argument("--blocks", type=int, default=32, help="the side, in blocks of 1,024 px")
     side = 1024 * parser.parse_args().blocks
     grid, wall = Grid(500_000, 5_000_000, PIXEL_M, (side, side)), cracked_wall()
     corner = Box(side - WALL_PX, side - WALL_PX, side, side)
@@ -94,12 +96,13 @@ def main() -> None:
     empty_cache()
     with tempfile.TemporaryDirectory() as scratch:
         (picture, area), out = write_inputs(Path(scratch), grid, corner), Path(scratch, "out")
+        (profile := Path(scratch, "plain.toml")).write_text(PROFILE)
         with (
             print_cost("The job"),
             reporting_to(print_cost),
             patch("fieldkit.ortho.imported._read_rgba", make_pixels),
         ):
-            survey = inspect(picture, out, Options(area=area))
+            survey = inspect(picture, out, Options(profile, area=area))
         print(f"Seconds by stage: {survey.record.stage_seconds}, reports {survey.record.report_seconds}")
         path = out / "surfaces/plan/ortho.tif"
         with path.open("rb") as file, rasterio.open(path) as written:

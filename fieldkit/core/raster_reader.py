@@ -27,6 +27,10 @@ class RasterReader:
         known = np.ones(rgb.shape[:2], bool) if seen is None else seen
         return cls((rgb.shape[0], rgb.shape[1]), lambda box: (rgb[box.slices], known[box.slices]))
 
+    def is_left_out(self, box: Box) -> bool:
+        """Return whether nothing in the box is to be inspected, which is known without reading it."""
+        return self.inspectable is not None and not self.inspectable(box).any()
+
     def mask_uninspectable(self) -> "RasterReader":
         """Return a reader that counts whatever is not inspectable as unseen."""
 

@@ -127,6 +127,8 @@ def _score_block(
 ) -> tuple[Box, dict[Label, Array]]:
     """Return a block's scores, weighted for blending with its neighbours."""
     box = core.expand(_MARGIN_PX, picture.shape)
+    if picture.is_left_out(box):
+        return box, {}
     rgb, seen = picture.read(box)
     wanted = picture.inspectable(box) & seen if picture.inspectable and seen.any() else seen
     if not wanted.any():

@@ -103,7 +103,8 @@ def encode_windows(
 
 
 def _encode_window(raster: RasterReader, grid: PatchGrid, encoder: Encoder, window: Box) -> Array | None:
-    box = grid.pixels(window)
+    if raster.is_left_out(box := grid.pixels(window)):
+        return None
     rgb, seen = raster.read(box)
     if not (seen & raster.inspectable(box) if raster.inspectable else seen).any():
         return None
