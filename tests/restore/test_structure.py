@@ -42,6 +42,13 @@ def test_a_symmetric_feature_is_mirrored_and_the_hybrid_method_leaves_it(tmp_pat
     assert fills(tmp_path)[0].made_by == {"texture": 1}
 
 
+def test_the_sky_beside_a_repeat_is_not_copied_with_it(tmp_path):
+    wall = np.tile(ornament((170, 150)) // np.uint8([1, 1, 2]), (1, 2, 1))
+    wall[70:100, :55] = (130, 130, 170)
+    fill = restored(tmp_path, blacked(wall, mask := disc(wall.shape, 85, 225, 42)), mask)[0]
+    assert fills(tmp_path)[0].origins and fill[mask][:, 2].max() < 130
+
+
 def test_an_arch_runs_through_though_nothing_round_it_repeats(tmp_path):
     rows, columns = np.indices((260, 260))
     radius = np.hypot(rows - 250, columns - 10)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.masks import dilate_disk, open_disk, seeded_components
 from fieldkit.restore.boxes import blur_where, ramp
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.structure.alignment import align, compare
@@ -105,22 +106,38 @@ def _refine(scene: SoundWall, gap: HoleFrame, copy: Copy) -> Fit:
     return bent if bent.misfit[view.hole].mean() < _BENDING_GAIN * stiff.misfit[view.hole].mean() else stiff
 
 
+def _match_light(layer: Swatch, view: GapView) -> Array:
+    """Return the gain that puts a copy in the light of the rim."""
+    if not (shared := layer.valid & view.wall.valid & (view.rim > 0)).any():
+        return np.ones_like(layer.rgb)
+    # The light is read from the stretches of rim on which the patterns agree.
+    local = blur_where(np.dstack(compare(layer, view)[:2]), shared, view.light_cells / 2)
+    agreement = ramp(local[..., 0] / (local[..., 1] + 0.2 * view.energy), 0.8, 0.3)
+    shared &= agreement >= min(0.3, agreement[shared].max())
+    ours, theirs = (
+        blur_where(rgb, view.rim * shared, view.light_cells) for rgb in (view.wall.rgb, layer.rgb)
+    )
+    ratio = (ours + _BLACK) / (theirs + _BLACK)
+    strength = ((ours + _BLACK).sum(axis=2) / (theirs + _BLACK).sum(axis=2))[..., None]
+    return membrane_fill(ratio.clip((1 - _MAX_TINT) * strength, (1 + _MAX_TINT) * strength), shared)
+
+
+def _find_intruders(layer: Swatch, gain: Array, view: GapView) -> Array:
+    """Return what a copy shows of sky, a plant or a margin: foreign colours that run on over the rim.
+
+    A feature that lies wholly within the hole, such as a window in plain wall, may have any colours.
+    """
+    foreign = open_disk(layer.valid & view.is_foreign(layer.rgb * gain), 1)
+    return dilate_disk(seeded_components(foreign, foreign & (view.rim > 0)), 2)
+
+
 def _fit(scene: SoundWall, copy: Copy, view: GapView) -> Fit:
     """Light the copy like the rim, and spread its error on the rim over the hole."""
     layer = scene.read(copy, view.window)
-    shared = layer.valid & view.wall.valid & (view.rim > 0)
-    gain = np.ones_like(layer.rgb)
-    if shared.any():
-        # The light is read from the stretches of rim on which the patterns agree.
-        local = blur_where(np.dstack(compare(layer, view)[:2]), shared, view.light_cells / 2)
-        agreement = ramp(local[..., 0] / (local[..., 1] + 0.2 * view.energy), 0.8, 0.3)
-        shared &= agreement >= min(0.3, agreement[shared].max())
-        ours, theirs = (
-            blur_where(rgb, view.rim * shared, view.light_cells) for rgb in (view.wall.rgb, layer.rgb)
-        )
-        ratio = (ours + _BLACK) / (theirs + _BLACK)
-        strength = ((ours + _BLACK).sum(axis=2) / (theirs + _BLACK).sum(axis=2))[..., None]
-        gain = membrane_fill(ratio.clip((1 - _MAX_TINT) * strength, (1 + _MAX_TINT) * strength), shared)
+    gain = _match_light(layer, view)
+    if not copy.imposed and (intruders := _find_intruders(layer, gain, view)).any():
+        layer = Swatch(layer.rgb, layer.valid & ~intruders)
+        gain = _match_light(layer, view)
     error, unrelated, weight = compare(layer, view, gain)
     unseen = 2 * np.maximum(sum_squares(view.wall_pattern), view.energy / 2)
     both = np.where(
