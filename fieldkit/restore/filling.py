@@ -8,6 +8,7 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
+from fieldkit.core.masks import dilate_disk
 from fieldkit.core.tasks import run_tasks
 from fieldkit.restore import render, treatments
 from fieldkit.restore.boxes import distance_to, group_pixels, intersect, paste, translate
@@ -25,6 +26,7 @@ from fieldkit.restore.fills import (
 from fieldkit.restore.hybrid import MAX_DEPTH_PX, fill_window
 from fieldkit.restore.inpainter import Inpainter
 from fieldkit.restore.method import Request
+from fieldkit.restore.palette import Palette
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.quilting import PATCH_PX, add_grain, select_wide_holes
 from fieldkit.restore.settings import RENDERS
@@ -193,10 +195,17 @@ def _find_donor(canvas: _Canvas) -> _Canvas:
 
 
 def _quilt(canvas: _Canvas, where: Array, random: np.random.Generator) -> None:
-    if (donor := _find_donor(canvas)).sound.any():
-        # No patch is wholly sound on a derelict wall, so the damage that stays is painted out of them.
-        clean = membrane_fill(donor.rgb, donor.sound | ~donor.known)
-        canvas.paint(where, add_grain(canvas.rgb, canvas.known, where, clean, donor.sound, random), "texture")
+    """Add the grain of sound wall that has the colours of the rim, or else of any."""
+    if not (sound := (donor := _find_donor(canvas)).sound).any():
+        return
+    if (rim := canvas.sound & dilate_disk(where, PATCH_PX)).any():
+        alike = sound & ~Palette(canvas.rgb[rim]).find_foreign(donor.rgb, sound, speck_px=3)
+        sound = (
+            alike if np.count_nonzero(alike) >= min(_MIN_DONOR_PX, np.count_nonzero(sound) // 2) else sound
+        )
+    # No patch is wholly sound on a derelict wall, so the damage that stays is painted out of them.
+    clean = membrane_fill(donor.rgb, sound | ~donor.known)
+    canvas.paint(where, add_grain(canvas.rgb, canvas.known, where, clean, sound, random), "texture")
 
 
 def _match_render(canvas: _Canvas, where: Array, wide: Array, random: np.random.Generator) -> None:

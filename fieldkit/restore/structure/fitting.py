@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.masks import dilate_disk, open_disk, seeded_components
+from fieldkit.core.masks import dilate_disk, seeded_components
 from fieldkit.restore.boxes import blur_where, ramp
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.structure.alignment import align, compare
@@ -127,7 +127,7 @@ def _find_intruders(layer: Swatch, gain: Array, view: GapView) -> Array:
 
     A feature that lies wholly within the hole, such as a window in plain wall, may have any colours.
     """
-    foreign = open_disk(layer.valid & view.is_foreign(layer.rgb * gain), 1)
+    foreign = view.palette.find_foreign(layer.rgb * gain, layer.valid, speck_px=1)
     return dilate_disk(seeded_components(foreign, foreign & (view.rim > 0)), 2)
 
 

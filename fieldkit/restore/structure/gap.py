@@ -5,16 +5,15 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.restore.boxes import blur_where, distance_to, ramp
+from fieldkit.restore.palette import Palette
 from fieldkit.restore.structure.scene import LEVELS, Swatch, Window, sum_squares
 
 _COARSE_CELLS = 72  # about this many along a side of the window, at the level on which copies are compared
 _MIN_RIM_PX, _RIM_SHARE = 28, 0.24  # the latter of the hole's size
-_COLOUR_BINS = 24  # for each band; neighbouring bins count as alike
 _LIGHT_SHARE = 0.6  # of the rim's width: broader changes of colour are light, not pattern
 
 
@@ -32,15 +31,9 @@ class GapView:
         """Return ``rgb`` less its light, which is judged from the cells in ``where``."""
         return rgb - blur_where(rgb, where, self.light_cells)
 
-    def is_foreign(self, rgb: Array) -> Array:
-        """Return where ``rgb`` has a colour that is like none on the rim."""
-        return ~self._palette[_colour_bins(rgb)]
-
     @cached_property
-    def _palette(self) -> Array:
-        shown = np.zeros((_COLOUR_BINS,) * 3, bool)
-        shown[_colour_bins(self.wall.rgb[self.rim > 0])] = True
-        return ndimage.maximum_filter(shown, 3)
+    def palette(self) -> Palette:
+        return Palette(self.wall.rgb[self.rim > 0])
 
     @cached_property
     def wall_pattern(self) -> Array:
@@ -91,10 +84,6 @@ class HoleFrame:
     def enlarge(self, values: Array) -> Array:
         """Interpolate values of any level to full size."""
         return cv2.resize(values.astype(np.float32), self.box.shape[::-1], interpolation=cv2.INTER_LINEAR)
-
-
-def _colour_bins(rgb: Array) -> tuple[Array, ...]:
-    return tuple(np.moveaxis((rgb.clip(0, 0.999) * _COLOUR_BINS).astype(int), -1, 0))
 
 
 def frame_gap(bounds: Box) -> tuple[Box, int, float]:
