@@ -1,7 +1,8 @@
 """Set up fieldkit in .venv, then run its demo or its tests.
 
 python start.py demo [OUT]
-python start.py test [PYTEST ARGUMENTS]
+python start.py test                    the quick tests
+python start.py test PYTEST ARGUMENTS   slow tests too: `test tests` runs them all
 
 Any Python from 3.7 can start it. It looks for one that fieldkit runs on.
 """
@@ -102,9 +103,10 @@ def main(arguments: list[str]) -> int:
         print("Warning: going on without the encoder, so less decay will be found.", file=sys.stderr)
     if job == "demo":
         return subprocess.call([str(PYTHON), "-m", "fieldkit", "demo", "-o", *(rest or ["demo"])])
-    return subprocess.call(
-        [str(PYTHON), "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *rest], cwd=ROOT
-    )
+    if not rest:
+        print("These are the quick tests. 'python start.py test tests' runs them all.", file=sys.stderr)
+    pytest = [str(PYTHON), "-m", "pytest", "--numprocesses=2", "--dist=loadfile"]
+    return subprocess.call([*pytest, *(rest or ["-m", "not slow"])], cwd=ROOT)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ from fieldkit.pipeline.adjustment import adjust_alignment, frame_of
 from fieldkit.read.flight import Flight
 from fieldkit.survey.correction import CorrectionRecord
 
+pytestmark = pytest.mark.slow
+
 FOOT = 0.3048
 
 

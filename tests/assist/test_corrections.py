@@ -27,6 +27,8 @@ from fieldkit.pipeline import redo
 from fieldkit.store.geopackage import open_geopackage
 from fieldkit.store.manifest import read_survey, write_manifest
 
+pytestmark = pytest.mark.slow
+
 STAIN = np.array([(0.4, 1.1), (0.9, 1.1), (0.9, 1.5), (0.4, 1.5)])
 
 

@@ -17,6 +17,8 @@ from fieldkit.core.errors import InputError
 from fieldkit.export.deliverables import write_document
 from fieldkit.write.raster import write_grid
 
+pytestmark = pytest.mark.slow
+
 SHIFT, STRETCH, LEFT = (0.6, -0.7, 0.4), 1.02, 20
 
 

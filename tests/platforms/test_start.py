@@ -72,6 +72,15 @@ def test_the_demo_runs_with_a_warning_if_the_encoder_cannot_be_installed(start, 
     assert "without the encoder" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("given", "passed"), [([], ["-m", "not slow"]), (["tests"], ["tests"])])
+def test_slow_tests_are_left_out_only_when_no_argument_is_given(start, monkeypatch, given, passed):
+    commands = []
+    monkeypatch.setattr(start, "set_up", lambda _job: None)
+    monkeypatch.setattr("subprocess.call", lambda words, **_: commands.append(words) or 0)
+    assert start.main(["test", *given]) == 0
+    assert commands[-1][2:] == ["pytest", "--numprocesses=2", "--dist=loadfile", *passed]
+
+
 @posix_only
 def test_a_python_that_fits_is_found_on_path(start, unfit, tmp_path):
     (tmp_path / "python3.11").symlink_to(unfit)

@@ -23,6 +23,8 @@ from fieldkit.export.qgis.projects import write_projects
 from fieldkit.review import read_results
 from fieldkit.synth.site import load_scene, truth
 
+pytestmark = pytest.mark.slow
+
 PYTHON = os.environ.get("QGIS_PYTHON", "/usr/bin/python3")
 NOTE = "=1+1 <script> #import கோயில் 寺"
 SHIFT = np.array([2.0, -3.0, 25.0])

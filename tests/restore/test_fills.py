@@ -83,6 +83,7 @@ def test_grain_and_the_flag_both_begin_just_past_sixty_pixels(tmp_path, shape, a
         assert texture < 0.5 and not restoration.too_large
 
 
+@pytest.mark.slow
 def test_no_seam_shows_where_blocks_meet_inside_a_vast_hole(tmp_path, caplog):
     wall = plaster((120, 2 * BLOCK_PX), grain=8)
     mask = np.zeros(wall.shape[:2], bool)

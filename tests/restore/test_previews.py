@@ -19,6 +19,8 @@ from fieldkit.restore import Request, RestoreSettings
 from fieldkit.restore.outputs import read_fills
 from fieldkit.review.folder import read_results
 
+pytestmark = pytest.mark.slow
+
 CRACK_PX, PEEL_PX, DRAWN_PX = (100, 100), (125, 450), (100, 275)  # rows and columns of the south wall
 
 

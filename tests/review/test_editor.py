@@ -46,6 +46,7 @@ def listed(editor):
     return comparable(one.defect for one in editor.defects())
 
 
+@pytest.mark.slow
 def test_any_edits_are_measured_as_report_would_and_can_all_be_undone_and_redone(out, editor):
     rng, states = random.Random(3), [listed(editor)]
 

@@ -15,6 +15,8 @@ from fieldkit.core.errors import InputError
 from fieldkit.store.geopackage import open_geopackage
 from fieldkit.store.schema import OUTDATED
 
+pytestmark = pytest.mark.slow
+
 CONTROL = {"turn_deg": 4, "shift": (3.2, -4.1, 27), "scale": 1.02}
 
 

@@ -1,9 +1,12 @@
 """A folder keeps the settings that a later profile does not set. All synthetic."""
 
+import pytest
 from review.made_site import Run, report
 
 from fieldkit.core.messages import collect_into
 from fieldkit.export.settings import profile_settings
+
+pytestmark = pytest.mark.slow
 
 
 def test_text_and_rates_may_come_from_two_profiles(out, tmp_path):

@@ -13,6 +13,8 @@ from fieldkit.core.errors import InputError
 from fieldkit.review import read_results
 from fieldkit.review.editor import SurveyEditor
 
+pytestmark = pytest.mark.slow
+
 # The detector now misses the moss in the yard, and finds a stain to the left of all else.
 LATER = Run(found=(("south", Label.STAIN, box(0.2, 1, 0.6, 1.5)), CRACK, CABLE, PEEL, STAIN), photos="NEXT")
 PROFILE = """

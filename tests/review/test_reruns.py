@@ -25,6 +25,8 @@ from fieldkit.review import read_results
 from fieldkit.store.paths import portable_path
 from fieldkit.store.schema import OUTDATED
 
+pytestmark = pytest.mark.slow
+
 ON_CRACK, ON_CABLE, ON_PEEL = ("south", (1, 1)), ("south", (3, 1.7)), ("south", (4.5, 0.7))
 
 

@@ -21,6 +21,8 @@ from fieldkit.export.wording import subject_coverage
 from fieldkit.review import read_results
 from fieldkit.survey.record import SubjectRecord
 
+pytestmark = pytest.mark.slow
+
 EAST_FIRST = (("east", 0, 3), ("south", 0, 6))
 
 

@@ -1,29 +1,11 @@
-import shutil
 import threading
 from contextlib import ExitStack
 
 import pytest
-from review.made_site import Editor, Run
+from review.conftest import first_run, gis, out  # noqa: F401
 from server.surveyor import Surveyor
 
 from fieldkit.server import ReviewServer
-
-
-@pytest.fixture(scope="session")
-def made_site(tmp_path_factory):
-    out = tmp_path_factory.mktemp("site") / "out"
-    Run().into(out)
-    return out
-
-
-@pytest.fixture
-def out(made_site, tmp_path):
-    return shutil.copytree(made_site, tmp_path / "résultats 寺")
-
-
-@pytest.fixture
-def gis(out):
-    return Editor(out)
 
 
 @pytest.fixture

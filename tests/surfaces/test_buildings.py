@@ -13,6 +13,8 @@ from survey.results import record, sheets
 from fieldkit.core.errors import InputError
 from fieldkit.pipeline import Options, inspect
 
+pytestmark = pytest.mark.slow
+
 ORIGIN, STEP_M, HEIGHT_M = np.array([456000.0, 5421000, 100]), 0.06, 4
 HOUSE = [(0, 0), (8, 0), (8, 5), (0, 5)]
 NEIGHBOUR = [(12, 0), (16, 0), (16, 5), (12, 5)]

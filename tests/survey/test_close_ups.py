@@ -25,6 +25,8 @@ from fieldkit.assist.corrections import add_distance, offered_corrections, set_c
 from fieldkit.assist.photo_folder import relocate_photos
 from fieldkit.pipeline import redo
 
+pytestmark = pytest.mark.slow
+
 GPS = {34853: {1: "N", 2: (48.0, 56.0, 25.08), 3: "E", 4: (8.0, 23.0, 57.12)}}
 XY_SITE = Transformer.from_crs(4326, 32632).transform(48.9403, 8.3992)
 

@@ -8,6 +8,8 @@ from survey.results import figure, rows, sheet_of, sheets
 
 from fieldkit.synth.site import load_scene, render_flight, truth
 
+pytestmark = pytest.mark.slow
+
 SCENE = load_scene("tower")
 TRUTH = truth(SCENE)
 WALLS = {wall.name: wall for wall in TRUTH.walls}

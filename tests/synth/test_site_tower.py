@@ -14,6 +14,8 @@ from fieldkit.core.errors import InputError
 from fieldkit.synth.site import load_scene, render_flight, truth
 from fieldkit.synth.site.tower import shaft_texture, tower_shaft
 
+pytestmark = pytest.mark.slow
+
 TOWER = (files("fieldkit.samples") / "tower.toml").read_text(encoding="utf-8")
 STATIONS = {
     "east": 0,
