@@ -1,36 +1,38 @@
-"""Time and memory of `fieldkit demo`, beside COLMAP's own alignment of the same photos. Needs Linux or macOS.
+"""Time and memory of `fieldkit demo`, beside an earlier release's.
 
-python benchmarks/demo.py
+python benchmarks/demo.py [PYTHON]      on an idle machine
+
+PYTHON is an interpreter that has the earlier release. The first run starts with nothing compiled, and no
+run finds another's results in the cache.
 """
 
-import resource
-import subprocess
+import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import pycolmap
 from cold import empty_cache
+from timing import Cost, measure
+
+
+def time_demo(python: str, name: str) -> Cost:
+    """Print the cost of a first run and of a later one, and return the later."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["NUMBA_CACHE_DIR"] = str(Path(scratch, "compiled"))
+        for run in ("first", "later"):
+            empty_cache()
+            cost = measure([python, "-m", "fieldkit", "demo", "-o", run], Path(scratch))
+            print(f"| {name}, {run} run | {cost.wall_s:.0f} | {cost.cpu_s:.0f} | {cost.peak_gb:.1f} |")
+    return cost
 
 
 def main() -> None:
-    empty_cache()
-    with tempfile.TemporaryDirectory() as scratch:
-        out, started = Path(scratch), time.perf_counter()
-        subprocess.run([sys.executable, "-m", "fieldkit", "demo", "-o", out], check=True, capture_output=True)
-        ours_s, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-        peak_gb = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-        print(
-            f"Demo: {ours_s:.0f} s ({usage.ru_utime + usage.ru_stime:.0f} s on all cores), {peak_gb:.2f} GB"
-        )
-        pycolmap.logging.minloglevel, started = int(pycolmap.logging.FATAL), time.perf_counter()
-        pycolmap.extract_features(out / "colmap.db", out / "flight")
-        pycolmap.match_exhaustive(out / "colmap.db")
-        pycolmap.incremental_mapping(out / "colmap.db", out / "flight", out)
-        print(
-            f"The whole demo over COLMAP's default alignment: {ours_s / (time.perf_counter() - started):.2f}"
-        )
+    print("| Demo | Seconds | CPU s | GB |\n|---|---|---|---|")
+    now = time_demo(sys.executable, "Now")
+    if len(sys.argv) > 1:
+        before = time_demo(sys.argv[1], "Before")
+        ratios = f"{now.wall_s / before.wall_s:.2f} | {now.cpu_s / max(before.cpu_s, 1e-9):.2f}"
+        print(f"| Ratio of the later runs | {ratios} | {now.peak_gb / before.peak_gb:.2f} |")
 
 
 if __name__ == "__main__":
