@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import cv2
 import networkx as nx
-import numba
 import numpy as np
 from scipy.spatial import KDTree
 from skimage.graph import MCP_Geometric
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.classes import Label
+from fieldkit.core.kernels import kernel
 from fieldkit.core.raster_reader import GreyReader, RasterReader, bounding_box
 from fieldkit.detect import lines
 from fieldkit.detect.classic import local_contrast
@@ -62,7 +62,7 @@ def _valley_floor(depth: Array, radius_px: float) -> Array:
     return _cheapest_descent(cost)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("f8[:,::1]")
 def _cheapest_descent(cost: Array) -> Array:
     """Each step goes down a row, so one sweep finds what Dijkstra's search would, without its heap."""
     rows, columns = cost.shape

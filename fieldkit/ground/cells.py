@@ -3,10 +3,10 @@
 import math
 
 import cv2
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 from fieldkit.core.raster import Grid
 
 
@@ -76,14 +76,14 @@ def slope(values: Array, pixel: float) -> Array:
     return np.sqrt(along**2 + across**2) / (2 * pixel)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("i8, i8, f8, f8, f8, f8[:,::1], i8[::1]")
 def _locate(rows: int, columns: int, left: float, top: float, pixel: float, xy: Array, result: Array) -> None:
     for point in range(len(xy)):
         row, column = int((top - xy[point, 1]) / pixel), int((xy[point, 0] - left) / pixel)
         result[point] = max(min(row, rows - 1), 0) * columns + max(min(column, columns - 1), 0)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("i8[::1], f8[::1], i4[:,::1]")
 def _rank(cell: Array, value: Array, ranked: Array) -> None:
     for point in range(len(cell)):
         carried = point
@@ -96,7 +96,7 @@ def _rank(cell: Array, value: Array, ranked: Array) -> None:
                     break
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("f8[:,::1], f8, f8, f8, f8[:,::1], f8[::1]")
 def _bilinear(values: Array, left: float, top: float, pixel: float, xy: Array, result: Array) -> None:
     rows, columns = values.shape
     for point in range(len(xy)):

@@ -9,10 +9,10 @@ start, which leaves only local work, and a particle is visited only while a neig
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 
 _OVER_RELAXATION = 1.5
 _AT_REST = 1.5e-3  # a particle has settled once it moves by less than this share of a cell
@@ -78,7 +78,7 @@ def _settle(cloth: Array, ceiling: Array, push: Array, pinned: Array, at_rest: f
                 break
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("f8[:,::1], f8[:,::1], f8[:,::1], b1[:,::1], b1[:,::1], b1[::1], i8, i8, f8")
 def _relax(
     cloth: Array, ceiling: Array, push: Array, pinned: Array, awake: Array, row_awake: Array,
     top: int, bottom: int, at_rest: float,

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 from fieldkit.ground.cells import nearest_known
 
 _CHORD_NEIGHBOURS = 12
@@ -79,7 +79,7 @@ def _spiral(radius: int) -> Array:
     return offsets[np.argsort(distance, kind="stable")[1 : (distance <= radius).sum()]]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("f8[:,::1], i8[:,::1], f8, f8, b1[:,::1]")
 def _find_low_outliers(z: Array, spiral: Array, depth: float, rise_per_cell: float, result: Array) -> None:
     rows, columns = z.shape
     for row in range(rows):
@@ -98,7 +98,7 @@ def _find_low_outliers(z: Array, spiral: Array, depth: float, rise_per_cell: flo
             result[row, column] = level < _MIN_LEVEL_SHARE * around
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("f8[:,:,::1], f8[:,::1], b1[:,::1], f8[:,::1], f8, f8, i8[::1], i8, i4[:,::1]")
 def _grow_region(
     xyz: Array, trend: Array, allowed: Array, step: Array, grade: float, longest: float,
     queue: Array, count: int, steps_left: Array,
@@ -123,7 +123,7 @@ def _grow_region(
                 count += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("f8[:,:,::1], b1[:,::1], b1[:,::1], i8[:,::1], f8[:,::1], f8[:,::1]")
 def _chord_offsets(
     xyz: Array, ground: Array, asked: Array, spiral: Array, near: Array, result: Array
 ) -> None:

@@ -8,10 +8,10 @@ import math
 from dataclasses import dataclass
 
 import cv2
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 from fieldkit.ground.particles import Particles
 
 _STEP_M = 0.5  # a step is this much more than a slope of 45 degrees
@@ -118,7 +118,7 @@ def _scan_grid(particles: Particles, down: int, right: int) -> _Scan:
     return _Scan(*known)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel("f8[:,:,::1], b1[:,::1], i8, i8, f8, f8[:,::1], f8[:,::1], f8[:,::1], f8[:,::1], f8[:,::1]")
 def _accumulate_steps(
     xyz: Array, void: Array, down: int, right: int, cell: float,
     foot: Array, height: Array, greatest_step: Array, from_wall_m: Array, from_void_m: Array,

@@ -1,10 +1,10 @@
 """This module interpolates a first fill of each hole, which the network then only has to correct."""
 
 import cv2
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 
 # These are steps in (rows, columns), about 22 degrees apart.
 DIRECTIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))
@@ -37,7 +37,7 @@ def resize(pixels: Array, size: tuple[int, int], method: int) -> Array:
     return np.atleast_3d(cv2.resize(pixels, size, interpolation=method))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel("f4[:,:,::1], b1[:,::1]")
 def _relax(pixels: Array, known: Array) -> None:
     """Smooth the unknown pixels in place, by successive over-relaxation in alternating directions."""
     rows, columns = known.shape
@@ -67,7 +67,7 @@ def build_network_input(filled: Array, known: Array) -> Array:
     return bands
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel("f4[:,::1], b1[:,::1], f4[:,:,::1]")
 def _draw_bridges(grey: Array, known: Array, bridges: Array) -> None:
     rows, columns = known.shape
     hole_rows, hole_columns = np.nonzero(~known)

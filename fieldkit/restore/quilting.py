@@ -1,10 +1,10 @@
 """This module adds the wall's grain to large fills, by image quilting from patches of the intact wall."""
 
 import cv2
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 from fieldkit.core.masks import seeded_components
 from fieldkit.restore.boxes import distance_to, hole_depth, ramp
 from fieldkit.restore.prefill import membrane_fill
@@ -124,7 +124,11 @@ def _quilt_patches(
         np.minimum(distances, in_patch, out=from_middle[at])
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(
+    "f4[:,:,::1], f4[:,::1], f8, f4[:,:,::1], f4[:,:,::1], f4[:,::1], b1[:,::1], i8[:,::1], i8[:,::1], "
+    "f4[::1]",
+    fastmath=True,
+)
 def _find_patch(
     target: Array, distances: Array, wanted_energy: float, donor: Array, blurred: Array, energy: Array,
     usable: Array, tries: Array, steps: Array, tint: Array,
@@ -151,7 +155,7 @@ def _find_patch(
     return top, left
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _compare_patch(
     target: Array, distances: Array, donor: Array, blurred: Array, top: int, left: int
 ) -> tuple[float, float, float, float]:

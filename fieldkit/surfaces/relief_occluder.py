@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 from fieldkit.core.raster import Grid
 from fieldkit.core.surface import Surface
 
@@ -35,7 +35,7 @@ class ReliefOccluder:
         return shares.reshape(xy_layer.shape[:-1])
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel("f4[:,::1], f4[:,::1], i4[:,::1], f4[:,::1], i8", error_model="numpy")
 def _march_rays(heights: Array, ceiling: Array, corners: Array, towards: Array, side: int) -> Array:
     rows, columns = heights.shape
     shares = np.zeros(len(corners), np.float32)

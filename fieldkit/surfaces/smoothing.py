@@ -1,11 +1,11 @@
 """This module smooths a matched relief within each face, and keeps the steps between faces sharp."""
 
 import cv2
-import numba
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 
 _RUN = 13  # cells along an edge
 _MIN_CONTRAST = 0.025  # of log brightness, from one cell to the next
@@ -46,7 +46,7 @@ def follow_edges(w: Array, picture: Array, step: float) -> Array:
     return w
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel("f4[:,::1], u1[:,::1], f8", fastmath=True)
 def _fit_lines(w: Array, edges: Array, reach: float) -> Array:
     """Return the relief with a line in place of each long run of edge cells that lie near one."""
     fitted = w.copy()
@@ -74,7 +74,7 @@ def _fit_lines(w: Array, edges: Array, reach: float) -> Array:
     return fitted
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel("f4[:,::1], f4[:,::1], i8, f8", fastmath=True)
 def _pool(values: Array, weights: Array, stride: int, reach: float) -> tuple[Array, Array]:
     """Return the mean of the 5 x 5 cells, ``stride`` apart, that are within ``reach``, and its weight."""
     rows, columns = values.shape

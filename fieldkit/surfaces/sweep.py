@@ -4,10 +4,12 @@ Cells are grouped in square blocks. Each block has its own views, and its own sh
 ``n`` stands for the relief ``n * step``. So the work follows the relief that is there, not its whole range.
 """
 
-import numba
+from typing import Any
+
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 
 BLOCK = 12  # cells a side
 SAMPLES = 2  # a side, in each cell
@@ -17,12 +19,14 @@ _NOISE = np.float32(8 * 0.008**2)  # the energy of two photos' gradients on plai
 _HALF = np.float32(0.5)
 _FAR = 1e6
 
-_kernel = numba.njit(
-    cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy"
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+
+
+@kernel(
+    "f4[:,:,::1], f4[:,:,::1], f4[:,:,::1], f4[:,:,::1], i8[:,:,::1], f4[:,:,:,:,::1], i8[:,:,::1], "
+    "i8[:,::1], f8",
+    **_OPTIONS,
 )
-
-
-@_kernel
 def match_views(
     base: Array, outward: Array, pictures: Array, matrices: Array, views: Array, baselines: Array,
     labels: Array, counts: Array, step: float,
@@ -78,7 +82,7 @@ def match_views(
     return result
 
 
-@_kernel
+@kernel(**_OPTIONS)
 def _warp(picture: Array, start: Array, along: Array, w: np.float32, seen: Array, work: Array) -> None:
     height, width = picture.shape
     right, bottom = np.float32(width - 1.01), np.float32(height - 1.01)
@@ -95,7 +99,7 @@ def _warp(picture: Array, start: Array, along: Array, w: np.float32, seen: Array
         seen[s] = upper + y * (flat[below] + x * (flat[below + np.uint32(1)] - flat[below]) - upper)
 
 
-@_kernel
+@kernel(**_OPTIONS)
 def _window_means(samples: Array, means: Array, work: Array) -> None:
     for r in range(BLOCK):
         for c in range(_SIDE):
@@ -110,7 +114,7 @@ def _window_means(samples: Array, means: Array, work: Array) -> None:
             means[r * BLOCK + c] = whole * np.float32(1 / _WINDOW**2)
 
 
-@_kernel
+@kernel("f4[:,:,::1], i8[:,:,::1], i8[:,::1], f4[:,::1], f4[:,::1], f8, f8", **_OPTIONS)
 def semi_global_match(
     likeness: Array,
     labels: Array,

@@ -6,11 +6,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Protocol
 
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera, Lens
+from fieldkit.core.kernels import kernel
 from fieldkit.core.shapes import Plane
 from fieldkit.core.tasks import run_tasks
 from fieldkit.dense.surfels import Surfels
@@ -167,7 +167,7 @@ class DiscOccluder:
         return buffer
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel("f4[:,::1], f4[::1], f4[::1], f4[:,::1], f4[:,::1], f4[::1], f8", error_model="numpy")
 def _splat(
     buffer: Array, column: Array, row: Array, xyz: Array, normal: Array, radius: Array, focal: float
 ) -> None:

@@ -18,7 +18,7 @@ STAGES = {"laspy", "networkx", "numba", "pandas", "pycolmap", "torch"}
         pytest.param("pipeline.run", DOCUMENTS | SCIPY | STAGES, id="unchanged rerun"),
         pytest.param("server", DOCUMENTS | SCIPY | STAGES, id="review"),
         pytest.param("check", DOCUMENTS | STAGES, id="check"),
-        pytest.param("pipeline.rebuild", STAGES - {"numba"}, id="report"),
+        pytest.param("pipeline.rebuild", STAGES, id="report"),
     ],
 )
 def test_a_light_command_loads_no_heavy_library(module, unwanted):

@@ -6,13 +6,14 @@ ray, so quads that reach behind the camera need no clipping.
 
 import math
 
-import numba
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.kernels import kernel
 from fieldkit.synth.site.cameras import GimbalPose
 
 MIP_LEVELS = 7
+_RED, _GREEN, _BLUE = np.arange(3, dtype=np.uint64)  # numba would compile a kernel anew for each plain int.
 
 
 def depth_planes(quads: Array, pose: GimbalPose) -> Array:
@@ -40,7 +41,7 @@ def rasterise(quads: Array, pose: GimbalPose, focal_px: float, shape: tuple[int,
     return nearest, inverse_depth
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel("f8[:,:,::1], i8[:,::1], i4[:,::1], f4[:,::1]", error_model="numpy")
 def _fill(lines: Array, spans: Array, nearest: Array, inverse_depth: Array) -> None:
     for quad in range(lines.shape[0]):
         for row in range(spans[quad, 0], spans[quad, 1]):
@@ -64,7 +65,11 @@ def _fill(lines: Array, spans: Array, nearest: Array, inverse_depth: Array) -> N
                 depths[column] = here if here > before else before
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@kernel(
+    "f4[:,:,::1], f8, i4[:,::1], f8[:,:,::1], i8[:,:,::1], u2[:,::1], f4[:,:,::1]",
+    error_model="numpy",
+    fastmath=True,
+)
 def sample_textures(
     rays: Array, focal_px: float, nearest: Array, warps: Array, mips: Array, texels: Array, picture: Array
 ) -> None:
@@ -113,14 +118,16 @@ def sample_textures(
                     high = low + np.uint64(width)
                     s, t = s - int(s), (t - int(t)) * weight
                     shares = (1 - s) * (weight - t), s * (weight - t), (1 - s) * t, s * t
-                    red += _bilinear(texels, low, high, 0, shares)
-                    green += _bilinear(texels, low, high, 1, shares)
-                    blue += _bilinear(texels, low, high, 2, shares)
+                    red += _bilinear(texels, low, high, _RED, shares)
+                    green += _bilinear(texels, low, high, _GREEN, shares)
+                    blue += _bilinear(texels, low, high, _BLUE, shares)
             picture[row, column, 0], picture[row, column, 1], picture[row, column, 2] = red, green, blue
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _bilinear(texels: Array, low: np.uint64, high: np.uint64, band: int, shares: tuple[float, ...]) -> float:
+@kernel(fastmath=True)
+def _bilinear(
+    texels: Array, low: np.uint64, high: np.uint64, band: np.uint64, shares: tuple[float, ...]
+) -> float:
     """Return the weighted sum of the texels at ``low`` and ``high`` and of those to their right."""
     (a, b, c, d), one = shares, np.uint64(1)
     lower = a * texels[low, band] + b * texels[low + one, band]
