@@ -1,4 +1,4 @@
-"""This module writes an earlier survey's numbers, notes and classes into the later survey's GeoPackage."""
+"""This module writes an earlier survey's numbers, notes, classes and rejections into the later one."""
 
 from dataclasses import replace
 from typing import Any
@@ -15,6 +15,7 @@ from fieldkit.store.schema import JUDGEMENTS
 from fieldkit.survey.defect import Defect, join_texts, layer_name
 from fieldkit.survey.survey import Survey
 
+_REJECTED_BEFORE = "Rejected in the earlier survey."
 _COLUMN_TYPES = {int: "INTEGER", float: "REAL", bytes: "BLOB"}
 
 
@@ -63,6 +64,14 @@ def carry_review(database: Database, comparison: Comparison, later: Survey, revi
             outline = as_multipart(change.geometry_layer, defect.shape)
             added.add(row := (layer, tables[layer].insert(cells | {"status": "proposed"}, outline)))
             numbers[row] = defect.number
+    for name, rejection in comparison.rejected.items():
+        if (entry := entries.get(name)) and not entry.reviewed:
+            assert entry.row and entry.row_layer
+            note = rejection.note or ""
+            note = note if note.startswith(_REJECTED_BEFORE) else f"{_REJECTED_BEFORE} {note}".strip()
+            tables[entry.row_layer].update(entry.row.fid, {"status": "rejected", "note": note})
+            if rejection.number not in numbers.values():
+                numbers[entry.row_layer, entry.row.fid] = rejection.number
 
     def renumber(entry: Entry) -> Entry:
         assert entry.row

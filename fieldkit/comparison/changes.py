@@ -1,7 +1,7 @@
 """This module classifies each defect of two surveys as new, grown, unchanged, repaired, and so on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
@@ -10,6 +10,7 @@ from shapely import Geometry
 
 from fieldkit.comparison.continuity import continue_records, is_carried
 from fieldkit.comparison.matching import DefectMatcher, MatchResult
+from fieldkit.comparison.rejections import Rejections
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
 from fieldkit.core.progress import step, track
@@ -72,6 +73,8 @@ class Comparison:
     registration: SiteRegistration
     links: list[SurfaceLink]  # from the later survey's surfaces
     changes: list[Change]
+    # By their ids, the later proposals that repeat these rejections of the earlier survey. None is a change.
+    rejected: dict[str, Defect] = field(default_factory=dict)
 
     @property
     def is_carried(self) -> bool:
@@ -111,15 +114,19 @@ def compare_surveys(earlier: Survey, later: Survey) -> Comparison:
         _classify_earlier(defect, match) for defect, match in earlier_matches if id(defect) not in claimed
     ]
     shrunk = {id(defect) for defect, match in earlier_matches if match.absent > match.uncertainty}
+    rejections, rejected = Rejections(earlier), {}
     for defect, match in later_matches:
         change = _classify_later(defect, match, later.frame.scaled)
+        if not is_carried(earlier, later) and (rejection := _find_rejection(change, rejections)):
+            rejected[defect.defect_id] = rejection
+            continue
         if any(id(old) in shrunk for old in change.earlier):
             change = replace(change, reason=f"{change.reason} Part of its earlier extent no longer shows.")
         changes.append(change)
     changes = _sort_changes([_apply_work(change) for change in changes], later)
     continued = continue_records([(change.earlier, change.later) for change in changes], earlier, later)
     changes = [replace(change, continued=one) for change, one in zip(changes, continued, strict=True)]
-    comparison = Comparison(earlier, later, registration, links, changes)
+    comparison = Comparison(earlier, later, registration, links, changes, rejected)
     if comparison.dates_are_reversed:
         warn(f"{earlier.folder} was flown after {later.folder}. Give the earlier survey first.")
     return comparison
@@ -196,6 +203,13 @@ def _classify_later(defect: Defect, match: MatchResult, scaled: bool) -> Change:
         kind, reason = ChangeKind.UNCHANGED, "No growth beyond the uncertainty."
     growth = (match.absent, match.uncertainty) if earlier and scaled and defect.shape != "point" else None
     return Change(kind, reason, earlier, defect, link, defect.surface, outline, growth, widening)
+
+
+def _find_rejection(change: Change, rejections: Rejections) -> Defect | None:
+    """A rejection no longer holds where the pictures show that something has appeared or grown since."""
+    if change.earlier or change.kind in (ChangeKind.NEW, ChangeKind.GROWN) or not change.link:
+        return None
+    return rejections.find(change.defect, change.link)
 
 
 def _apply_work(change: Change) -> Change:

@@ -109,6 +109,8 @@ def _summary_section(comparison: Comparison) -> Section:
     head = ["Surface", "Remark", *(TAGS[kind].text for kind in totals)]
     blocks += [ReportTable(head, "lw" + "r" * len(totals), rows)]
     blocks += [Bullets(_DEFINITIONS[ChangeKind.RECURRED not in totals :])]
+    if repeats := plural(len(comparison.rejected), "later proposal") * bool(comparison.rejected):
+        blocks.append(Text(f"Left out, as the surveyor rejected the same in the earlier survey: {repeats}."))
     numbers = "Defects keep the numbers of the earlier survey, and new ones follow on from its last."
     differ = any(change.later and change.later.number != change.defect.number for change in changes)
     own = " The later survey's own report numbers them differently, and the schedule gives both." * differ

@@ -95,3 +95,26 @@ def test_a_repaired_point_is_not_seen_again_in_its_neighbour(out, gis, tmp_path)
     SurveyEditor(later).draw("wall-01", shapely.Point(2, 101), None)
     changes = compare(out, later)
     assert (changes[6].kind, changes[7].kind) == ("unchanged", "not_seen_both_times")
+
+
+def test_a_rejection_is_carried_only_to_an_untouched_proposal_of_the_same_thing(out, gis, tmp_path):
+    gis.change(gis.id("south", (1, 1)), status="rejected", note="A shadow")
+    gis.change(gis.id("south", (4.5, 0.7)), status="rejected")
+    gis.change(gis.id("east", (1.2, 1)), status="rejected")
+    gis.draw("elevation_areas", box(0.1, 100.9, 0.7, 101.6), status="rejected", **{"class": "growth"})
+    gis.draw("elevation_areas", box(0.1, 100.9, 0.7, 101.1), status="rejected", **{"class": "stain"})
+    earlier = report(out)
+    LATER.into(later := tmp_path / "later")
+    editor = SurveyEditor(later)
+    peel = editor.defect(at(read_results(later), "south", (4.5, 0.7)).defect_id)
+    editor.update({peel.defect.defect_id: peel.version}, {"status": "accepted"})
+
+    listed = {change.later.defect_id for change in compare(out, later).values() if change.later}
+    compare(out, later, carry=True)
+    results = LATER.into(later)
+    assert listed == {defect.defect_id for defect in results.defects if defect.counted}
+    crack = at(results, "south", (1, 1))
+    assert (crack.status, crack.note) == ("rejected", "Rejected in the earlier survey. A shadow")
+    assert crack.number == at(earlier, "south", (1, 1)).number
+    places = [("east", (1.2, 1)), ("south", (4.5, 0.7)), ("south", (0.4, 1.2))]
+    assert [at(results, *place).status for place in places] == ["rejected", "accepted", "proposed"]
