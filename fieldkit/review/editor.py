@@ -3,12 +3,12 @@
 import operator
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from shapely import Geometry
 
@@ -84,6 +84,16 @@ class _Step:
 
 
 @dataclass
+class _History:
+    undo: deque[_Step] = field(default_factory=lambda: deque(maxlen=_UNDO_STEPS))
+    redo: deque[_Step] = field(default_factory=deque)
+
+
+class _Author(threading.local):
+    name = ""
+
+
+@dataclass
 class _Edit:
     """This is an open transaction, with what is to be settled before it commits."""
 
@@ -109,8 +119,11 @@ class SurveyEditor:
         self.revision = self._survey_revision = 1
         self._revisions = dict.fromkeys(self._listing.defects, 1)  # in which each defect last changed
         self._stamp: tuple[int, ...] | None = None
-        self._undo: deque[_Step] = deque(maxlen=_UNDO_STEPS)
-        self._redo: deque[_Step] = deque()
+        self._author, self._histories = _Author(), defaultdict[str, _History](_History)
+
+    def act_as(self, author: str) -> None:
+        """Make this thread's further calls in the name of an author. Each undoes only their own edits."""
+        self._author.name = author
 
     @property
     def survey(self) -> Survey:
@@ -120,12 +133,12 @@ class SurveyEditor:
     @property
     def undo_label(self) -> str | None:
         with self._lock:
-            return self._undo[-1].label if self._undo else None
+            return steps[-1].label if (steps := self._history.undo) else None
 
     @property
     def redo_label(self) -> str | None:
         with self._lock:
-            return self._redo[-1].label if self._redo else None
+            return steps[-1].label if (steps := self._history.redo) else None
 
     def defects(self) -> list[VersionedDefect]:
         """Return every defect, the rejected ones too, by number."""
@@ -279,10 +292,14 @@ class SurveyEditor:
 
     def undo(self) -> Changes:
         """Take back the last edit. One whose defects have been changed elsewhere since cannot be undone."""
-        return self._revert(self._undo, self._redo, "undo")
+        return self._revert("undo")
 
     def redo(self) -> Changes:
-        return self._revert(self._redo, self._undo, "redo")
+        return self._revert("redo")
+
+    @property
+    def _history(self) -> _History:
+        return self._histories[self._author.name]
 
     def _edit(
         self,
@@ -300,14 +317,17 @@ class SurveyEditor:
             numbers = [row.cells["number"] for _, row in step.snapshot.rows.values()]
             numbers = numbers or [self._listing.defects[name].defect.number for name in created]
             what = f"No. {numbers[0]}" if len(numbers) == 1 else f"{len(numbers):,} defects"
-            self._undo.append(replace(step, label=f"{verb} {', '.join(surfaces) if surfaces else what}"))
-            self._redo.clear()
+            label = f"{verb} {', '.join(surfaces) if surfaces else what}"
+            self._history.undo.append(replace(step, label=label))
+            self._history.redo.clear()
             return replace(self._changes(revision), created=created)
 
-    def _revert(self, steps: deque[_Step], opposite: deque[_Step], verb: str) -> Changes:
+    def _revert(self, verb: Literal["undo", "redo"]) -> Changes:
         with self._lock:
             revision = self.revision
             self._refresh()  # A new run empties the history.
+            undo, redo = self._history.undo, self._history.redo
+            steps, opposite = (undo, redo) if verb == "undo" else (redo, undo)
             if not steps:
                 raise InputError(f"There is nothing to {verb}.")
             step = steps.pop()  # After a conflict it stays out, or it would bar the way to all earlier ones.
@@ -386,8 +406,7 @@ class SurveyEditor:
     def _adopt(self, listing: Listing) -> None:
         old, self._listing = self._listing, listing
         if len({(one.survey.record.finished, one.survey.record.carried_from) for one in (old, listing)}) > 1:
-            self._undo.clear()  # The places, or the numbers, that it holds may no longer be right.
-            self._redo.clear()
+            self._histories.clear()  # The places, or the numbers, that they hold may no longer be right.
         parts = ((one.survey.record, one.survey.authored, one.survey.catalogue) for one in (old, listing))
         is_same = operator.eq(*parts)
         listing.survey = old.survey if is_same else listing.survey  # whose rasters have been read

@@ -5,7 +5,7 @@ from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
-from flask import Flask, Response, render_template, send_from_directory
+from flask import Flask, Response, render_template, request, send_from_directory
 from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
@@ -32,6 +32,7 @@ def create_app(session: Session, key: str) -> Flask:
     app = Flask(__name__, static_folder=None, template_folder=_PAGE)
     app.extensions["session"] = session
     app.before_request(partial(refuse_strangers, key))
+    app.before_request(lambda: session.editor.act_as(request.headers.get("Fieldkit-Tab", "")))
     app.after_request(add_safety_headers)
     app.register_error_handler(Exception, _describe_error)
     app.add_url_rule("/", "page", lambda: render_template("index.html", key=key))

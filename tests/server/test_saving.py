@@ -43,6 +43,12 @@ def test_two_tabs_follow_each_other_and_show_a_conflict(sit_down, out):
     her.card("Stain").click()
     her.press("a")
     expect(him.card("Stain, accepted")).to_be_visible()
+    him.press("u")
+    him.sees("body", "Nothing to undo")
+    her.page.reload()
+    her.wait_until_open()
+    her.press("u")
+    expect(him.card("Stain, proposed")).to_be_visible()
 
     for one in (her, him):
         one.card("Peeling").click()

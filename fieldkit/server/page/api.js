@@ -2,6 +2,12 @@
 
 export const [STOPPED, CONFLICT, LOCKED] = [0, 409, 423];
 
+// A tab undoes only its own edits. Its name is stored only while it reloads, since a duplicate copies the store.
+const TAB = sessionStorage.getItem("tab") ?? crypto.randomUUID();
+sessionStorage.removeItem("tab");
+addEventListener("pagehide", () => sessionStorage.setItem("tab", TAB));
+addEventListener("pageshow", () => sessionStorage.removeItem("tab"));
+
 export class ServerError extends Error {
   constructor(message, status) {
     super(message);
@@ -25,6 +31,6 @@ export const get = (path, query = {}) => request(address(path, query));
 export const post = (path, body = {}, query = {}) =>
   request(address(path, query), {
     method: "POST",
-    headers: { "Content-Type": "application/json" },
+    headers: { "Content-Type": "application/json", "Fieldkit-Tab": TAB },
     body: JSON.stringify(body),
   });
