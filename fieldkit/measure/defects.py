@@ -1,12 +1,13 @@
 """This module measures every defect as it now stands, and flags what a person should check."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import shapely
-from shapely import Geometry
 
 from fieldkit.core.classes import Label
 from fieldkit.core.findings import Width
@@ -16,7 +17,7 @@ from fieldkit.core.tasks import run_tasks
 from fieldkit.measure.deductions import find_deductions
 from fieldkit.measure.grading import apply_overrides, grade_defect
 from fieldkit.measure.ornament import measure_ornament
-from fieldkit.measure.sizes import measure_sizes, sample_points
+from fieldkit.measure.sizes import mean_by_owner, measure_together, sample_together
 from fieldkit.read.images import ImageFile
 from fieldkit.store.entries import Entry, covered_share
 from fieldkit.store.schema import DOUBTED, OUTDATED, STRANDED, WITHDRAWN
@@ -26,6 +27,7 @@ from fieldkit.survey.survey import Survey
 
 _MIN_INSIDE = 0.9
 _WORKERS = 2  # About half of the work on a short line holds the GIL, so more would only wait.
+_BATCH = 200
 _WIDE_PX, _WIDE_DOUBT = 6, 0.3  # a crack this wide can be read to within this share of its width
 _WIDEST_M = 0.05  # a dark band that is wider may well be a shadow or paint
 
@@ -37,13 +39,17 @@ def measure_defects(entries: Sequence[Entry], survey: Survey, *, ornament: bool 
         for index, width in _measure_widths(entries, surface):
             width = width if width and _is_credible(width) else None
             entries[index] = replace(entries[index], width=width or entries[index].width, needs_width=False)
-    defects = [
-        _measure_and_grade(entry, survey) for entry in track(entries, "Measuring defects", len(entries))
+    batches = [entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH)]
+    measured = [
+        one
+        for batch in track(batches, "Measuring defects", len(batches))
+        for one in _measure_batch(survey, batch)
     ]
+    defects = [defect for defect, _ in measured]
     defects = measure_ornament(defects, survey) if ornament else defects
     less, done = find_deductions(entries, survey), []
     for index, (entry, defect) in enumerate(zip(entries, defects, strict=True)):
-        flags = list(_flags(entry, defect, survey))
+        flags = list(_flags(entry, defect, measured[index][1], survey))
         if deduction := less.get(index):
             defect, flags = deduction.apply(defect), [*deduction.flags, *flags]
         done.append(replace(entry, defect=replace(defect, flag="; ".join(flags) or None)))
@@ -81,19 +87,39 @@ def _measure_widths(entries: Sequence[Entry], on: SurveySurface) -> list[tuple[i
         return list(zip(inside, widths, strict=True))
 
 
-def _measure_and_grade(entry: Entry, survey: Survey) -> Defect:
-    defect, geometry, scaled = entry.defect, entry.defect.geometry_layer, survey.frame.scaled
+def _measure_batch(survey: Survey, entries: Sequence[Entry]) -> list[tuple[Defect, list[str]]]:
+    """Return each defect measured and graded, with what is wrong with its place on its surface."""
+    placed, sized, flags = defaultdict(list), {}, {}
+    for index, entry in enumerate(entries):
+        if entry.defect.surface and not entry.withdrawn:
+            placed[survey.surfaces[entry.defect.surface]].append(index)
+    for on, indices in placed.items():
+        some = {index: entries[index] for index in indices if not entries[index].is_measured}
+        defects, widths = [one.defect for one in some.values()], [one.width for one in some.values()]
+        # A close-up may have a scale or a position that others lack.
+        scaled = survey.frame.scaled or bool(on.record.pixel_size_m)
+        for index, defect in zip(
+            some, measure_together(defects, on, widths, scaled) if some else (), strict=True
+        ):
+            sized[index] = defect if on.is_placed else replace(defect, outline_site=None, point_site=None)
+        reviewed = {index: entries[index].defect for index in indices if entries[index].reviewed}
+        flags |= dict(zip(reviewed, _placement_flags([*reviewed.values()], on), strict=True))
+    return [
+        (_grade(entry, sized.get(index, entry.defect), survey), flags.get(index, []))
+        for index, entry in enumerate(entries)
+    ]
+
+
+def _grade(entry: Entry, defect: Defect, survey: Survey) -> Defect:
+    geometry, scaled = defect.geometry_layer, survey.frame.scaled
     if entry.withdrawn:
         return replace(
             defect, surface=None, length_m=None, area_m2=None, volume_m3=None, quantity=None, crop=None
         )
     if entry.is_measured:
         return grade_defect(defect, survey.catalogue)
-    if defect.surface:
-        on = survey.surfaces[defect.surface]  # A close-up may have a scale or a position that others lack.
-        defect = measure_sizes(defect, on, entry.width, scaled or bool(on.record.pixel_size_m))
-        defect = defect if on.is_placed else replace(defect, outline_site=None, point_site=None)
-    elif geometry and geometry.length and scaled and not entry.stranded:  # which may be in other units
+    # One that is stranded may be in other units.
+    if not defect.surface and geometry and geometry.length and scaled and not entry.stranded:
         flat = (
             {"length_m": round(geometry.length, 3)}
             if defect.is_line
@@ -103,7 +129,7 @@ def _measure_and_grade(entry: Entry, survey: Survey) -> Defect:
     return grade_defect(apply_overrides(defect, entry.defect), survey.catalogue)
 
 
-def _flags(entry: Entry, defect: Defect, survey: Survey) -> Iterator[str]:
+def _flags(entry: Entry, defect: Defect, misplaced: list[str], survey: Survey) -> Iterator[str]:
     geometry, catalogue = defect.geometry_layer, survey.catalogue
     if entry.withdrawn:
         yield from [WITHDRAWN, *[STRANDED] * bool(entry.stranded)]
@@ -117,8 +143,7 @@ def _flags(entry: Entry, defect: Defect, survey: Survey) -> Iterator[str]:
     elif entry.reviewed:
         if entry.outline and not entry.outline.is_valid and defect.shape == "area":
             yield "its outline crosses itself"
-        on = survey.surfaces[defect.surface]
-        yield from _placement_flags(defect, geometry, on)
+        yield from misplaced
         is_read = defect.origin == "drawn" and "width_mm" not in defect.by_hand
         if is_read and (defect.width_mm or 0) > 1000 * _WIDEST_M:
             yield "its width, read from the picture, is very great: check it"
@@ -149,16 +174,26 @@ def _is_within(path: Path | None, folder: Path) -> bool:
     return bool(path and path.resolve().is_relative_to(folder.resolve()))
 
 
-def _placement_flags(defect: Defect, geometry: Geometry, on: SurveySurface) -> Iterator[str]:
+def _placement_flags(defects: Sequence[Defect], on: SurveySurface) -> Iterator[list[str]]:
     frame = shapely.box(*on.grid.bounds)
-    runs_past = not frame.covers(geometry) and covered_share(geometry, frame) < _MIN_INSIDE
-    if runs_past:
-        yield f"it runs past the edge of {on.id}"
-    if defect.origin == "detected":
-        return
-    cover = on.cover_at(xy_layer := sample_points(geometry))
-    if not runs_past and (cover == Cover.OUTSIDE).mean() > 0.5:
-        yield f"it lies mostly where {on.id} has no picture"
-    on_others = (cover == Cover.OTHERS) & ~shapely.contains_xy(on.out_of_scope, xy_layer)
-    if defect.origin == "drawn" and on_others.mean() > 0.5:
-        yield f"it lies on a part of {on.id} that is another surface's"
+    made = [index for index, defect in enumerate(defects) if defect.origin != "detected"]
+    off_picture, on_others = np.zeros((2, len(defects)))
+    if made:
+        xy_layer, owners = sample_together(
+            np.array([defects[index].geometry_layer for index in made], object)
+        )
+        cover = on.cover_at(xy_layer)
+        is_others = cover == Cover.OTHERS
+        is_others[is_others] = ~shapely.contains_xy(on.out_of_scope, xy_layer[is_others])
+        off_picture[made], on_others[made] = (
+            mean_by_owner(one, owners) for one in (cover == Cover.OUTSIDE, is_others)
+        )
+    for defect, off, others in zip(defects, off_picture, on_others, strict=True):
+        geometry, flags = defect.geometry_layer, []
+        if not frame.covers(geometry) and covered_share(geometry, frame) < _MIN_INSIDE:
+            flags.append(f"it runs past the edge of {on.id}")
+        elif off > 0.5:
+            flags.append(f"it lies mostly where {on.id} has no picture")
+        if defect.origin == "drawn" and others > 0.5:
+            flags.append(f"it lies on a part of {on.id} that is another surface's")
+        yield flags

@@ -212,8 +212,8 @@ class SurveySurface:
         w = np.zeros(len(xy_layer))
         return self.surface.to_local(xy_layer, w + 1) - self.surface.to_local(xy_layer, w)
 
-    def lift(self, geometry_layer: Geometry) -> Geometry:
-        """Return the same vertices in 3D site coordinates."""
+    def lift(self, geometry_layer: Geometry | Array) -> Geometry | Array:
+        """Return the same vertices in 3D site coordinates, of one geometry or of many."""
         return shapely.transform(
             shapely.force_3d(geometry_layer), lambda xyz: self.to_site(xyz[:, :2]), include_z=True
         )
