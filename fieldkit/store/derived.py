@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
-import numpy as np
 import shapely
 from shapely import Geometry
 
@@ -15,7 +14,7 @@ from fieldkit.core.messages import warn
 from fieldkit.store.geopackage import Columns, Database, Row, Table
 from fieldkit.store.schema import DERIVED, EDITABLE, MARKED, SURFACE_LAYERS, Layer
 from fieldkit.survey.defect import DEFECT_COLUMNS
-from fieldkit.survey.surface import Cover, SurveySurface
+from fieldkit.survey.footprints import outline_footprint
 from fieldkit.survey.survey import Survey
 
 Feature: TypeAlias = tuple[Geometry | None, Mapping[str, Any]]
@@ -30,7 +29,8 @@ def write_derived(database: Database, survey: Survey, before: Digests) -> Digest
         columns = _written_columns(database, layer)
         table = layer.ensure(database, survey.frame)
         table.add_columns(columns)
-        lost = _replace_rows(table, columns, features[layer.name], set(before.get(layer.name, ())))
+        written = set(before.get(layer.name, ()))
+        lost, digests[layer.name] = _replace_rows(table, columns, features[layer.name], written)
         if lost:
             set_aside(database, layer.name, lost)
             warn(
@@ -39,7 +39,6 @@ def write_derived(database: Database, survey: Survey, before: Digests) -> Digest
                 "in _cracks, _areas and _points."
             )
         table.finish()
-        digests[layer.name] = [_digest(row, _generated_columns(table, columns)) for row in table.rows()]
     return digests
 
 
@@ -58,7 +57,7 @@ def keeping_digests(database: Database, before: Digests) -> Iterator[Digests]:
         generated, written = _generated_columns(table, columns), set(before.get(table.name, ()))
         suspect = _edited_rows(table.rows(), generated, written).values()
         # The digests of format 1 cover a surface's title too.
-        edited[table.name] = _edited_rows(suspect, [*generated, "title"], written)
+        edited[table.name] = _edited_rows(suspect, {*generated, "title"}, written)
     yield after
     for table, columns in map(read, tables):
         untouched = (row for row in table.rows() if row.fid not in edited[table.name])
@@ -78,27 +77,34 @@ def set_aside(database: Database, layer: str, rows: Sequence[Row]) -> None:
 
 def _replace_rows(
     table: Table, columns: Columns, features: Sequence[Feature], written: set[str]
-) -> list[Row]:
-    """Rows that stay keep their other columns. Return those in which a person's work was replaced."""
-    key, rows = next(iter(columns)), table.rows()
-    lost = _edited_rows(rows, _generated_columns(table, columns), written)
+) -> tuple[list[Row], list[str]]:
+    """Rows that stay keep their other columns.
+
+    Return those in which a person's work was replaced, and the digests of all that the table now holds.
+    """
+    key, rows, generated = next(iter(columns)), table.rows(), _generated_columns(table, columns)
+    digests = {row.fid: _digest(row, generated) for row in rows}
+    lost = {row.fid: row for row in rows if digests[row.fid] not in written}
     by_key = {row.cells[key]: row for row in reversed(rows)}
-    staying = set()
+    staying, changed = set(), []
     for geometry, attributes in features:
         cells = {name: attributes.get(name) for name in columns if name in table.columns}
-        if row := by_key.pop(cells[key], None):
-            staying.add(row.fid)
-            table.update(row.fid, {name: cell for name, cell in cells.items() if row.cells[name] != cell})
-            if row.geometry != geometry:
-                table.reshape(row.fid, geometry)
-        else:
-            table.insert(cells, geometry)
+        if not (row := by_key.pop(cells[key], None)):
+            changed.append(table.insert(cells, geometry))
+            continue
+        staying.add(row.fid)
+        table.update(row.fid, news := {name: cell for name, cell in cells.items() if row.cells[name] != cell})
+        if has_moved := row.geometry != geometry:
+            table.reshape(row.fid, geometry)
+        changed += [row.fid] * bool(news or has_moved)
     for row in rows:
         if row.fid not in staying:
             table.delete(row.fid)
+            del digests[row.fid]
             if any(cell is not None for name, cell in row.cells.items() if name not in columns):
                 lost[row.fid] = row
-    return list(lost.values())
+    digests |= {row.fid: _digest(row, generated) for row in table.rows(changed)}
+    return list(lost.values()), list(digests.values())
 
 
 def _edited_rows(rows: Iterable[Row], columns: Container[str], written: set[str]) -> dict[int, Row]:
@@ -109,9 +115,9 @@ def _written_columns(database: Database, layer: Layer) -> Columns:
     return {**layer.columns, **own_columns(database)} if layer.columns is DEFECT_COLUMNS else layer.columns
 
 
-def _generated_columns(table: Table, columns: Columns) -> list[str]:
+def _generated_columns(table: Table, columns: Columns) -> set[str]:
     """Return the columns that a person has no reason to edit."""
-    return [name for name in columns if not (table.name in SURFACE_LAYERS and name in MARKED)]
+    return {name for name in columns if not (table.name in SURFACE_LAYERS and name in MARKED)}
 
 
 def _digest(row: Row, columns: Container[str]) -> str:
@@ -137,9 +143,8 @@ def _features(survey: Survey) -> dict[str, list[Feature]]:
         features["defects_3d"].append((None if defect.shape == "point" else defect.outline_site, cells))
     for one in survey.surfaces.values():
         cells = one.record.to_json()
-        features["surfaces"].append(
-            (_footprint(one) if one.is_placed else None, cells | {"frame": json.dumps(cells["frame"])})
-        )
+        footprint = outline_footprint(one, with_relief=True) if one.is_placed else None
+        features["surfaces"].append((footprint, cells | {"frame": json.dumps(cells["frame"])}))
         if one.sheet == "elevation":
             features["elevation_surfaces"].append((shapely.box(*one.grid.bounds), cells))
         if one.unseen:
@@ -147,15 +152,3 @@ def _features(survey: Survey) -> dict[str, list[Feature]]:
             features[f"{one.sheet}_unseen"].append((shapely.MultiPolygon(one.unseen), cells))
     features["photos"] = [(one.centre and shapely.Point(one.centre), vars(one)) for one in survey.photos]
     return features
-
-
-def _footprint(surface: SurveySurface) -> Geometry:
-    """Return what the surface covers, seen from above. A wall covers a thin strip."""
-    grid, cover = surface.coverage
-    rowcol = np.argwhere(cover >= Cover.UNSEEN)
-    xy_layer = grid.to_xy(rowcol[:: len(rowcol) // 20_000 + 1, ::-1])
-    w = surface.w_at(xy_layer)
-    if surface.surface.kind == "wall":  # its face, without the steps and eaves that stand out from it
-        w = w.clip(*np.quantile(w, (0.3, 0.7)))
-    xy_site = surface.surface.to_local(xy_layer, w)[:, :2]
-    return shapely.multipoints(xy_site).convex_hull.buffer(grid.pixel / 2, quad_segs=1)

@@ -10,6 +10,7 @@ import struct
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -349,6 +350,7 @@ def compact(path: Path) -> None:
         connection.execute("VACUUM")
 
 
+@cache
 def _quote(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 

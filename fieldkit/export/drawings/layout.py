@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 import shapely
 from shapely import Geometry
@@ -18,7 +17,8 @@ from fieldkit.export.drawings.labels import LABEL_HEIGHT_MM, Callout, LabelPlace
 from fieldkit.export.drawings.outlines import label_anchors
 from fieldkit.export.drawings.paper import Page, View, enlarge, fit_scale, overlap, pad, sides
 from fieldkit.export.drawings.symbols import DefectMark, assign_symbols
-from fieldkit.survey.surface import Cover, SurveySurface
+from fieldkit.survey.footprints import outline_footprint
+from fieldkit.survey.surface import SurveySurface
 from fieldkit.survey.survey import Survey
 
 _OTHER_LEGEND_ENTRIES = 7  # at most, beside the classes
@@ -28,7 +28,6 @@ _MAX_LABELLED_SHARE = 0.13  # of a sheet's picture: more labels would hide the w
 _FEW_LABELS = 20  # so many are tried even on a tiny picture
 _TRIES = 4
 _LARGEST_PIXEL_MM = 2  # on paper: a larger scale would show nothing more
-_FOOTPRINT_POINTS = 5000
 
 
 @dataclass(frozen=True)
@@ -85,17 +84,11 @@ class DrawingSet:
     @cached_property
     def footprints(self) -> dict[str, Geometry]:
         """Return the outline of each elevation, seen from above."""
-        footprints = {}
-        for name, surface in self.survey.surfaces.items():
-            grid, cover = surface.coverage
-            if surface.sheet != "plan" and len(cells := np.argwhere(cover >= Cover.UNSEEN)):
-                xy_layer = grid.to_xy(cells[:: len(cells) // _FOOTPRINT_POINTS + 1, ::-1])
-                xy_site = surface.surface.to_local(xy_layer, np.zeros(len(xy_layer)))[:, :2]
-                # GEOS takes seconds over thousands of points in a line, so OpenCV picks the corners.
-                corners = cv2.convexHull((xy_site - xy_site[0]).astype(np.float32), returnPoints=False)
-                hull = shapely.multipoints(xy_site[corners.ravel()]).convex_hull
-                footprints[name] = hull.buffer(grid.pixel / 2, quad_segs=1)
-        return footprints
+        return {
+            name: footprint
+            for name, surface in self.survey.surfaces.items()
+            if surface.sheet != "plan" and (footprint := outline_footprint(surface, with_relief=False))
+        }
 
 
 class _SurfaceLayout:
