@@ -1,10 +1,12 @@
 """This module runs a stage's tasks, one for each block or photo, on all cores."""
 
 import ctypes
+import gc
 import platform
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from threading import Event
 from typing import TypeVar
@@ -77,6 +79,17 @@ def keep_freed_memory() -> None:
     if _GLIBC:
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+
+
+@contextmanager
+def without_full_collections() -> Iterator[None]:
+    """Keep Python from searching all objects for garbage again and again while millions are being made."""
+    young, middle, _ = thresholds = gc.get_threshold()
+    gc.set_threshold(young, middle, 10**6)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def raise_if_cancelled() -> None:

@@ -7,7 +7,7 @@ over 100,000, so these few simple kinds are formatted here.
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from operator import itemgetter
 
@@ -21,7 +21,7 @@ from ezdxf.tools.text import split_mtext_string
 
 from fieldkit.core.arrays import Array
 from fieldkit.export.drawings.figures import CAP_HEIGHT, INK, WHITE, Element, Figure, HatchLines, Lettering
-from fieldkit.export.drawings.outlines import Shapes
+from fieldkit.export.drawings.outlines import Shapes, parts_of
 
 APPLICATION, BOLD_STYLE = "FIELDKIT", "BOLD"
 _FLAT = (10, 0), (20, 0), (30, 0), (210, 0), (220, 0), (230, 1)  # a hatch's elevation and normal
@@ -92,7 +92,7 @@ class CadSpace:
         self, areas: Shapes, pen: Pen, pattern: Sequence[HatchLines] = (), per_mm: float = 1
     ) -> None:
         """Fill each polygon, with a solid colour if there is no pattern."""
-        rings, owners = shapely.get_rings(shapely.get_parts(areas), return_index=True)
+        rings, owners = shapely.get_rings(parts_of(areas), return_index=True)
         name, is_solid = (APPLICATION, 0) if pattern else ("SOLID", 1)
         start = _tags((100, "AcDbHatch"), *_FLAT, (2, name), (70, is_solid), (71, 0))
         end = _tags((75, const.HATCH_STYLE_NESTED), (76, const.HATCH_TYPE_CUSTOM - is_solid))
@@ -111,23 +111,22 @@ class CadSpace:
     def add_text(
         self, text: str, at: Array, size: float, pen: Pen, align: str, bold: bool = False, width: float = 0
     ) -> None:
-        """Add plain text, wrapped to any ``width`` given. An empty group splits what would be a code."""
-        plain = re.sub(r"([\\{}])", r"\\\1", text).replace("^", "^ ").replace("\n", r"\P")
-        *first, last = split_mtext_string(re.sub(r"(%(?=%)|\\(?=[UM]\+))", r"\1{}", plain)) or [""]
-        sizes = (40, f"{CAP_HEIGHT * size:g}"), (41, f"{width:g}"), (71, _ATTACHMENTS[align])
-        words = _tags(*sizes, *((3, part) for part in first), (1, last), *[(7, BOLD_STYLE)] * bold)
+        """Add plain text, wrapped to any ``width`` given."""
+        sizes = f"40\n{CAP_HEIGHT * size:g}\n41\n{width:g}\n71\n{_ATTACHMENTS[align]}\n"
+        words = sizes + _text_tags(text) + f"7\n{BOLD_STYLE}\n" * bold
         self._add("MTEXT", pen, "100\nAcDbMText\n" + self._point(at) + words)
 
     def add_elements(
         self, elements: Iterable[Element], to_xy: Callable[[Array], Array], per_mm: float, layer: str
     ) -> None:
         """Add what was drawn in millimetres of a page. Halos and veils are left out."""
+        pen_of = cache(lambda colour: Pen(layer, colour))
         for one in elements:
             if isinstance(one, Lettering):
-                at, pen = to_xy(np.array([one.x, one.y])), Pen(layer, one.colour)
+                at, pen = to_xy(np.array([one.x, one.y])), pen_of(one.colour)
                 self.add_text(one.text, at, one.size_mm * per_mm, pen, one.align, one.bold)
-            else:
-                shapes = shapely.transform(shapely.get_parts(one.shapes), to_xy)
+            elif one.colour != WHITE or one.hatch or (one.fill and one.opacity == 1):
+                shapes = shapely.transform(parts_of(one.shapes), to_xy)
                 self._add_figure(replace(one, shapes=shapes), per_mm, layer)
 
     def _add_figure(self, figure: Figure, per_mm: float, layer: str) -> None:
@@ -164,6 +163,15 @@ class CadSpace:
         return [tags[start:end] for start, end in spans]
 
 
+@lru_cache(1024)
+def _text_tags(text: str) -> str:
+    """An empty group splits what would be a code."""
+    plain = re.sub(r"([\\{}])", r"\\\1", text).replace("^", "^ ").replace("\n", r"\P")
+    *first, last = split_mtext_string(re.sub(r"(%(?=%)|\\(?=[UM]\+))", r"\1{}", plain)) or [""]
+    return _tags(*((3, part) for part in first), (1, last))
+
+
+@lru_cache(64)
 def lineweight(pen_mm: float) -> int:
     return min(const.VALID_DXF_LINEWEIGHTS, key=lambda weight: abs(weight - 100 * pen_mm))
 

@@ -4,18 +4,20 @@ import gc
 from functools import partial
 from pathlib import Path
 
-from fieldkit.core.progress import step
-from fieldkit.core.tasks import raise_if_cancelled, release_memory, run_together
+from fieldkit.core.progress import reporting_to, step
+from fieldkit.core.tasks import raise_if_cancelled, run_together
 from fieldkit.export.dxf import write_dxf
 from fieldkit.export.model3d.building import MODEL_FILE
 from fieldkit.export.register import Register
-from fieldkit.export.report.build import LOGO_FILE, survey_document
-from fieldkit.export.report.document import Document
+from fieldkit.export.report.build import LOGO_FILE, printed_document, screen_document
+from fieldkit.export.report.document import Document, Section
 from fieldkit.export.report.html import write_html
 from fieldkit.export.report.pdf import write_pdf
+from fieldkit.export.report.sections.model import model_section
 from fieldkit.export.report.word import write_docx
 from fieldkit.export.settings import inform_of_displaced_text
 from fieldkit.export.workbook import write_tender, write_workbook
+from fieldkit.survey.orthophotos import open_orthophotos
 from fieldkit.survey.survey import Survey
 
 DOCUMENTS = (
@@ -30,30 +32,40 @@ DOCUMENTS = (
 )
 
 
-def write_reports(survey: Survey, into: Path) -> list[Path]:
+def write_reports(survey: Survey, into: Path, workers: int | None = None) -> list[Path]:
     """Write the reports in the folder ``into``, and return their paths."""
-    with step("Writing the report"):
+    with step("Writing the report"), reporting_to(None):
         inform_of_displaced_text(survey)
-        register = Register(survey)
-        if not register.close_ups:
-            _ = register.drawings  # Both jobs need the layout, and only one should make it.
-        document, schedules = run_together(
-            partial(survey_document, register), partial(_write_schedules, register, into)
+        register = Register(survey, workers)
+        with open_orthophotos():
+            document, model = run_together(
+                partial(printed_document, register), partial(model_section, register)
+            )
+        # Typst and PDFium do not hold the GIL, so the other writers, which do, lose nothing by them.
+        # Typst takes the most memory, so the workbooks, which take the least, are written beside it.
+        on_paper, others = run_together(
+            partial(_write_for_paper, document, into),
+            lambda: [*_write_schedules(register, into), *_write_for_screen(register, document, model, into)],
         )
-        pdf, html, docx = (into / f"report.{suffix}" for suffix in ("pdf", "html", "docx"))
-        written = [pdf, html, docx, *schedules]
-        for name, content in ((MODEL_FILE, document.model_glb), (LOGO_FILE, document.logo_png)):
-            if content:
-                written.append(into / name)
-                written[-1].write_bytes(content)
-        write_html(document, html)
-        # Typst takes the most memory, so it starts when all that paper does not need has gone.
-        document = document.printed
-        del register
-        gc.collect()
-        release_memory()
-        write_pdf(document, pdf)
-        write_docx(document, pdf, docx)
+    return [*on_paper, *others]
+
+
+def _write_for_paper(document: Document, into: Path) -> list[Path]:
+    pdf, docx = into / "report.pdf", into / "report.docx"
+    write_pdf(document, pdf)
+    write_docx(document, pdf, docx)
+    return [pdf, docx]
+
+
+def _write_for_screen(register: Register, printed: Document, model: Section | None, into: Path) -> list[Path]:
+    gc.collect()  # A DXF drawing is all cycles.
+    document, written = screen_document(register, printed, model), [into / "report.html"]
+    raise_if_cancelled()
+    write_html(document, written[0])
+    for name, content in ((MODEL_FILE, document.model_glb), (LOGO_FILE, document.logo_png)):
+        if content:
+            written.append(into / name)
+            written[-1].write_bytes(content)
     return written
 
 

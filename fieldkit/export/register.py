@@ -10,7 +10,9 @@ from fieldkit.export.drawings.layout import DrawingSet, Reference
 from fieldkit.export.drawings.symbols import DefectMark
 from fieldkit.export.settings import report_settings
 from fieldkit.export.wording import format_date, plural, shorten, surface_title
+from fieldkit.ground.deformation import Deformation
 from fieldkit.measure.condition import Condition, as_unreviewed, suggest_condition
+from fieldkit.measure.walls import measure_walls
 from fieldkit.survey.defect import Defect
 from fieldkit.survey.surface import Cover, SurveySurface
 from fieldkit.survey.survey import Survey
@@ -24,8 +26,8 @@ _SEVERITY = {"high": 0, "medium": 1, "low": 3}
 
 
 class Register:
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
+    def __init__(self, survey: Survey, workers: int | None = None) -> None:
+        self.survey, self.workers = survey, workers
         self.settings = report_settings(survey)
         searches = [survey.searched_on(one) for one in survey.surfaces.values() if one.record.inspected_m2]
         self.sought = [
@@ -45,6 +47,7 @@ class Register:
             for name, surface in survey.surfaces.items()
             if not surface.reviewed and (self.on[name] or self.inspected_shares[name])
         ]
+        self.accepted_count = sum(defect.status == "accepted" for defect in self.defects)
         self.on_ornament = [defect for defect in self.defects if defect.on_ornament]
         self._numbers = {id(defect): number for number, defect in enumerate(self.defects, 1)}
 
@@ -69,6 +72,10 @@ class Register:
     def drawings(self) -> DrawingSet:
         marks = {name: self.marks_on(name) for name in self.on}
         return DrawingSet(self.survey, marks, self.settings.drawing_paper)
+
+    @cached_property
+    def deformations(self) -> dict[str, Deformation]:
+        return measure_walls(self.survey, self.workers)
 
     def marks_on(self, name: str) -> list[DefectMark]:
         return [*map(self._mark, self.on[name])]
@@ -165,7 +172,7 @@ def _left_edge(defect: Defect) -> tuple[float, str]:
 
 
 def review_state(register: Register) -> str:
-    accepted = sum(defect.status == "accepted" for defect in register.defects)
+    accepted = register.accepted_count
     proposed, waiting = len(register.defects) - accepted, len(register.unreviewed)
     if proposed or waiting:
         surfaces = f"; {plural(waiting, 'surface')} not reviewed" * bool(waiting)

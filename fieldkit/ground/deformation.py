@@ -21,6 +21,14 @@ class Deformation:
     bulge_m: float  # the range of ``off_plane_m``; positive for a belly, negative for a dish
 
     @property
+    def height_m(self) -> float:
+        return float(np.ptp(np.flatnonzero(np.isfinite(self.off_plane_m).any(axis=1))) * self.grid.pixel)
+
+    def overhang_mm(self, lean_deg: float) -> int:
+        """Return how far a lean would put the top of the face out from its foot."""
+        return round(1000 * self.height_m * math.tan(math.radians(lean_deg)))
+
+    @property
     def off_plumb_m(self) -> Array:
         """Return how far the face stands out from an upright plane through the foot of its best plane."""
         rows = np.arange(self.grid.shape[0])

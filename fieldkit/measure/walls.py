@@ -5,7 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from fieldkit.align.alignment import PLUMB_DEG
+from fieldkit.core.cache import cached
 from fieldkit.core.raster import resample
+from fieldkit.core.tasks import run_tasks
 from fieldkit.ground.deformation import Deformation
 from fieldkit.ground.wall import measure_relief_deformation
 from fieldkit.survey.surface import SurveySurface
@@ -25,9 +28,14 @@ def measure_wall(wall: SurveySurface) -> Deformation | None:
     cells = grid.coarser(max(round(_CELL_M / grid.pixel), 1))
     # What was inspected has no plants or scaffolding before it. A wall that was not searched is taken whole.
     is_clear = resample(cover == cover.max(), cover_grid, cells)
-    return measure_relief_deformation(
-        np.where(is_clear, resample(w, grid, cells).astype(float), np.nan), cells
-    )
+    w = np.where(is_clear, resample(w, grid, cells).astype(float), np.nan)
+    return cached(measure_relief_deformation, w, cells)
+
+
+def measure_walls(survey: Survey, workers: int | None = None) -> dict[str, Deformation]:
+    """Return the deformation of each wall that has one, by its id."""
+    found = [*run_tasks(measure_wall, [*survey.surfaces.values()], "Measuring lean and bulge", workers)]
+    return {name: one for name, one in zip(survey.surfaces, found, strict=True) if one}
 
 
 def noise_floor_mm(wall: SurveySurface) -> int:
@@ -35,11 +43,20 @@ def noise_floor_mm(wall: SurveySurface) -> int:
     return max(_NOISE_MM, 5 * math.ceil(_NOISE_PX * 1000 * wall.grid.pixel / 5))
 
 
-def record_lean_and_bulge(survey: Survey) -> Survey:
+def is_bulging(wall: SurveySurface, found: Deformation) -> bool:
+    return abs(round(1000 * found.bulge_m)) > noise_floor_mm(wall)
+
+
+def is_leaning(wall: SurveySurface, found: Deformation) -> bool:
+    """Return whether the lean is more than noise, and the error of a surveyed vertical, could give."""
+    return abs(found.overhang_mm(found.lean_deg)) > noise_floor_mm(wall) + found.overhang_mm(PLUMB_DEG)
+
+
+def record_lean_and_bulge(survey: Survey, workers: int | None = None) -> Survey:
     """Return the survey with each wall's lean and bulge in its record."""
-    surfaces = dict(survey.surfaces)
+    surfaces, walls = dict(survey.surfaces), measure_walls(survey, workers)
     for name, wall in survey.surfaces.items():
-        found = measure_wall(wall)
+        found = walls.get(name)
         # A survey that was levelled by its walls cannot say whether they lean.
         lean_deg = round(found.lean_deg, 2) if found and survey.record.accuracy.surveyed_level else None
         bulge_mm = round(1000 * found.bulge_m) if found else None

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from fieldkit.core.cache import Cache, caching
 from fieldkit.core.messages import warn
@@ -65,7 +66,12 @@ def write_outputs(
     survey = apply_prices(database, replace(survey, authored=read_authored(database)))
     warn_of_conflicts(database, survey)
     survey = apply_marks(stamp_survey(survey), review.marks)
-    survey = survey if layers_only else record_lean_and_bulge(survey)
+    with_cache = (
+        partial(caching, Cache(draft.out, draft.folder)) if is_rebuild else nullcontext
+    )  # A run has one.
+    if not layers_only:
+        with with_cache():
+            survey = record_lean_and_bulge(survey, workers)
     survey, surfaces = replace(survey, defects=_write_defects(database, survey, review)), survey.surfaces
     if layers_only:
         survey, staying = (
@@ -83,8 +89,8 @@ def write_outputs(
     write_styles(database, survey.catalogue, own := read_own_columns(database))
     write_projects(survey, draft.folder, own)
     if not layers_only and (is_rebuild or survey.record.settings.until == "deliver"):
-        with caching(Cache(draft.out, draft.folder)) if is_rebuild else nullcontext():  # A run has its own.
-            write_reports(survey, draft.folder)
+        with with_cache():
+            write_reports(survey, draft.folder, workers)
         if survey.record.stale_documents:
             survey = replace(survey, record=survey.record.replace(stale_documents=False))
     kept = _keep_saved_projects(draft, earlier) | {name: earlier[name] for name in staying}

@@ -12,6 +12,7 @@ from fieldkit.core.cache import Cache, caching
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import inform, warn
 from fieldkit.core.overwrite import OutputGuard
+from fieldkit.core.tasks import without_full_collections
 from fieldkit.detect.area_head import AreaHead
 from fieldkit.detect.head_file import HEAD_SUFFIX, is_head_file, read_head, write_head
 from fieldkit.features.encoder import load_encoder
@@ -182,7 +183,7 @@ def _head_file(survey: Survey) -> Path | None:
 
 
 def _rebuild(out: Path, profile: Profile | None, asked: PreviewRequest | None, overwrite: bool) -> Survey:
-    with _open_folder(out, profile, overwrite) as folder:
+    with without_full_collections(), _open_folder(out, profile, overwrite) as folder:
         return folder.write(folder.survey, folder.review, asked)
 
 

@@ -1,8 +1,11 @@
 """This module reads any window of a stored orthophoto, at any scale."""
 
 import math
+import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import cv2
@@ -12,6 +15,7 @@ from rasterio.errors import RasterioError
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
+from fieldkit.core.context import scoped
 from fieldkit.core.errors import InputError
 from fieldkit.core.gdal_cache import small_cache
 from fieldkit.core.raster import Grid, window
@@ -21,29 +25,33 @@ _LONGEST_PX = 6000
 
 
 class Orthophotos:
-    """This reader keeps each file open once it has been used. It must stay on one thread."""
+    """This reader keeps its files open, and so their decoded blocks. Threads may share it."""
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
         self._open: dict[tuple[Path, int | None], rasterio.DatasetReader] = {}
+        self._locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
     def read(self, path: Path, grid: Grid) -> Array:
         """Resample a raster on to ``grid``, from the overview that suits. Empty parts are transparent."""
         rgba = np.zeros((*grid.shape, 4), np.uint8)
         try:
-            full = self._dataset(path)
-            level = sum(factor * full.res[0] <= 1.2 * grid.pixel for factor in full.overviews(1)) - 1
-            source = self._dataset(path, level) if level >= 0 else full
-            to_source = ~source.transform @ grid.transform
-            (left, top), (right, bottom) = to_source @ (0, 0), to_source @ grid.shape[::-1]
-            box = Box(int(top), int(left), int(bottom), int(right)).expand(3, source.shape)
-            if min(box.shape) <= 0:
-                return rgba
-            pixels = cv2.merge(
-                [*source.read((1, 2, 3), window=window(box)), source.read_masks(1, window=window(box))]
-            )
+            with self._locks[path]:
+                full = self._dataset(path)
+                level = sum(factor * full.res[0] <= 1.2 * grid.pixel for factor in full.overviews(1)) - 1
+                source = self._dataset(path, level) if level >= 0 else full
+                to_source = ~source.transform @ grid.transform
+                (left, top), (right, bottom) = to_source @ (0, 0), to_source @ grid.shape[::-1]
+                box = Box(int(top), int(left), int(bottom), int(right)).expand(3, source.shape)
+                if min(box.shape) <= 0:
+                    return rgba
+                bands = [
+                    *source.read((1, 2, 3), window=window(box)),
+                    source.read_masks(1, window=window(box)),
+                ]
         except RasterioError as error:
             raise InputError(f"{path} cannot be read ({error}). Run 'fieldkit inspect' again.") from error
+        pixels = cv2.merge(bands)
         if to_source.a > 1.3:
             pixels = cv2.GaussianBlur(pixels, (0, 0), 0.35 * to_source.a)
         column, row = np.subtract(to_source @ (0.5, 0.5), (box.left + 0.5, box.top + 0.5))
@@ -61,7 +69,7 @@ class Orthophotos:
         if min(box.shape) <= 0 or not (path := surface.raster("ortho")):
             return np.zeros((*xy_layer.shape[:2], 4), np.uint8)
         rows, columns = (max(side // step, 1) for side in box.shape)
-        with reading_raster(path):
+        with self._locks[path], reading_raster(path):
             bands = self._dataset(path).read(
                 window=window(box), out_shape=(4, rows, columns), resampling=rasterio.enums.Resampling.average
             )
@@ -77,14 +85,19 @@ class Orthophotos:
         if (path, level) not in self._open:
             # GDAL takes a level of None to mean that the file's overviews are to be hidden.
             source = rasterio.open(path) if level is None else rasterio.open(path, overview_level=level)
-            self._open[path, level] = self._stack.enter_context(source)
+            self._open[path, level] = source
+            self._stack.callback(source.close)
         return self._open[path, level]
+
+
+_shared: ContextVar[Orthophotos | None] = ContextVar("orthophotos", default=None)
 
 
 @contextmanager
 def open_orthophotos() -> Iterator[Orthophotos]:
-    with small_cache(), ExitStack() as stack:
-        yield Orthophotos(stack)
+    """Yield a reader. All that is read within the ``with`` block, also by its tasks, shares that one."""
+    with small_cache(), ExitStack() as stack, scoped(_shared, orthos := _shared.get() or Orthophotos(stack)):
+        yield orthos
 
 
 def grid_around(bounds: tuple[float, ...], pixel: float, min_px: int, max_px: int) -> Grid:

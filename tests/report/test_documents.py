@@ -171,7 +171,7 @@ def test_the_report_claims_no_more_than_one_photo_and_the_classic_method_give(tm
 
 def test_a_run_that_found_no_surface_has_a_report(tmp_path):
     written = write_reports(survey(tmp_path, [], []), tmp_path)
-    assert [path.name for path in written] == ["report.pdf", "report.html", "report.docx", "defects.xlsx"]
+    assert [path.name for path in written] == ["report.pdf", "report.docx", "defects.xlsx", "report.html"]
     assert "stopped before any surface" in text_of(tmp_path)
 
 

@@ -165,7 +165,7 @@ def test_text_is_shrunk_into_its_box_and_never_cut(text, width):
 @given(st.floats(0, 180))
 def test_hatching_fills_an_area_but_not_its_hole(angle_deg):
     ring = shapely.Point(3, 4).buffer(20).difference(shapely.box(0.13, 0.13, 9, 9))
-    lines = hatch_lines([ring], angle_deg, 0.2)
+    lines = shapely.linestrings(hatch_lines([ring], angle_deg, 0.2))
     assert shapely.length(lines).sum() * 0.2 == pytest.approx(ring.area, rel=0.005)
     assert shapely.covers(ring.buffer(1e-6), lines).all()
 

@@ -10,7 +10,7 @@ from report.made_survey import AWKWARD, crack, painted, patch, survey, wall
 from report.test_documents import poppler
 
 from fieldkit.export.register import Register
-from fieldkit.export.report.build import survey_document
+from fieldkit.export.report.build import printed_document, screen_document
 from fieldkit.export.report.html import write_html
 
 DEFECTS = [
@@ -34,7 +34,7 @@ def address(tmp_path_factory):
     ]
     results = survey(folder, walls, DEFECTS + many, title="</title><script>alert(1)</script>", cards=2)
     alone = tmp_path_factory.mktemp("sent") / "report.html"
-    write_html(survey_document(Register(results)), alone)
+    write_html(screen_document(register := Register(results), printed_document(register), None), alone)
     return alone.as_uri()
 
 

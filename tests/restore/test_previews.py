@@ -65,7 +65,7 @@ def test_the_report_never_shows_a_preview_of_defects_that_have_changed(out):
     gis.change(gis.id("east", (1.2, 1)), status="rejected")
     shown = {}
 
-    def note(results, _folder):
+    def note(results, _folder, _workers):
         for name, surface in results.surfaces.items():
             shown[name] = (path := surface.raster("restored")) and path.read_bytes()
 

@@ -234,7 +234,7 @@ def test_rows_outlive_their_proposals_while_qgis_is_open(stand_ins, out, gis):
 
 
 def test_documents_are_left_and_called_stale_until_the_next_report(stand_ins, out, gis, caplog):
-    def write_reports(survey, into):
+    def write_reports(survey, into, workers):
         (into / "report.pdf").write_text(str(len(survey.defects)), encoding="utf-8")
 
     with patch("fieldkit.pipeline.outputs.write_reports", write_reports):

@@ -7,9 +7,11 @@ import numpy as np
 import shapely
 from shapely import Geometry
 
-from fieldkit.core.arrays import Array
+from fieldkit.core.arrays import Array, ranks
 
 Shapes: TypeAlias = Geometry | Sequence[Geometry] | Array
+
+_SINGLE = {shapely.Point, shapely.LineString, shapely.LinearRing, shapely.Polygon}
 
 
 def label_anchors(shapes: Sequence[Geometry] | Array) -> Array:
@@ -20,9 +22,15 @@ def label_anchors(shapes: Sequence[Geometry] | Array) -> Array:
     return shapely.get_coordinates(np.where(is_area, shapely.point_on_surface(shapes), on_line))
 
 
+def parts_of(shapes: Shapes) -> Array:
+    """Return the single parts. Unlike Shapely's function, this copies none if all are single already."""
+    shapes = np.atleast_1d(np.asarray(shapes, object))
+    return shapes if _SINGLE.issuperset(map(type, shapes)) else shapely.get_parts(shapes)
+
+
 def lines_and_rings(shapes: Shapes) -> Array:
     """Return every line and every ring of the shapes."""
-    parts = shapely.get_parts(shapes)
+    parts = parts_of(shapes)
     found = np.concatenate([parts[shapely.get_dimensions(parts) == 1], shapely.get_rings(parts)])
     return found[~shapely.is_empty(found)]
 
@@ -33,10 +41,10 @@ def vertices(lines: Array) -> list[Array]:
 
 
 def hatch_lines(areas: Shapes, angle_deg: float, spacing: float, offset: float = 0) -> Array:
-    """Return the parallel lines that fill the areas. The angle is from the x axis towards the y axis."""
+    """Return the N x 2 x 2 ends of parallel lines that fill the areas. The angle is from x towards y."""
     cos, sin = np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))
     turn = np.array([[cos, -sin], [sin, cos]])
-    rings, area_of_ring = shapely.get_rings(shapely.get_parts(areas), return_index=True)
+    rings, area_of_ring = shapely.get_rings(parts_of(areas), return_index=True)
     xy, ring = shapely.get_coordinates(rings, return_index=True)
     along, across = (xy @ turn).T
     level = (across - offset) / spacing
@@ -49,7 +57,7 @@ def hatch_lines(areas: Shapes, angle_deg: float, spacing: float, offset: float =
     at = along[edge] + share * (along[edge + 1] - along[edge])
     order = np.lexsort((at, crossed, area_of_ring[ring[edge]]))
     ends = np.column_stack([at, crossed * spacing + offset])[order] @ turn.T
-    return shapely.linestrings(ends.reshape(-1, 2, 2))
+    return ends.reshape(-1, 2, 2)
 
 
 def stations(lines: Shapes, spacing: float) -> tuple[Array, Array]:
@@ -66,8 +74,3 @@ def stations(lines: Shapes, spacing: float) -> tuple[Array, Array]:
         for step in (-spacing / 5, 0, spacing / 5)
     )
     return at, np.arctan2(*(ahead - behind).T[::-1])
-
-
-def ranks(counts: Array) -> Array:
-    """Count from zero up to each of ``counts`` in turn."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fieldkit import __version__
 from fieldkit.core.arrays import Array
+from fieldkit.core.tasks import run_tasks
 from fieldkit.export.model3d.decals import Decal, make_decals
 from fieldkit.export.model3d.gltf import GltfBuilder
 from fieldkit.export.model3d.meshes import SurfaceMesh, mesh_surface
@@ -32,9 +33,9 @@ def build_model(register: Register) -> BuildingModel | None:
     surfaces = [] if register.survey.record.settings.close_ups else register.survey.surfaces.values()
     # By the root of its pixels, a large plan does not take all the detail from the walls.
     weights = {one: math.sqrt(math.prod(one.grid.shape)) for one in surfaces}
-    meshes = {
-        one: mesh for one in surfaces if (mesh := mesh_surface(one, weights[one] / sum(weights.values())))
-    }
+    shares = [(one, weight / sum(weights.values())) for one, weight in weights.items()]
+    made = run_tasks(lambda pair: mesh_surface(*pair), shares, "Modelling the surfaces", register.workers)
+    meshes = {one: mesh for mesh, one in zip(made, surfaces, strict=True) if mesh}
     return _Assembly(register, meshes).pack() if meshes else None
 
 

@@ -35,7 +35,7 @@ def make_decals(surface: SurveySurface, mesh: SurfaceMesh, defects: Sequence[Def
     if not defects:
         return
     texel = mesh.texture_grid.pixel
-    shapes = np.array([_as_area(defect, texel) for defect in defects])
+    shapes = _as_areas(defects, texel)
     cut_xyz, cut_owners = _cut(surface, mesh, shapes)
     rest = np.setdiff1d(np.arange(len(shapes)), cut_owners)
     xy_layer, draped = _triangulate(shapely.segmentize(shapes[rest], _DRAPED_SIDE * texel))
@@ -78,14 +78,14 @@ def _triangles_near(mesh: SurfaceMesh, bounds: Array) -> Array:
     return mesh.triangles[is_near]
 
 
-def _as_area(defect: Defect, texel: float) -> shapely.Geometry:
-    assert defect.geometry_layer
-    shape = defect.geometry_layer.simplify(_SMOOTHING * texel)
-    if defect.shape == "point":
-        return shape.buffer(_POINT_RADIUS * texel, quad_segs=4)
-    if defect.shape == "line":
-        return shape.buffer(_LINE_RADIUS * texel, cap_style="square", join_style="mitre", mitre_limit=2)
-    return shape if shape.is_valid else defect.geometry_layer
+def _as_areas(defects: Sequence[Defect], texel: float) -> Array:
+    drawn, kinds = np.array([one.geometry_layer for one in defects]), np.array([one.shape for one in defects])
+    shapes, points, lines = shapely.simplify(drawn, _SMOOTHING * texel), kinds == "point", kinds == "line"
+    shapes[points] = shapely.buffer(shapes[points], _POINT_RADIUS * texel, quad_segs=4)
+    shapes[lines] = shapely.buffer(
+        shapes[lines], _LINE_RADIUS * texel, cap_style="square", join_style="mitre", mitre_limit=2
+    )
+    return np.where((kinds != "area") | shapely.is_valid(shapes), shapes, drawn)
 
 
 def _triangulate(areas: Array) -> tuple[Array, Array]:

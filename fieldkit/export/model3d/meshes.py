@@ -76,7 +76,9 @@ def _build_mesh(
         return None
 
     rgb = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
-    rgb[~is_pictured] = cv2.mean(rgb, is_pictured.view(np.uint8))[:3]  # Black would bleed into the edges.
+    mask = is_pictured.view(np.uint8)
+    ground = cv2.rectangle(np.empty_like(rgb), (0, 0), rgb.shape[1::-1], cv2.mean(rgb, mask), cv2.FILLED)
+    rgb = cv2.copyTo(rgb, mask, ground)  # Black would bleed into the edges.
     xyz_site = surface.to_local(xyw[:, :2], xyw[:, 2])
     return SurfaceMesh(xyw[:, :2], xyz_site, triangles, texture_grid, encode_jpeg(rgb))
 
@@ -98,8 +100,9 @@ def _triangulate_relief(
 
 
 def _drop_unused(vertices: Array, triangles: Array) -> tuple[Array, Array]:
-    used, renumbered = np.unique(triangles, return_inverse=True)
-    return vertices[used], renumbered.reshape(-1, 3)
+    is_used = np.zeros(len(vertices), bool)
+    is_used[triangles] = True
+    return vertices[is_used], (np.cumsum(is_used) - 1)[triangles]
 
 
 def _tear_at_steps(xyw: Array, triangles: Array, cell: float) -> tuple[Array, Array]:

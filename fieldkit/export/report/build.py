@@ -27,15 +27,10 @@ _LOGO_PX = (1200, 400)
 _PICTURE_PX = 1.5e6
 
 
-def survey_document(register: Register) -> Document:
-    survey, flown = register.survey, register.survey.record.flown
+def printed_document(register: Register) -> Document:
+    """Return the report as paper shows it."""
+    flown, settings = register.survey.record.flown, register.settings
     imagery = f"From imagery of {format_date(flown)}" if flown else "From undated imagery"
-    ranked = register.worst_first(register.defects)
-    entries = {
-        register.number(defect): viewer_entry(register, defect, photos)
-        for defect, photos in zip(ranked, screen_photos(survey, ranked), strict=True)
-    }
-    settings = register.settings
     facts = {
         LABELS["inspection_date"]: format_date(settings.inspection_date),
         LABELS["weather"]: settings.weather,
@@ -43,8 +38,20 @@ def survey_document(register: Register) -> Document:
         "Findings": review_state(register),
     }
     sections = [build(register) for build in (CLOSE_UP_SECTIONS if register.close_ups else SECTIONS)]
-    document = build_document(register, settings.address or imagery, facts, sections, entries)
-    return replace(document, screen_pictures=screen_pictures(register)) if register.close_ups else document
+    return build_document(register, settings.address or imagery, facts, sections, {})
+
+
+def screen_document(register: Register, printed: Document, model: Section | None) -> Document:
+    """Return the report with what only a screen shows: the model after the summary, and every card."""
+    summary, *rest = printed.sections
+    sections = [summary, *filter(None, [model]), *rest]
+    ranked = register.worst_first(register.defects)
+    entries = {
+        register.number(defect): viewer_entry(register, defect, photos)
+        for defect, photos in zip(ranked, screen_photos(register.survey, ranked), strict=True)
+    }
+    pictures = screen_pictures(register) if register.close_ups else ()
+    return replace(printed, sections=sections, entries=entries, screen_pictures=pictures)
 
 
 def build_document(

@@ -1,9 +1,8 @@
 """This module draws a set of sheets for the report: each one's orthophoto, with its marks over it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,6 +10,7 @@ import shapely
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid, resample
+from fieldkit.core.tasks import run_tasks
 from fieldkit.export.drawings.annotation import (
     UNSEEN_COLOUR,
     annotate,
@@ -27,7 +27,7 @@ from fieldkit.export.register import Register
 from fieldkit.export.report.pictures import encode_jpeg, on_white
 from fieldkit.export.report.sheet import DrawingSheet, LegendItem, ScreenDrawing
 from fieldkit.export.report.svg import linework_svg
-from fieldkit.survey.orthophotos import Orthophotos, open_orthophotos, overview_grid, read_rgba
+from fieldkit.survey.orthophotos import open_orthophotos, overview_grid, read_rgba
 from fieldkit.survey.surface import Cover, SurveySurface
 
 # The key sheets share a budget of pixels, and so do the bays, which keeps a report small enough to send.
@@ -39,10 +39,12 @@ _STATUSES = (LegendItem("Accepted", INK, "line"), LegendItem("Proposed, not conf
 
 def draw_sheets(register: Register, drawings: DrawingSet, remarks: Mapping[str, str]) -> list[DrawingSheet]:
     """Draw every sheet. Each surface's remark opens the notes of its key sheet."""
-    with open_orthophotos() as orthos:
-        return [
-            _draw_sheet(register, drawings, one, remarks[one.surface.id], orthos) for one in drawings.sheets
-        ]
+
+    def draw(sheet: Sheet) -> DrawingSheet:
+        return _draw_sheet(register, drawings, sheet, remarks[sheet.surface.id])
+
+    with open_orthophotos():
+        return [*run_tasks(draw, drawings.sheets, "Drawing the sheets", register.workers)]
 
 
 def finish_sheet(
@@ -70,21 +72,17 @@ def finish_sheet(
     )
 
 
-def read_orthophoto(
-    surface: SurveySurface, grid: Grid, name: str = "ortho", read: Callable[[Path, Grid], Array] = read_rgba
-) -> Array:
+def read_orthophoto(surface: SurveySurface, grid: Grid, name: str = "ortho") -> Array:
     """Return the picture as RGB on white. It is blank if the run stopped before there was one."""
     path = surface.raster(name)
-    return on_white(read(path, grid)) if path else np.full((*grid.shape, 3), 255, np.uint8)
+    return on_white(read_rgba(path, grid)) if path else np.full((*grid.shape, 3), 255, np.uint8)
 
 
-def _draw_sheet(
-    register: Register, drawings: DrawingSet, sheet: Sheet, remark: str, orthos: Orthophotos
-) -> DrawingSheet:
+def _draw_sheet(register: Register, drawings: DrawingSet, sheet: Sheet, remark: str) -> DrawingSheet:
     surface, view = sheet.surface, sheet.view
     searched = register.inspected_shares[surface.id] > 0
     grid = _picture_grid(sheet, drawings)
-    rgb = read_orthophoto(surface, grid, read=orthos.read)
+    rgb = read_orthophoto(surface, grid)
     rgb, faded = _fade_others(rgb, surface, grid) if searched else (rgb, False)
     heading = describe_sheet(register, sheet, drawings, remark)
     if faded:

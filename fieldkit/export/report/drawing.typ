@@ -6,7 +6,7 @@
     if opening != none { place(hide(heading(opening))) }
     place(hide(heading(level: 2, numbering: none, outlined: false, bookmarked: true)[#it.number #it.title]))
     place(top + left, dx: x, dy: y, image(it.jpeg, width: width, height: height, fit: "stretch"))
-    place(top + left, image(bytes(it.linework), format: "svg", width: page-width, height: page-height))
+    place(top + left, image(it.linework, format: "svg", width: page-width, height: page-height))
     set text(top-edge: "cap-height", bottom-edge: "baseline")
     for ((size, colour, bold, anchor), lines) in it.lettering {
       let (side, share) = (start: (left, 0), middle: (center, 0.5), end: (right, 1)).at(anchor)

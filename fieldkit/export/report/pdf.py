@@ -27,6 +27,7 @@ _REMEMBERED_COMPILATIONS = 10  # Typst's cache has no other way to be emptied th
 def write_pdf(document: Document, path: Path) -> None:
     with scratch_beside(path) as scratch:
         _write_sources(document, scratch)
+        release_memory()
         compiler = typst.Compiler(scratch / "report.typ")
         try:
             # The archival standard is also the only way to learn that a letter has no font.
@@ -62,9 +63,9 @@ def _write_sources(document: Document, folder: Path) -> None:
                 else one
                 for one in value.blocks
             ]
-        if isinstance(
-            value, DrawingSheet
-        ):  # Lines that share a style take less memory than each with its own.
+        if isinstance(value, DrawingSheet):
+            # A file takes less memory than a string, and lines that share a style less than separate ones.
+            fields["linework"] = value.linework.encode()
             runs = groupby(value.lettering, attrgetter("size_mm", "colour", "bold", "align"))
             fields["lettering"] = [(style, [(one.text, one.x, one.y) for one in run]) for style, run in runs]
         return fields

@@ -22,7 +22,8 @@ def read_photo(survey: Survey, defect: Defect, longest_px: int) -> Image.Image |
     try:
         with Image.open(path) as image:
             image.thumbnail((longest_px, longest_px))
-            return ImageOps.exif_transpose(image).convert("RGB")
+            ImageOps.exif_transpose(image, in_place=True)
+            return image.convert("RGB")
     except (OSError, Image.DecompressionBombError):
         return None
 

@@ -15,8 +15,11 @@
 #set enum(spacing: 0.85em, body-indent: 2mm)
 #show heading: set text(accent, 15pt)
 #show heading: set block(above: 9mm, below: 4.5mm)
-// A long file name has nowhere to break.
-#show regex("[!-~]{36,}"): it => it.text.clusters().chunks(6).map(part => box(part.join())).join()
+// A long file name has nowhere to break. This rule takes much memory, so drawings and ledgers go without.
+#let break-words(body) = {
+  show regex("[!-~]{36,}"): it => it.text.clusters().chunks(6).map(part => box(part.join())).join()
+  body
+}
 
 #let tag(it) = box(
   fill: rgb(it.colour), radius: 2pt, inset: (x: 3.5pt), outset: (y: 2.2pt), text(7.5pt, white, strong(it.text)),
@@ -46,7 +49,7 @@
   set text(8pt)
   set par(leading: 0.55em)
   let sides = it.columns.clusters().map(letter => if letter == "r" { right } else { left })
-  let shown(value) = if type(value) == str { value } else { tag(value) }
+  let shown(value) = if type(value) != str { tag(value) } else if value.len() < 36 { value } else { break-words(value) }
   let widths = it.widths_mm.map(width => width * 1mm)
   // A band of a ledger has its lines already broken, and its columns are placed without being measured.
   let band(texts) = table.cell(colspan: texts.len(), breakable: false, block(
@@ -64,7 +67,7 @@
   }
   if it.caption != "" {
     block(above: 6mm, below: 1mm, sticky: true, text(9pt, accent, strong[
-      #table-number.step()Table #context table-number.display(). #it.caption
+      #table-number.step()Table #context table-number.display(). #shown(it.caption)
     ]))
   }
   // Fixed edges keep lines level, whichever font a letter comes from.
@@ -112,6 +115,7 @@
 
 #set page(paper: "a4", margin: (x: 18mm, top: 20mm, bottom: 22mm))
 #page({
+  show: break-words
   // The first letter that no font has cannot be copied or searched for, though all later ones can.
   if "lacks-font" in sys.inputs { place(text(white)[\u{10fffd} *\u{10fffd}*]) }
   if doc.logo_png != none { align(right, image(doc.logo_png, width: 60mm, height: 18mm, fit: "contain")) } else { v(8mm) }
@@ -124,7 +128,7 @@
 
 #set page(footer: small(grid(
   columns: (1fr, auto), stroke: (top: 0.3pt + rule), inset: (top: 1mm),
-  clipped(4.4mm, doc.footer), pad(top: 1.2mm, left: 8mm, page-number),
+  clipped(4.4mm, break-words(doc.footer)), pad(top: 1.2mm, left: 8mm, page-number),
 )))
 #for section in doc.sections {
   set heading(numbering: (..) => box(width: 1.1em, section.label))
@@ -136,9 +140,10 @@
   if section.new_page { pagebreak(weak: true) }
   heading(section.title)
   for it in section.blocks {
-    (
-      Text: paragraph, Headlines: headlines, ReportTable: data-table, Card: card, Bullets: items,
+    if it.kind == "ReportTable" { data-table(it); continue }
+    break-words((
+      Text: paragraph, Headlines: headlines, Card: card, Bullets: items,
       Signature: signature, Particulars: it => block(text(8.5pt, facts(it.facts))),
-    ).at(it.kind)(it)
+    ).at(it.kind)(it))
   }
 }

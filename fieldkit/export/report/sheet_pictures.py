@@ -1,5 +1,6 @@
 """This module reads back from the PDF what a Word file needs: the sections' pages, and the drawings."""
 
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -23,4 +24,7 @@ def sheet_jpegs(sheets: Iterable[DrawingSheet], pdf: Path) -> Iterator[bytes]:
         pages = {one.get_title().partition(" ")[0]: one.get_dest() for one in file.get_toc() if one.level}
         for sheet in sheets:
             with closing(file[pages[sheet.number].get_index()]) as page:
+                # The PDF's copy has an sRGB profile, and applying that would double the time for no change.
+                [picture] = page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])
+                picture.load_jpeg(io.BytesIO(sheet.jpeg), inline=True)
                 yield encode_jpeg(page.render(_DOTS_PER_INCH / 72, rev_byteorder=True).to_numpy())

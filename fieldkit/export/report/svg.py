@@ -7,6 +7,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 import shapely
 
+from fieldkit.core.arrays import Array
 from fieldkit.export.drawings.figures import CAP_HEIGHT, Bounds, Figure, Lettering
 from fieldkit.export.drawings.outlines import hatch_lines, lines_and_rings
 
@@ -42,9 +43,12 @@ def _draw(figures: Iterable[Figure]) -> str:
 
 def _path(figure: Figure) -> str:
     if hatch := figure.hatch:
-        lines = hatch_lines(figure.shapes, -hatch.angle_deg, hatch.spacing_mm, hatch.offset_mm)
-        figure = replace(figure, shapes=lines, dashes_mm=hatch.dashes_mm)
-    if not (outline := _outline(figure)):
+        ends = hatch_lines(figure.shapes, -hatch.angle_deg, hatch.spacing_mm, hatch.offset_mm)
+        outline = _steps(ends.reshape(-1, 2), np.arange(len(ends)).repeat(2))
+        figure = replace(figure, dashes_mm=hatch.dashes_mm)
+    else:
+        outline = _outline(figure)
+    if not outline:
         return ""
     style = f' stroke="{figure.colour}" stroke-width="{_units(figure.pen_mm)}"' * (figure.pen_mm > 0)
     if figure.dashes_mm:
@@ -55,8 +59,11 @@ def _path(figure: Figure) -> str:
 
 
 def _outline(figure: Figure) -> str:
+    return _steps(*shapely.get_coordinates(lines_and_rings(figure.shapes), return_index=True))
+
+
+def _steps(xy: Array, line: Array) -> str:
     """Write each vertex as a step from the last, which takes the fewest digits."""
-    xy, line = shapely.get_coordinates(lines_and_rings(figure.shapes), return_index=True)
     steps = np.diff(np.rint(xy * _PER_MM).astype(int), axis=0, prepend=0)
     starts = np.where(np.diff(line, prepend=-1), "m", " ")
     return "".join(map("{}{} {}".format, starts.tolist(), *steps.T.tolist()))

@@ -1,6 +1,5 @@
 """This module sets a document as a Word file, with styles and fields so that a person can go on editing."""
 
-import io
 from datetime import UTC, datetime
 from importlib.resources import files
 from itertools import count
@@ -8,10 +7,13 @@ from pathlib import Path
 
 import docx
 from docx.enum.section import WD_ORIENT
+from docx.image.image import Image
 from docx.opc.constants import RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 from docx.oxml.shape import CT_Inline
+from docx.parts.image import ImagePart
 from docx.shared import Mm
 
 from fieldkit.export.report.columns import column_widths_mm, text_width_mm
@@ -70,7 +72,7 @@ def write_docx(document: Document, pdf: Path, path: Path) -> None:
 class _WordWriter:
     def __init__(self, document: Document, pdf: Path) -> None:
         self.document, self.file, self._pdf = document, _blank_file(document), pdf
-        self._tables, self._pictures, self._lists = count(1), count(1), count(100)
+        self._tables, self._pictures, self._parts, self._lists = count(1), count(1), count(1), count(100)
         self._headings = [self._new_list(kind, "%1") for kind in ("decimal", "upperLetter")]
         # A heading that a person adds is numbered too.
         self.file.styles["Heading 1"].element.pPr.keepNext.addnext(parse(self._headings[0]))
@@ -189,7 +191,10 @@ class _WordWriter:
 
     def _picture(self, picture: bytes, room_mm: tuple[float, float]) -> CT_Inline:
         """Store a picture, and return it at the largest size that fits."""
-        relation, image = self.file.part.get_or_add_image(io.BytesIO(picture))
+        # python-docx's own method hashes all earlier pictures again for each new one.
+        image = Image.from_blob(picture)
+        part = ImagePart.from_image(image, PackURI(f"/word/media/image{next(self._parts)}.{image.ext}"))
+        relation = self.file.part.relate_to(part, RELATIONSHIP_TYPE.IMAGE)
         scale = min(room_mm[0] / image.px_width, room_mm[1] / image.px_height)
         size = Mm(scale * image.px_width), Mm(scale * image.px_height)
         return CT_Inline.new_pic_inline(0, relation, image.filename, *size)

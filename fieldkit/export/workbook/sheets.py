@@ -55,7 +55,7 @@ def _count_lines(text: str, width: float) -> int:
 
 class Book(Workbook):
     def __init__(self, path: Path, title: str) -> None:
-        super().__init__(path, {"in_memory": True})
+        super().__init__(path, {"constant_memory": True})
         self.set_properties({"title": _CONTROL_CHARACTERS.sub(" ", title)})
         self._styles: dict[Style, Format] = {}
 

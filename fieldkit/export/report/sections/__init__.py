@@ -1,4 +1,4 @@
-"""Each module builds one section of a survey's report, and ``SECTIONS`` gives their order."""
+"""Each module builds one section of a survey's report, and ``SECTIONS`` gives the order of those printed."""
 
 from fieldkit.export.report.sections.authored import brief_section, recommendations_section, signature_section
 from fieldkit.export.report.sections.condition import condition_section
@@ -6,7 +6,6 @@ from fieldkit.export.report.sections.coverage import coverage_section
 from fieldkit.export.report.sections.deformation import deformation_section
 from fieldkit.export.report.sections.drawings import drawings_section
 from fieldkit.export.report.sections.method import method_section
-from fieldkit.export.report.sections.model import model_section
 from fieldkit.export.report.sections.notable_defects import notable_defects_section
 from fieldkit.export.report.sections.photo_schedule import photo_schedule_section
 from fieldkit.export.report.sections.previews import previews_section
@@ -18,7 +17,6 @@ from fieldkit.export.report.sections.works import works_section
 # Each is given the register, and returns None if the survey has nothing for it.
 SECTIONS = (
     summary_section,
-    model_section,
     brief_section,
     recommendations_section,
     condition_section,

@@ -10,9 +10,9 @@ import numpy as np
 import rasterio.features
 import shapely
 
-from fieldkit.align.alignment import PLUMB_DEG
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid
+from fieldkit.core.tasks import run_tasks
 from fieldkit.export.drawings.annotation import draw_grid
 from fieldkit.export.drawings.figures import (
     INK,
@@ -34,7 +34,7 @@ from fieldkit.export.report.drafter import finish_sheet, read_orthophoto
 from fieldkit.export.report.sheet import DrawingSheet
 from fieldkit.export.wording import surface_title
 from fieldkit.ground.deformation import Deformation
-from fieldkit.measure.walls import measure_wall, noise_floor_mm
+from fieldkit.measure.walls import is_bulging, is_leaning, noise_floor_mm
 from fieldkit.survey.surface import SurveySurface
 
 # These run from inwards to outwards. The inward bands are also hatched, for a print without colour.
@@ -47,8 +47,10 @@ _PROFILES, _PROFILE_SPACING_MM, _PROFILE_REACH_MM = 5, 28, 10
 
 
 def deformation_section(register: Register) -> Section | None:
-    walls = ((wall, measure_wall(wall)) for wall in register.survey.surfaces.values())
-    sheets = [_draw_wall(register, wall, found) for wall, found in walls if found]
+    def draw(name: str) -> DrawingSheet:
+        return _draw_wall(register, register.survey.surfaces[name], register.deformations[name])
+
+    sheets = [*run_tasks(draw, [*register.deformations], "Mapping lean and bulge", register.workers)]
     return Section("Lean and bulge", sheets, appendix=True) if sheets else None
 
 
@@ -83,17 +85,14 @@ def _describe(wall: SurveySurface, found: Deformation, has_vertical: bool) -> st
     bulge_mm, floor_mm = round(1000 * found.bulge_m), noise_floor_mm(wall)
     words = (
         f"Bulge {bulge_mm:+d} mm"
-        if abs(bulge_mm) > floor_mm
+        if is_bulging(wall, found)
         else f"No bulge above the noise ({abs(bulge_mm)} mm)"
     )
     words += f"; a sound wall may show {floor_mm} mm at this resolution. "
     if has_vertical:
-        height_m = np.ptp(np.flatnonzero(np.isfinite(found.off_plane_m).any(axis=1))) * found.grid.pixel
-        lean_mm, tilt_mm = (
-            round(1000 * height_m * math.tan(math.radians(deg))) for deg in (found.lean_deg, PLUMB_DEG)
-        )
-        words += f"Lean {round(found.lean_deg, 1) + 0:+.1f}°, or {lean_mm:+d} mm in {height_m:.1f} m"
-        words += ", which is within the noise. " if abs(lean_mm) <= floor_mm + tilt_mm else ". "
+        lean_mm = found.overhang_mm(found.lean_deg)
+        words += f"Lean {round(found.lean_deg, 1) + 0:+.1f}°, or {lean_mm:+d} mm in {found.height_m:.1f} m"
+        words += ". " if is_leaning(wall, found) else ", which is within the noise. "
     else:
         words += "Lean is not known, since the vertical was not surveyed. "
     return words + (

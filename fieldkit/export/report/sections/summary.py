@@ -15,11 +15,13 @@ from fieldkit.export.report.prose import parse_prose
 from fieldkit.export.report.sections.condition import line_lengths_m
 from fieldkit.export.wording import NONE, figure, join_names, one_line, percent, plural, why_unsearched
 from fieldkit.measure.condition import MEANINGS
+from fieldkit.measure.walls import is_bulging, is_leaning
 from fieldkit.store.schema import OUTDATED
 from fieldkit.survey.defect import PRESSING, Defect
 
 _MAX_URGENT_ROWS = 40
 _MAX_NUMBERS = 30  # in one row
+_MAX_WALLS = 5
 
 
 def summary_section(register: Register) -> Section:
@@ -34,7 +36,8 @@ def summary_section(register: Register) -> Section:
         blocks.append(Text("Findings in figures", "heading"))
     if register.defects or register.searched:
         blocks.append(_headlines(register))
-    return Section("Summary", [*cautions, *blocks, Bullets([*_findings(register), *_coverage(register)])])
+    points = Bullets([*_findings(register), *_deformed_walls(register), *_coverage(register)])
+    return Section("Summary", [*cautions, *blocks, points])
 
 
 def _urgent_items(register: Register) -> list[ReportBlock]:
@@ -143,6 +146,27 @@ def _findings(register: Register) -> Iterator[str]:
         yield f"On ornament: {plural(ornate, 'defect')}, identified by the density of surrounding detail."
     if stranded := sum(defect.status != "rejected" for defect in register.uncounted):
         yield f"Outside the drawings, and not counted: {plural(stranded, 'finding')}, to be checked."
+
+
+def _deformed_walls(register: Register) -> Iterator[str]:
+    """Name the walls whose bulge or lean is more than noise, the worst first."""
+    bulges, leans = {}, {}
+    for name, found in register.deformations.items():
+        wall = register.survey.surfaces[name]
+        if is_bulging(wall, found):
+            bulges[name] = round(1000 * found.bulge_m)
+        if register.survey.record.accuracy.surveyed_level and is_leaning(wall, found):
+            leans[name] = found.overhang_mm(found.lean_deg)
+    for kind, sizes_mm in (("Bulging", bulges), ("Leaning", leans)):
+        walls = [
+            f"{register.surface_title(name)} by {abs(mm):,} mm {'outwards' if mm > 0 else 'inwards'}"
+            for name, mm in sorted(sizes_mm.items(), key=lambda item: -abs(item[1]))
+        ]
+        if walls:
+            yield (
+                f"{kind} by more than the survey's noise: {join_names(walls, _MAX_WALLS)}. An appendix maps "
+                "each wall. One survey cannot tell movement from how a wall was built."
+            )
 
 
 def _doubt(defect: Defect) -> str:
