@@ -158,7 +158,7 @@ def main(out: Path, keep: Path) -> int:
     ]
     for name, values, limit in figures:
         print(f"{name}: median {statistics.median(values):.3f}, worst {max(values):.3f} (limit {limit})")
-    return int(any(statistics.median(values) > limit for _, values, limit in figures))
+    return int(any(max(values) > limit for _, values, limit in figures))
 
 
 if __name__ == "__main__":

@@ -70,6 +70,11 @@ class Outliner:
         self._windows: deque[_Window] = deque(maxlen=_WINDOWS_KEPT)
         self._lock = threading.Lock()
 
+    def load(self) -> None:
+        """Load the encoder, which takes about as long as it does to describe a view."""
+        with self._lock:
+            _ = self.has_encoder and self._encoder
+
     def prepare(self, on: SurveySurface, view: Bounds) -> None:
         """Describe what is in view, so that the first click there need not wait for the encoder."""
         nowhere = np.empty((0, 2))

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import threading
 from pathlib import Path
 
 from waitress.server import create_server
@@ -27,6 +28,7 @@ class ReviewServer:
 
     def run(self) -> None:
         """Answer requests until Ctrl+C or ``stop``. A job that is still running is cancelled."""
+        threading.Thread(target=self._session.warm_up, daemon=True).start()  # while the browser starts
         try:
             self._server.run()
         finally:

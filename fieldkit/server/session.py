@@ -96,5 +96,11 @@ class Session:
         with suppress(FieldkitError, OSError):  # The request that sorts meets the same fault, and shows it.
             likeness.prepare(self.survey_with_defects())
 
+    def warm_up(self) -> None:
+        """Find one defect's photos, which reads the relief and the poses that all the others will need."""
+        with suppress(FieldkitError, OSError):  # The page's own request meets the same fault, and shows it.
+            for one in self.editor.defects()[:1]:
+                self.photo_views.views(self.survey, one.defect)
+
     def close(self) -> None:
         self.jobs.close()

@@ -37,6 +37,7 @@ def test_a_prepared_view_is_encoded_once_for_all_clicks(on, encoder, monkeypatch
     calls, embed = [], Encoder.embed
     monkeypatch.setattr(Encoder, "embed", lambda *given: calls.append(1) or embed(*given))
     outliner = Outliner()
+    outliner.load()
     outliner.prepare(on, VIEW)
     outliner.outline(on, INSIDE[:1], [], VIEW, "my_own_class")
     assert iou(outliner.outline(on, INSIDE, OUTSIDE, VIEW, "peeling"), LOSS.geometry_layer) > 0.8

@@ -12,6 +12,7 @@ import { decodeRuns, drawOutline, makeOutline } from "./shapes.js";
 import { DRAFT_COLOUR, drawDots, recordStroke, Tool, toolbox } from "./toolbox.js";
 
 const [INSIDE_COLOUR, OUTSIDE_COLOUR] = ["#12803c", "#c4161c"];
+const LOAD_AFTER_MS = 5000;
 
 /** Each mark is `{points, isOutside}`. `ask()` returns the server's draft for the marks. */
 class DrawingTool extends Tool {
@@ -150,6 +151,9 @@ const prepareSoon = debounce(() => {
   if (toolbox.active !== outlineTool || outlineTool.marks.length) return;
   post("tools/prepare", { surface: toolbox.surface.id, view: toolbox.viewer.bounds }).catch(() => {});
 }, 250);
+
+// It is loaded once the page has opened and fetched its first pictures. A click shows any fault in that.
+setTimeout(() => post("tools/load").catch(() => {}), LOAD_AFTER_MS);
 
 on("moved", prepareSoon);
 on("tool", () => (classChoice.takenBy = toolbox.active.shape ? (kind) => toolbox.active.choose(kind) : null));

@@ -33,6 +33,12 @@ def _describe_draft(outline: Geometry | None, on: SurveySurface) -> Json:
     return {"wkb": encode_outlines([outline], on)[0][0], "size": size}
 
 
+@routes.post("/tools/load")
+def load() -> Json:
+    current_session().outliner.load()
+    return {}
+
+
 @routes.post("/tools/prepare")
 def prepare() -> Json:
     on = (body := _Strokes.read()).on
