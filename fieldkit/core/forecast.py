@@ -102,7 +102,9 @@ class Forecast:
         expected_s = current.expected_s * self._pace_of(current, pace)
         left_s = expected_s * (1 - current.share_done) - (current_s - current.seconds)
         left_s = max(left_s, _OVERRUN * expected_s * (1 - current.share_done), self._step_ends - now)
-        left_s += sum(phase.expected_s * self._pace_of(phase, pace) for phase in self._ahead)
+        next_of_name = {phase.name: phase for phase in reversed(self._ahead)}
+        paces = {name: self._pace_of(phase, pace) for name, phase in next_of_name.items()}
+        left_s += sum(phase.expected_s * paces.get(phase.name, pace) for phase in self._ahead)
         spent_s = sum(phase.seconds for phase in ended) + current_s
         return TimeLeft(left_s, spent_s / (spent_s + left_s))
 
