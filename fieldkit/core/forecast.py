@@ -20,6 +20,7 @@ class Phase:
     name: str
     expected_s: float  # on the computer where the costs were measured
     surface_id: str | None = None
+    units: int | None = None  # in all, if its step is repeated for each batch of them
     seconds: float = 0
     share_done: float = 0
     reused: int = 0  # results that an earlier run left in the cache
@@ -73,15 +74,18 @@ class Forecast:
             self.started.append(phase)
             self._entered = self._clock()
 
-    def note_step(self, description: str, share_done: float) -> None:
+    def start_step(self, description: str) -> None:
+        self.enter(description)
+        self._step_began = self._step_ends = self._clock()
+
+    def advance_step(self, description: str, units: int, done: int, total: int) -> None:
+        """Note that a step has done ``units`` more, and so ``done`` of its ``total``."""
         now = self._clock()
-        if not share_done:
-            self.enter(description)
-            self._step_began = now
-        is_telling = share_done > _PRIOR_SHARE
-        self._step_ends = self._step_began + (now - self._step_began) / share_done if is_telling else now
-        if self.started and (phase := self.started[-1]).name == description and share_done > phase.share_done:
-            phase.seconds, phase.share_done = now - self._entered, share_done
+        if done > _PRIOR_SHARE * total:
+            self._step_ends = self._step_began + (now - self._step_began) * total / done
+        if self.started and (phase := self.started[-1]).name == description and phase.share_done < 1:
+            phase.seconds = now - self._entered
+            phase.share_done = min(phase.share_done + units / (phase.units or total), 1)
 
     def note_result(self, *, is_reused: bool) -> None:
         self._is_reusing = is_reused

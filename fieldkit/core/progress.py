@@ -27,14 +27,14 @@ def step(description: str, total: int | None = None) -> Iterator[Advance]:
         yield lambda _done: None
         return
     forecast, done = current_forecast(), 0
-    forecast.note_step(description, 0)
+    forecast.start_step(description)
     with reporter(description, total) as report:
 
         def advance(units: int) -> None:
             nonlocal done
             done += units
-            if total and done:
-                forecast.note_step(description, min(done / total, 1))
+            if total:
+                forecast.advance_step(description, units, done, total)
             report(units)
 
         yield advance

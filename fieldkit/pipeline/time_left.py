@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fieldkit.core.forecast import Phase
 from fieldkit.core.surface import Surface
@@ -54,7 +54,8 @@ def expect_flight(flight: Flight, poses: Poses | None, job: Job) -> None:
         if not (flight.cloud or (poses and (poses.cloud or poses.dsm))):
             sizes["Measuring depth"] = megapixels(options.profile.align.stereo_px)
         sizes["ground"] = drawn
-    phases = [_phase(name, size, options) for name, size in sizes.items()]
+    batched = {"Measuring depth": count}
+    phases = [replace(_phase(name, size, options), units=batched.get(name)) for name, size in sizes.items()]
     job.journal.forecast.expect([*phases, *_later_phases({None: drawn}, options, is_drawn=False)])
 
 

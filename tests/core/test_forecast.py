@@ -18,11 +18,11 @@ class MadeJob:
     def work(self, step, tasks, each_s, *, done=0, is_reused=False):
         """Do some of a step's 100 tasks."""
         if not done:
-            self.forecast.note_step(step, 0)
+            self.forecast.start_step(step)
         for number in range(done + 1, done + tasks + 1):
             self.now += each_s
             self.forecast.note_result(is_reused=is_reused)
-            self.forecast.note_step(step, number / 100)
+            self.forecast.advance_step(step, 1, number, 100)
 
     @property
     def left_s(self):
@@ -41,6 +41,13 @@ def test_cached_work_neither_counts_as_speed_nor_as_work_left():
     assert job.forecast.estimate() is None
     job.work("Depth", 20, 3, done=60)
     assert job.left_s == pytest.approx(60 + 200, rel=0.05)
+
+
+def test_a_phase_in_batches_is_not_over_with_its_first():
+    (job := MadeJob()).forecast.expect([Phase("Depth", 300, units=300)])
+    for left_s in (400, 200):
+        job.work("Depth", 100, 2)
+        assert job.left_s == pytest.approx(left_s, rel=0.05)
 
 
 def test_a_wall_that_came_from_the_cache_foretells_the_next():
