@@ -28,6 +28,12 @@ class Kernel:
         except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
             return numba.njit(self.function, **options)
 
+    def compile(self) -> None:
+        from numba.core.sigutils import normalize_signature
+
+        # Given text, numba would file the code under that text, where no call looks for it.
+        self.dispatcher.compile(normalize_signature(f"({self.argument_types},)")[0])
+
     @property
     def _numba_type_(self) -> Any:
         """numba asks for this when one kernel calls another."""
@@ -58,5 +64,5 @@ def compile_kernels() -> None:
     kernels = find_kernels()
     with step("Compiling", len(kernels)) as advance:
         for one in kernels:
-            one.dispatcher.compile(f"({one.argument_types},)")
+            one.compile()
             advance(1)

@@ -4,18 +4,25 @@ import numpy as np
 from numba.core.caching import CacheImpl
 
 from fieldkit.core.kernels import compile_kernels, find_kernels, kernel
-from fieldkit.restore.prefill import membrane_fill
 
 
-def test_what_was_compiled_in_advance_serves_a_real_call():
+def test_every_kernel_compiles_for_the_types_that_it_names():
     compile_kernels()
-    compiled = {one.function: list(one.dispatcher.signatures) for one in find_kernels()}
-    assert all(compiled.values())
-    assert {function.__module__.split(".")[1] for function in compiled} >= {"ground", "surfaces", "restore"}
-    membrane_fill(
-        np.ones((40, 40, 3), np.float32), np.pad(np.zeros((20, 20), bool), 10, constant_values=True)
-    )
-    assert {one.function: one.dispatcher.signatures for one in find_kernels()} == compiled
+    kernels = find_kernels()
+    assert {one.function.__module__.split(".")[1] for one in kernels} >= {"ground", "surfaces", "restore"}
+    assert all(one.dispatcher.signatures for one in kernels)
+
+
+def test_a_call_finds_on_disk_what_was_compiled_in_advance(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+
+    def first(values):
+        return values[0]
+
+    early, later = (kernel("f4[::1]")(first) for _ in range(2))
+    early.compile()
+    assert later(np.ones(3, np.float32)) == 1
+    assert later.dispatcher.stats.cache_hits and not later.dispatcher.stats.cache_misses
 
 
 def test_a_kernel_runs_where_no_folder_can_keep_its_code(monkeypatch):
