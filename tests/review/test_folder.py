@@ -17,6 +17,8 @@ from fieldkit.review import read_results
 from fieldkit.store.paths import Locations
 from fieldkit.store.transaction import open_draft
 
+pytestmark = pytest.mark.slow
+
 MOVED = Run(shift=(1, 2, 3), yard=False)
 
 

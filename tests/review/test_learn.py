@@ -24,6 +24,8 @@ from fieldkit.export.report.sections.method import method_section
 from fieldkit.features.encoder import PATCH_PX, Encoder
 from fieldkit.review import read_results
 
+pytestmark = pytest.mark.slow
+
 # Each patch is its face and its bounds there, in metres. The lowest 0.2 m of a face is not inspected.
 DARK = [("south", (1.5, 1.1, 2.1, 1.7)), ("south", (2.8, 0, 3.4, 0.8)), ("east", (2, 0.9, 2.6, 1.5))]
 PALE = [("south", (0.1, 0.5, 0.7, 1.1)), ("south", (5.2, 1.1, 5.8, 1.7)), ("east", (0.2, 0.5, 0.8, 1.1))]
