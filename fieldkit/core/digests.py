@@ -31,10 +31,11 @@ def build_digest() -> str:
     import onnxruntime
 
     package, total = Path(__file__).parents[1], hashlib.sha256()
-    files = sorted(path.relative_to(package).as_posix() for path in package.rglob("*"))
-    for name in files:
-        if name.endswith((".py", ".onnx", ".html", ".js", ".css", ".typ")):
-            total.update((package / name).read_bytes())
+    for folder, inner, names in os.walk(package):
+        inner[:] = sorted(set(inner) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith((".py", ".onnx", ".html", ".js", ".css", ".typ")):
+                total.update(Path(folder, name).read_bytes())
     total.update(" ".join([*map(version, _LIBRARIES), cv2.__version__, onnxruntime.__version__]).encode())
     return total.hexdigest()
 
