@@ -20,6 +20,10 @@ _LIME = np.array([0.80, 0.77, 0.70], np.float32)
 _STROKE_PX = (18, 3)
 _PIGMENTS = np.array([[1, -0.4, -0.55], [0.3, 0.25, -1], [-0.9, 0.2, 0.9], [-0.4, -0.05, 0.65]], np.float32)
 _STAIN_PX = 17  # Marks under half as wide as this are the stone's own detail.
+_DESIGN_PX = 40
+_DESIGN_CONTRASTS = (0.11, 0.17)  # of the broad shapes on clean wall: masonry has less, and ornament more
+_FAINT_STAIN = 0.15
+_BRIGHTEST = 1.8  # times the usual brightness of the clean wall: what is paler, such as sky, is not wall
 _BROAD_PX = 3  # the side of a cell of the clean colour
 _SAMPLES = 5000  # of the clean wall, for the range of its colours
 _BLACK = 0.03  # is added before a logarithm is taken
@@ -92,14 +96,20 @@ def clean(rgb: Array, dirty: Array, expected: Array, known: Array) -> Array:
     ``expected`` shows the clean wall where that is ``known``, or has been reconstructed. If nothing is
     known, it must give the colour everywhere.
     """
-    own, clean_wall = _log_median(rgb, _STAIN_PX)[dirty], _spread_colour(expected, known | ~known.any())
+    near = known & dilate_disk(dirty, 48)
+    if near.any():
+        brightness = cv2.blur(expected @ LUMA, (5, 5))
+        known = known & (brightness <= _BRIGHTEST * np.quantile(brightness[near], 0.7) + _BLACK)
+        near &= known
+    own, clean_wall = _read_broad_colours(rgb, dirty, expected, known, near)
     target, detail = clean_wall[dirty], np.log(rgb[dirty] + _BLACK) - own
     # A stain changes colours in one direction. What differs in any other is the stone's, such as a red block.
     stain = (own - target).mean(axis=0)
-    stain /= np.linalg.norm(stain) + 1e-6
+    stain += np.copysign(_FAINT_STAIN, stain.sum())  # A faint one has no sure hue, and is taken for grey.
+    stain /= np.linalg.norm(stain)
     stone = own - target - ((own - target) @ stain)[..., None] * stain
     detail += 0.7 * (detail.mean(axis=1, keepdims=True) - detail)  # Fine specks of hue are dirt too.
-    if not (near := known & dilate_disk(dirty, 48)).any():
+    if not near.any():
         return np.exp(target + detail) - _BLACK
     # Dirt also speckles and blotches, so the result is held to what the clean wall nearby shows.
     samples = tuple(axis[:: len(axis) // _SAMPLES + 1] for axis in np.nonzero(near))
@@ -107,6 +117,24 @@ def clean(rgb: Array, dirty: Array, expected: Array, known: Array) -> Array:
     stone = _limit(stone, usual - usual.mean(axis=0), 0.95)
     detail = _limit(detail, usual - clean_wall[samples], 0.99)
     return np.exp(np.minimum(target + stone + detail, np.quantile(usual, 0.995, axis=0))) - _BLACK
+
+
+def _read_broad_colours(
+    rgb: Array, dirty: Array, expected: Array, known: Array, near: Array
+) -> tuple[Array, Array]:
+    """Return the logarithm of the broad colour of the ``dirty`` pixels, and of the clean wall everywhere.
+
+    If the wall ``near`` them has a bold design, its shapes are not dirt, so the colours are broader still.
+    """
+    own, clean_wall = _log_median(rgb, _STAIN_PX)[dirty], _spread_colour(expected, known | ~known.any())
+    if near.any():
+        logarithm = np.log(rgb + _BLACK)
+        overall = blur_where(logarithm, near, _DESIGN_PX)
+        contrast = np.median(np.abs(clean_wall[near] - overall[near]).mean(axis=1))
+        if design := float(np.interp(contrast, _DESIGN_CONTRASTS, (0, 1))):
+            own += design * (blur_where(logarithm, dirty, _DESIGN_PX)[dirty] - own)
+            clean_wall += design * (membrane_fill(overall, near) - clean_wall)
+    return own, clean_wall
 
 
 def _spread_colour(rgb: Array, known: Array) -> Array:

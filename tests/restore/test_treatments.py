@@ -29,6 +29,17 @@ def test_cleaning_lifts_a_stain_and_keeps_the_stones_own_marks(tmp_path):
     assert np.corrcoef(grain)[0, 1] > 0.9
 
 
+def test_cleaning_keeps_a_bold_design(tmp_path):
+    wall = ornament((220, 260), size=8).mean(axis=2, keepdims=True) > 130
+    wall, mask = (
+        np.where(wall, np.uint8([210, 190, 150]), np.uint8([70, 50, 40])),
+        disc((220, 260), 110, 130, 60),
+    )
+    assert (
+        psnr(wall, treated(tmp_path, np.where(mask[..., None], wall // 2, wall), mask, "cleaning"), mask) > 19
+    )
+
+
 def test_a_stain_with_no_clean_wall_near_it_takes_the_colour_of_what_there_is(tmp_path):
     wall = np.full((60, 400, 4), (150, 120, 90, 255), np.uint8)
     wall[:, :50, :3], wall[:, 50:300, 3] = (60, 80, 40), 0
