@@ -98,6 +98,10 @@ def restore_wall(
         chosen = candidates[request.pick or (scores[0].candidate if scores else 1)]
         write_restored(outputs.restored, chosen, workers)
         write_invented(outputs.invented, chosen)
+    if wall.guides and not chosen.pieces:
+        warn(
+            f"No guide changed the preview of {wall.image.path}. Plain infill, render and pointing take none."
+        )
     if chosen.inlays:
         write_sources(outputs.sources, chosen.inlays)
     write_fills(outputs.fills, fills[chosen.number])

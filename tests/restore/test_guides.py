@@ -12,7 +12,7 @@ from restore.made_walls import disc, fills, ornament, plaster, psnr, restored, s
 
 from fieldkit.core.errors import InputError
 from fieldkit.read.native_image import NativeImage
-from fieldkit.restore import Method
+from fieldkit.restore import Method, RestoreSettings
 from fieldkit.restore.guide_files import read_image_guides
 from fieldkit.restore.structure.scene import SoundWall
 
@@ -48,6 +48,11 @@ def test_a_copy_from_afar_does_not_read_the_wall_between(tmp_path):
         fill = guided(tmp_path, wall, mask, "copy 4180 80 60 70")
     assert likeness(fill[56:85, 46:75], wall[66:95, 4166:4195]) > 0.9
     assert max(call.args[0].shape[1] for call in read.call_args_list) < 1500
+
+
+def test_a_guide_that_the_treatment_cannot_use_gets_a_warning(tmp_path, caplog):
+    guided(tmp_path, WALL, HOLE, "copy 180 80 60 70", settings=RestoreSettings(treatment="neutral"))
+    assert "No guide changed the preview" in caplog.text
 
 
 def test_a_roughly_drawn_copy_snaps_to_the_pattern(tmp_path):

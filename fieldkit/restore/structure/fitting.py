@@ -4,7 +4,7 @@ A misfit is a copy's squared error on the rim, over that of an unrelated copy.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,8 +66,19 @@ def shortlist(scene: SoundWall, gap: HoleFrame, copies: Sequence[Copy], skip: in
     for copy in (copy for copy in copies if copy.imposed):
         # A guide is drawn by hand, so it snaps to the pattern if there is one, and otherwise stays as drawn.
         snapped = _refine(scene, gap, align(scene, copy, view, 5, _STIFF))
-        kept.append(snapped if snapped.doubt[view.hole].mean() < 1 else _fit(scene, copy, view))
+        kept.append(
+            snapped if snapped.doubt[view.hole].mean() < 1 else _light_evenly(_fit(scene, copy, view), view)
+        )
     return kept
+
+
+def _light_evenly(fit: Fit, view: GapView) -> Fit:
+    """A copy that is unlike the rim says nothing of how the light varies, so it gets the rim's mean."""
+    weight = view.rim * fit.layer.valid
+    ours, theirs = (
+        float((weight * (rgb + _BLACK).sum(axis=2)).sum()) + 1e-6 for rgb in (view.wall.rgb, fit.layer.rgb)
+    )
+    return replace(fit, gain=np.full_like(fit.gain, ours / theirs))
 
 
 def add_bands(scene: SoundWall, gap: HoleFrame, fits: list[Fit]) -> list[Fit]:
