@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
+from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
 
 _GPUS = ("CUDAExecutionProvider", "DmlExecutionProvider")
@@ -51,3 +53,21 @@ def open_session(content: bytes, external: Mapping[str, bytes] | None = None) ->
     gpus = gpu_providers()
     session = _GpuSession if gpus else onnxruntime.InferenceSession
     return session(content, options, [*gpus, "CPUExecutionProvider"])
+
+
+class Perceptron:
+    """A perceptron is a shipped model from rows of ``features`` to rows of outputs. Threads may share one."""
+
+    def __init__(self, path: Path) -> None:
+        remedy = "Install fieldkit again."
+        content, self.sha256 = read_model(path, remedy)
+        try:
+            self._session = open_session(content)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise InputError(f"{path}: not an ONNX model. {remedy}") from error
+
+    def run(self, features: Array) -> Array:
+        """Return the outputs for features of any shape, along the last axis."""
+        rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
+        outputs = self._session.run(None, {"features": rows})[0]
+        return outputs.reshape(*features.shape[:-1], outputs.shape[-1])

@@ -8,7 +8,7 @@ from scipy.special import expit, logit, softmax
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import block_grid
-from fieldkit.core.model_file import open_session, read_model
+from fieldkit.core.model_file import Perceptron
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.features.encoder import Encoder
 from fieldkit.features.grid import PatchGrid, encode_windows
@@ -21,22 +21,15 @@ _SHEET_WEIGHT, _DOUBT_WEIGHT = 10.0, 0.7
 _BLOCK = 512
 
 
-class TileHead:
-    """Threads may share one head."""
-
-    def __init__(self) -> None:
-        content, self.sha256 = read_model(SHIPPED_MODEL, "Install fieldkit again.")
-        self._session = open_session(content)
-
+class TileHead(Perceptron):
     def predict(self, features: Array) -> Array:
         """Return the shares of ``OTHER``, ``TILE`` and ``GAP`` in each patch, along the last axis."""
-        rows = features.reshape(-1, features.shape[-1]).astype(np.float32)
-        return softmax(self._session.run(None, {"features": rows})[0], 1).reshape(*features.shape[:-1], 3)
+        return softmax(self.run(features), -1)
 
 
 @cache
 def shipped_tile_head() -> TileHead:
-    return TileHead()
+    return TileHead(SHIPPED_MODEL)
 
 
 def add_head(
