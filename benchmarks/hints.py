@@ -37,9 +37,9 @@ def remember_features() -> None:
     """Encode each picture only once, for all the runs."""
     known, embed = dict[bytes, Array](), Encoder.embed
 
-    def embed_once(encoder: Encoder, rgb: Array) -> Array:
+    def embed_once(encoder: Encoder, rgb: Array, wanted: Array) -> Array:
         if (key := rgb.tobytes()) not in known:
-            known[key] = embed(encoder, rgb)
+            known[key] = embed(encoder, rgb, wanted)
         return known[key]
 
     patch.object(Encoder, "embed", embed_once).start()

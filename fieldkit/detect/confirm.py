@@ -1,5 +1,6 @@
 """This module confirms a finding in the source photos: damage is in all of them, a seam or glint is not."""
 
+import math
 from dataclasses import replace
 from itertools import islice
 
@@ -11,19 +12,19 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.classes import AREA_DEFECTS, Label
 from fieldkit.core.findings import Finding, Patch, ViewSource
-from fieldkit.core.masks import fill_unseen
 from fieldkit.core.raster_reader import RasterReader, bounding_box
 from fieldkit.detect.area_map import AreaMap
 from fieldkit.detect.detector import Detector
 from fieldkit.detect.mouldings import is_moulding
 from fieldkit.detect.parallax import standoff_px
 from fieldkit.detect.score_map import ScoreMap, compute_score_map
-from fieldkit.features.grid import PatchGrid, resize_to_patches
+from fieldkit.features.grid import PatchGrid, prepare_patches
 
 # How much of a large defect is checked at a time. An area is known by its edge, so it needs more.
 _CRACK_WINDOW_PX, _AREA_WINDOW_PX = 160, 900
 _CONTEXT_PX = 40
 _CONTEXT_PATCHES, _HEAD_VIEWS = 4, 2
+_MOST_PATCHES = 256  # A large area shows in larger patches too.
 _MAX_WINDOWS = 3
 _MISALIGNMENT_PX = 5
 _MIN_SEEN = 0.6
@@ -100,13 +101,13 @@ def _confirm_by_head(
     """Check an area that the segmenter did not confirm. The encoder is slow, so one photo of it is enough."""
     assert detector.head
     box = bounding_box(points, round(_CONTEXT_PATCHES * patch_px)).expand(0, shape)
-    grid = PatchGrid.of_patches(box.shape, patch_px)
+    grid = PatchGrid.of_patches(box.shape, max(patch_px, math.sqrt(math.prod(box.shape) / _MOST_PATCHES)))
     colrow = (points - (box.left, box.top)).clip(0, np.subtract(box.shape[::-1], 1))
     columns, rows = colrow.astype(int).T
     best = islice(views.patches(box), 2 * detector.settings.max_views)
     clear = list(islice((p for p in best if p.seen[rows, columns].mean() >= _MIN_SEEN), _HEAD_VIEWS))
     for patch in clear:
-        features = detector.encoder.embed(resize_to_patches(fill_unseen(patch.rgb, patch.seen), grid.shape))
+        features = detector.encoder.embed(*prepare_patches(patch.rgb, patch.seen, grid.shape))
         area_map = AreaMap.predict(grid, [(Box(0, 0, *grid.shape), features)], detector.head)
         shown = grid.sample(area_map.total(area_map.area_classes), colrow) > _MIN_SCORE
         if shown.mean() >= _MIN_SHOWN_SHARE:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 import platformdirs
@@ -46,11 +47,20 @@ class Encoder:
     def session(self) -> onnxruntime.InferenceSession:
         return open_session(GRAPH.read_bytes(), {WEIGHTS_FILE: read_weights(weights_path())})
 
-    def embed(self, rgb: Array) -> Array:
-        """Return rows x columns x features for an 8-bit image whose sides are whole numbers of patches."""
+    def embed(self, rgb: Array, wanted: Array | None = None) -> Array:
+        """Return rows x columns x features for an 8-bit image whose sides are whole numbers of patches.
+
+        A patch that is not ``wanted`` costs nothing, and gets the features of the nearest one that is.
+        """
+        if wanted is None:
+            wanted = np.ones((rgb.shape[0] // PATCH_PX, rgb.shape[1] // PATCH_PX), bool)
         image = np.multiply(np.moveaxis(rgb, 2, 0), np.float32(1 / 255), order="C")[None]
-        features = self.session.run(None, {"image": image})[0].astype(np.float16)
-        return features.reshape(rgb.shape[0] // PATCH_PX, rgb.shape[1] // PATCH_PX, -1)
+        features = self.session.run(None, {"image": image, "patches": np.flatnonzero(wanted)})[0][0]
+        # The labels count the zero pixels from 1, row by row.
+        _, nearest = cv2.distanceTransformWithLabels(
+            (~wanted).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        return features.astype(np.float16)[nearest - 1]
 
 
 def load_encoder() -> Encoder:

@@ -93,6 +93,14 @@ def resize_to_patches(rgb: Array, shape: tuple[int, int]) -> Array:
     return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if size[0] < rgb.shape[1] else cv2.INTER_CUBIC)
 
 
+def prepare_patches(rgb: Array, seen: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+    """Return the arguments of ``Encoder.embed``: the image, and the patches in which anything was seen."""
+    if seen.all():
+        return resize_to_patches(rgb, shape), np.ones(shape, bool)
+    shares = cv2.resize(seen.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
+    return resize_to_patches(fill_unseen(rgb, seen), shape), shares > 0
+
+
 def encode_windows(
     raster: RasterReader, grid: PatchGrid, encoder: Encoder, workers: int | None, description: str
 ) -> Iterator[tuple[Box, Array]]:
@@ -108,5 +116,4 @@ def _encode_window(raster: RasterReader, grid: PatchGrid, encoder: Encoder, wind
     rgb, seen = raster.read(box)
     if not (seen & raster.inspectable(box) if raster.inspectable else seen).any():
         return None
-    whole = rgb if seen.all() else fill_unseen(rgb, seen)
-    return submit(Encoder.embed, encoder, resize_to_patches(whole, window.shape))
+    return submit(Encoder.embed, encoder, *prepare_patches(rgb, seen, window.shape))

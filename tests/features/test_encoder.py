@@ -45,3 +45,17 @@ def test_an_absent_or_damaged_encoder_is_refused_with_the_remedy(tmp_path, monke
     weights_path().write_bytes(b"cut short")
     with pytest.raises(InputError, match=r"damaged\. Run 'fieldkit setup'"):
         load_encoder()
+
+
+def test_a_patch_that_is_not_wanted_has_no_effect_and_copies_the_nearest_that_is(encoder):
+    rgb = np.random.default_rng(0).integers(0, 256, (3 * PATCH_PX, 5 * PATCH_PX, 3), np.uint8)
+    wanted = np.tile(np.arange(5) >= 2, (3, 1))
+    features = encoder.embed(rgb, wanted)
+    np.testing.assert_array_equal(features[:, 0], features[:, 2])
+    assert len(np.unique(features[wanted], axis=0)) == wanted.sum()
+    # Each patch is nearer to itself in the whole picture than to any other patch there.
+    whole = encoder.embed(rgb)[wanted][:, :384].astype(float)
+    distances = np.linalg.norm(features[wanted][:, None, :384] - whole, axis=2)
+    assert distances.argmin(axis=1).tolist() == list(range(wanted.sum()))
+    rgb[:, : 2 * PATCH_PX] = 0
+    np.testing.assert_array_equal(encoder.embed(rgb, wanted), features)

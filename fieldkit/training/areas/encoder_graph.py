@@ -57,7 +57,7 @@ class _Graph:
 
 
 def build_encoder_graph(safetensors: bytes) -> onnx.ModelProto:
-    """Return a model from one RGB image, 0 to 1, to the features of its patches, row by row."""
+    """Return a model from one RGB image, 0 to 1, to the features of its ``patches``, counted row by row."""
     graph = _Graph(safetensors)
     x, outputs = _embed_patches(graph), []
     for layer in range(1, max(FEATURE_LAYERS) + 1):
@@ -66,8 +66,11 @@ def build_encoder_graph(safetensors: bytes) -> onnx.ModelProto:
             outputs.append(graph.normalise(graph.tokens(x, 1, 2**31), "layernorm"))
     features = graph("Concat", *outputs, axis=2)
     image = helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, "height", "width"])
+    patches = helper.make_tensor_value_info("patches", TensorProto.INT64, ["count"])
     result = helper.make_tensor_value_info(features, TensorProto.FLOAT, None)
-    whole = helper.make_graph(graph.nodes, "dinov2-small", [image], [result], list(graph.tensors.values()))
+    whole = helper.make_graph(
+        graph.nodes, "dinov2-small", [image, patches], [result], list(graph.tensors.values())
+    )
     operators = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(whole, opset_imports=operators, ir_version=9)
 
@@ -82,7 +85,7 @@ def _embed_patches(graph: _Graph) -> str:
     x = graph("Add", x, graph("Resize", grid, "", "", graph("Shape", x), mode="cubic"))
     patches = graph("Transpose", graph("Reshape", x, graph.constant(1, _WIDTH, -1)), perm=[0, 2, 1])
     class_token = graph("Add", graph.weight("embeddings.cls_token"), graph.tokens(positions, 0, 1))
-    return graph("Concat", class_token, patches, axis=1)
+    return graph("Concat", class_token, graph("Gather", patches, "patches", axis=1), axis=1)
 
 
 def _transformer_block(graph: _Graph, x: str, name: str) -> str:
