@@ -30,6 +30,8 @@ from fieldkit.detect.settings import DetectSettings
 _HALO_PX = 96
 _UNRESOLVED_PATCHES = 2
 _VOTE_PX = 21
+_CUT_PX = 13  # The graph cut moves an outline by under half of this.
+_ENOUGH = 1 - 1e-6  # evidence
 _GRASS_HSV = np.array([(28, 60, 20), (70, 255, 255)])  # hues of 56 to 140 degrees, neither grey nor black
 _MIN_SURE_SHARE = 0.08
 _MAX_GRASS_SHARE = 0.25
@@ -110,7 +112,7 @@ def outline_classes(
             score_sum, evidence, sure_px, grass_px = sums.tolist()
             # What a loss lays bare is never green, so this spares the peeling of a green wall.
             is_lawn = name in LOSS_KEYS and grass_px > _MAX_GRASS_SHARE * area_px
-            is_sure = evidence >= 1 - 1e-6 and sure_px >= _MIN_SURE_SHARE * area_px
+            is_sure = evidence >= _ENOUGH and sure_px >= _MIN_SURE_SHARE * area_px
             if area_px >= smallest_px and is_sure and not is_lawn:
                 whole = shapely.union_all([piece.outline for piece in group])
                 outline = _smooth_outline(whole, _SMALLEST_HOLE * max(smallest_px, scores.patch_px**2))
@@ -123,6 +125,10 @@ def _outline_block(
 ) -> list[_Piece]:
     box, threshold = core.expand(_HALO_PX, picture.shape), settings.area_threshold
     if not (scores := area_scores.read(box)) or not (mask := scores.total > threshold * 255).any():
+        return []
+    hopeless = _find_hopeless(mask, scores.evidence, box, picture.shape, area_scores.patch_px)
+    scores.total[hopeless], mask[hopeless] = 0, False
+    if not mask.any():
         return []
     roi = Box.around(mask).expand(_HALO_PX, box.shape)
     placed = Box(box.top + roi.top, box.left + roi.left, box.top + roi.bottom, box.left + roi.right)
@@ -148,6 +154,25 @@ def _outline_block(
         if name in wanted
         for piece in _trace_regions(name, mask[inner] & (leading[inner] == index), summed, core)
     ]
+
+
+def _find_hopeless(mask: Array, evidence: Array, box: Box, shape: tuple[int, int], patch_px: float) -> Array:
+    """Mark the regions that lack the evidence of a defect however they are cut, so that none is cut in vain.
+
+    A region counts with all that the cut could join to it. One that leaves the block may have more outside.
+    """
+    reach = np.ones((round(patch_px) + _CUT_PX,) * 2, np.uint8)
+    count, regions = cv2.connectedComponents(cv2.dilate(mask.view(np.uint8), reach))
+    has_evidence = evidence > 0
+    hopeless = np.bincount(regions[has_evidence], evidence[has_evidence], count) < _ENOUGH
+    rims = regions[0], regions[:, 0], regions[-1], regions[:, -1]
+    for rim, goes_on in zip(
+        rims, (box.top, box.left, box.bottom < shape[0], box.right < shape[1]), strict=True
+    ):
+        if goes_on:
+            hopeless[rim] = False
+    hopeless[0] = False
+    return hopeless[regions]
 
 
 def _vote(planes: list[Array]) -> Array:

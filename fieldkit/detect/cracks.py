@@ -30,7 +30,8 @@ _JOINT_LENGTHS = 3  # of the shortest crack, since a pit in a stone looks like a
 @dataclass(frozen=True)
 class CrackGraph:
     """The nodes of ``graph`` are tips and forks. Each edge has its ``line`` (N x 2), ``length_px``,
-    ``direction_deg`` (anticlockwise from the horizontal, under 180), width ``profile`` and ``track``."""
+    ``direction_deg`` (anticlockwise from the horizontal, under 180) and ``track``.
+    Only a crack has a width ``profile``."""
 
     graph: nx.MultiGraph
     finding: Finding
@@ -67,6 +68,7 @@ def _measure_crack(label: Label, greys: GreyReader, minimal_paths: bool, tracks:
     graph, centrelines = nx.MultiGraph(), _refine_centrelines(tracks, greys, minimal_paths)
     for track, line in zip(tracks, centrelines, strict=True):
         across, down = line[-1] - line[0]
+        radius_px = float(np.median(track[:, RADIUS]))
         graph.add_edge(
             node_at(line[0]),
             node_at(line[-1]),
@@ -74,7 +76,7 @@ def _measure_crack(label: Label, greys: GreyReader, minimal_paths: bool, tracks:
             line=line,
             length_px=lines.length(line),
             direction_deg=float(np.degrees(np.arctan2(-down, across)) % 180),
-            profile=measure_profile(line, float(np.median(track[:, RADIUS])), greys),
+            profile=measure_profile(line, radius_px, greys) if label == Label.CRACK else None,
         )
     profiles = [profile for _, _, profile in graph.edges(data="profile") if profile]
     parts = (LineString(line).simplify(_SIMPLIFY_PX) for line in centrelines)

@@ -13,6 +13,7 @@ HELPS_FROM = 12.0
 _WINDOW_PX = 128
 _PIXELS_PER_WINDOW = 512**2  # so that a small picture costs little
 _MAX_WINDOWS, _MAX_TRIES = 9, 64
+_FIRST_WINDOWS = 3  # If all of these are quiet, no more are measured.
 
 
 def measure_noise(picture: RasterReader, denoiser: Denoiser) -> float:
@@ -23,7 +24,9 @@ def measure_noise(picture: RasterReader, denoiser: Denoiser) -> float:
     corners = (spread * (picture.shape - size)).astype(int)
     windows = (picture.read(Box(*corner.tolist(), *(corner + size).tolist())) for corner in corners)
     count = min(1 + picture.shape[0] * picture.shape[1] // _PIXELS_PER_WINDOW, _MAX_WINDOWS)
-    levels = [
-        denoiser.noise_level(rgb) for rgb in islice((rgb for rgb, seen in windows if seen.all()), count)
-    ]
+    levels = []
+    for rgb in islice((rgb for rgb, seen in windows if seen.all()), count):
+        levels.append(denoiser.noise_level(rgb))
+        if len(levels) == _FIRST_WINDOWS and max(map(np.median, levels)) < HELPS_FROM / 2:
+            break
     return float(np.median(levels)) if levels else 0.0

@@ -72,6 +72,13 @@ def test_one_odd_patch_is_no_defect():
     assert not areas(wall(disc(18)), area_map(growth=disc(18)))
 
 
+def test_a_faint_tail_in_the_next_block_stays_with_the_area_that_is_sure():
+    head, tail = disc(60, (700, 300)), np.zeros(SHAPE, bool)
+    tail[250:350, 700:1150] = True
+    [moss] = areas(wall(head | tail), area_map(growth=np.maximum(head, 0.45 * tail)))
+    assert moss.geometry_px.area == pytest.approx((head | tail).sum(), rel=0.05)
+
+
 def test_only_what_is_inspected_is_outlined():
     def left(box):
         return np.broadcast_to(np.arange(box.left, box.right) < 1000, box.shape)
@@ -182,7 +189,7 @@ class Greenness:
 
     classes = HEAD_CLASSES
 
-    def embed(self, rgb):
+    def embed(self, rgb, wanted=None):
         return cv2.resize(rgb, None, fx=1 / PATCH_PX, fy=1 / PATCH_PX, interpolation=cv2.INTER_AREA)
 
     def probabilities(self, features):
