@@ -63,11 +63,11 @@ class AreaMap:
     def is_on_wall(self, outline: shapely.Geometry) -> bool:
         """Return whether a small area lies on plain wall, and not on ornament, plants or glass."""
         colrow = shapely.get_coordinates(outline.segmentize(2))
-        return bool(self.grid.sample(self._not_wall, colrow).mean() <= _MOST_NOT_WALL)
+        return bool(self.grid.sample(self.not_wall, colrow).mean() <= _MOST_NOT_WALL)
 
     @cached_property
-    def _not_wall(self) -> Array:
-        return self.total(_NOT_WALL)
+    def not_wall(self) -> Array:
+        return self.total(name for name in _NOT_WALL if name in self.planes)
 
     def total(self, classes: Iterable[str], spread: float = 0) -> Array:
         """Return each patch's probability of any of ``classes``, blurred over ``spread`` patches."""

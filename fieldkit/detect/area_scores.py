@@ -86,7 +86,7 @@ class AreaScores:
     @cached_property
     def _plain_wall(self) -> Array:
         assert self.area_map
-        return (1 - 2 * self.area_map.total(["ornament", "other"], spread=1)).clip(0, 1)
+        return (1 - 2 * cv2.GaussianBlur(self.area_map.not_wall, (0, 0), 1)).clip(0, 1)
 
     @cached_property
     def _head_maps(self) -> tuple[Array, Array, dict[str, Array]]:

@@ -7,7 +7,7 @@ import cv2
 
 from fieldkit.core.classes import Label
 from fieldkit.core.messages import inform, warn
-from fieldkit.detect.area_head import AreaHead
+from fieldkit.detect.area_head import NO_DECAY, AreaHead
 from fieldkit.detect.area_map import AreaMap
 from fieldkit.detect.area_scores import AreaScores
 from fieldkit.detect.areas import AreaOutline, outline_classes
@@ -139,13 +139,15 @@ def _search(
     with surface.open() as raster:
         area_map = AreaMap.predict(surface.grid, surface.encode(raster, encoder, workers), fit.head)
         for names, source in ((shown, _sharpen(area_map, shown)), (others, area_map)):
-            scores = AreaScores(ScoreMap(()), source, settings.area_evidence_px)
+            # A hollow is brick damage unless the head names another class, so the map must have that one.
+            hollows = surface.hollows if Label.BRICK_DAMAGE.key in source.planes else None
+            scores = AreaScores(ScoreMap(()), source, settings.area_evidence_px, hollows)
             found += outline_classes(raster, scores, names, settings, surface.gsd_m, workers)
     return {name: [one for one in found if one.class_name == head_class(name)] for name in classes}
 
 
 def _sharpen(area_map: AreaMap, names: list[str]) -> AreaMap:
-    """Return a map of these classes alone, on a grid twice as fine and with the odds of any of them squared.
+    """Return a map of no decay but these classes, twice as fine and with the odds of any of them squared.
 
     A fit to a few examples is seldom sure, and outlining smooths the map. A band one patch wide, such as the
     moss on a ledge, would be lost to the two together.
@@ -153,9 +155,9 @@ def _sharpen(area_map: AreaMap, names: list[str]) -> AreaMap:
     rows, columns = (2 * side for side in area_map.grid.shape)
     planes = {
         name: cv2.resize(area_map.planes[name], (columns, rows), interpolation=cv2.INTER_CUBIC).clip(0, 1)
-        for name in names
+        for name in (*names, *NO_DECAY)
     }
-    total = sum(planes.values())
+    total = sum(planes[name] for name in names)
     gain = total / (total**2 + (1 - total) ** 2)
     grid = replace(area_map.grid, shape=(rows, columns))
-    return AreaMap(grid, {name: gain * plane for name, plane in planes.items()})
+    return AreaMap(grid, planes | {name: gain * planes[name] for name in names})

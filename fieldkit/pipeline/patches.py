@@ -15,6 +15,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.raster import resample
 from fieldkit.core.raster_reader import RasterReader, bounding_box
+from fieldkit.detect.hollows import Hollows
 from fieldkit.features.encoder import Encoder
 from fieldkit.features.grid import PatchGrid, encode_windows
 from fieldkit.read.images import ImageFile
@@ -54,6 +55,14 @@ class PatchedSurface:
         """Return whether the middle of each patch was inspected."""
         rowcol = (np.indices(self.grid.shape).reshape(2, -1).T + 0.5) * self.grid.patch_px - 0.5
         return self.on.cover_at(self.on.grid.to_xy(rowcol[:, ::-1])) == Cover.INSPECTED
+
+    @cached_property
+    def hollows(self) -> Hollows | None:
+        """Return the hollows of the relief, if the surface has a relief and a scale."""
+        if not (self.gsd_m and self.on.raster("relief") and self.on.relief):
+            return None
+        (cells, w), grid = self.on.relief, self.on.grid
+        return Hollows(lambda box: resample(w, cells, grid.part(box)) / grid.pixel, grid.shape, self.gsd_m)
 
     @contextmanager
     def open(self) -> Iterator[RasterReader]:

@@ -8,7 +8,9 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 import pytest
+import rasterio
 import shapely
+from rasterio.features import rasterize
 from review import made_site
 from review.made_site import CRACK, STAIN, Editor, Run, all_at, at, box, by_id, line, report
 from typer.testing import CliRunner
@@ -47,7 +49,7 @@ def painted_texture(face, seed, crack_mm):
     return grey
 
 
-def embed_greys(_, rgb):
+def embed_greys(_, rgb, wanted=None):
     """Stands in for the encoder: the shares of dark, middling and pale pixels in each patch."""
     kinds = np.eye(3, dtype=np.float32)[np.digitize(rgb[..., 1], (135, 215))]
     size = rgb.shape[1] // PATCH_PX, rgb.shape[0] // PATCH_PX
@@ -128,6 +130,19 @@ def test_one_drawn_example_of_an_own_class_finds_the_rest_and_no_more(stand_ins,
     assert {name: by_id(survey)[name] for name in before} == before
     assert own in survey.searched_classes and own not in gis.first.searched_classes
     assert "fitted to 1 area that" in method_section(Register(survey)).blocks[0].text
+
+
+def test_a_hollow_counts_as_evidence_of_a_learned_loss(stand_ins, out, gis):
+    draw(gis, DARK[0], "brick_damage")
+    found = all_at(pipeline.learn(out).survey, *middle(DARK[1]))
+    [before] = (one for one in found if one.class_name == "brick_damage")
+    surface = read_results(out).surfaces[before.surface]
+    with rasterio.open(surface.raster("relief"), "r+", IGNORE_COG_LAYOUT_BREAK=True) as relief:
+        pit = before.geometry_layer.centroid.buffer(0.2)
+        relief.write(rasterize([(pit, -0.1)], out=relief.read(1), transform=relief.transform), 1)
+    losses = (one for one in pipeline.learn(out).survey.defects if one.class_name == "brick_damage")
+    [after] = (one for one in losses if one.geometry_layer.intersects(pit))
+    assert after.confidence > before.confidence
 
 
 def test_untouched_proposals_of_a_learned_class_are_renewed(stand_ins, out, gis):
