@@ -157,8 +157,8 @@ def denoiser(
 
 def area_head(
     data: _PublicData,
-    labels: Annotated[Path, Argument(help="The folder of marks.csv.")],
-    pictures: Annotated[Path, Argument(help="The folder of the pictures that it names.")],
+    labels: Annotated[Path, Argument(help="The folder of marks.csv and stains.csv.")],
+    pictures: Annotated[Path, Argument(help="The folder of the pictures that they name.")],
     output: _Model,
     seed: _Seed32 = 0,
     overwrite: Overwrite = False,

@@ -25,7 +25,7 @@ UNLABELLED = len(HEAD_CLASSES)  # in a mask: most likely one of the view's ``unl
 
 _CROP_PATCHES = 16
 _LONGEST_PX = 1200
-_SYNTHETIC_WALLS, _DEPOSITS = 320, 300
+_SYNTHETIC_WALLS, _DEPOSITS = 320, 180
 # A row gives how many pictures are used, whether whole too, and the number of crops of each.
 _PUBLIC = {
     "mdmcs-mini": (26, True, 2),
@@ -48,9 +48,9 @@ class TrainingView:
     unlabelled: tuple[str, ...] = NO_DECAY
 
 
-def marked_views(labels: Path, pictures: Path, data: Path) -> Iterator[TrainingView]:
-    """Yield views of the pictures in ``marks.csv``. Later marks paint over earlier ones."""
-    for name, rgb, shapes in read_marked_pictures(labels / "marks.csv", pictures, data, _LONGEST_PX):
+def marked_views(marks: Path, pictures: Path, data: Path) -> Iterator[TrainingView]:
+    """Yield views of the pictures in a file of marks. Later marks paint over earlier ones."""
+    for name, rgb, shapes in read_marked_pictures(marks, pictures, data, _LONGEST_PX):
         mask = np.full(rgb.shape[:2], IGNORE, np.uint8)
         for class_name, corners in shapes:
             cv2.fillPoly(
@@ -99,23 +99,23 @@ def synthetic_views(stock: Stock) -> Iterator[TrainingView]:
 
 
 def deposit_views(views: Sequence[TrainingView]) -> Iterator[TrainingView]:
-    """Yield crops of sound walls with synthetic growth or stains, since few real ones are on plain wall."""
+    """Yield crops of sound walls with synthetic growth, since little real growth is on plain wall."""
     rng, side_px = np.random.default_rng(0), _CROP_PATCHES * PATCH_PX
     walls = (HEAD_CLASSES.index("sound"), HEAD_CLASSES.index("ornament"), UNLABELLED)
     sound = [v for v in views if v.source != "aerial" and np.isin(v.mask, walls).mean() > 0.5]
     for index in rng.choice(len(sound), _DEPOSITS, replace=False):
-        view, label = sound[index], Label.GROWTH if rng.random() < 0.5 else Label.STAIN
+        view = sound[index]
         top, left = (rng.integers(max(side - side_px, 0) + 1) for side in view.mask.shape)
         crop = np.s_[top : top + side_px, left : left + side_px]
         if (mask := view.mask[crop].copy()).shape != (side_px, side_px):
             continue
-        if rng.random() < 0.2:  # Green paint is sound, and so is green glass.
+        if rng.random() < 0.33:  # Green paint is sound, and so is green glass.
             gains = rng.uniform((0.6, 0.8, 0.5), (0.9, 1, 0.9)) * rng.uniform(0.5, 1)
             rgb = cv2.transform(view.rgb[crop], np.diag(gains))
         else:
-            rgb, density = add_deposit(rng, view.rgb[crop], label)
+            rgb, density = add_deposit(rng, view.rgb[crop], Label.GROWTH)
             density *= np.isin(mask, walls)
-            mask[density > 0.15], mask[density > 0.4] = IGNORE, HEAD_CLASSES.index(label.key)
+            mask[density > 0.15], mask[density > 0.4] = IGNORE, HEAD_CLASSES.index(Label.GROWTH.key)
         yield replace(view, source="synthetic", rgb=rgb, mask=mask)
 
 

@@ -14,6 +14,8 @@ from fieldkit.training.areas.examples import UNLABELLED, TrainingView
 from fieldkit.training.common.perceptron import PatchPerceptron, PerceptronOptions, fit_patches
 
 _LEAST_LABELLED = 0.7  # of a patch
+# The head gives these log odds more than it was taught. Stains would spread over every mottled wall.
+_BIASES = {"stain": -1.3, "vegetation": 0.4, "growth": 0.4}
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,10 @@ def _log_priors(view: TrainingView, options: HeadOptions) -> Array:
 
 
 def fit_head(patches: LabelledPatches, options: HeadOptions) -> PatchPerceptron:
+    biases = torch.tensor([_BIASES.get(name, 0.0) for name in HEAD_CLASSES])
+
     def loss(logits: Tensor, batch: Tensor) -> Tensor:
-        log_p = logits.log_softmax(1)
+        log_p = (logits - biases).log_softmax(1)
         unlabelled = (log_p + patches.log_priors[batch]).logsumexp(1, keepdim=True)
         return -(patches.shares[batch].float() * torch.cat([log_p, unlabelled], 1)).sum(1).mean()
 

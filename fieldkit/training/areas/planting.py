@@ -1,4 +1,4 @@
-"""This module lays small losses, moss and creepers on real sound walls.
+"""This module lays small losses, moss, creepers and stains on real sound walls, and gaps in mosaics.
 
 Real decay is photographed from close by, and fills the picture. On an elevation it is a few patches across,
 among windows and ornament, and these views show it so.
@@ -10,6 +10,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from fieldkit.core.arrays import Array
 from fieldkit.core.classes import IGNORE, Label
 from fieldkit.core.masks import dilate_disk, fill_unseen
 from fieldkit.detect.area_head import HEAD_CLASSES
@@ -19,11 +20,13 @@ from fieldkit.synth.noise import Rng, fractal, log_uniform
 from fieldkit.synth.walls.canvas import WallCanvas, illuminate
 from fieldkit.synth.walls.deposits import lay_deposit, spread_along_ledge
 from fieldkit.synth.walls.growth import draw_bare_creeper
-from fieldkit.synth.walls.losses import add_peeling, transplant_spall
+from fieldkit.synth.walls.losses import add_peeling, ragged_patch, transplant_spall
 from fieldkit.synth.walls.photos import LabelledPhoto, Stock
 from fieldkit.training.areas.examples import UNLABELLED, TrainingView
+from fieldkit.training.areas.staining import add_shadow, add_stain
 
-_VIEWS, _CREEPERS = 800, 140
+_VIEWS, _CREEPERS, _STAINS, _LACUNAE = 800, 140, 260, 60
+_FAINT, _PLAIN = 6, 18  # grey levels by which a stain changes the wall. Between these it is not labelled.
 _SIDE_PX = 18 * PATCH_PX
 _CANVAS_PX = 144
 _LOSS_PATCHES = (4, 13)  # the side of the square in which a loss is drawn
@@ -47,6 +50,45 @@ def planted_views(views: Sequence[TrainingView], stock: Stock) -> Iterator[Train
     for index in rng.permutation(len(walls))[:_CREEPERS]:
         _plant_creeper(rng, view := _crop(rng, walls[index]))
         yield _as_orthophoto(rng, view)
+
+
+def stained_views(views: Sequence[TrainingView], decals: Sequence[Array]) -> Iterator[TrainingView]:
+    """Yield walls with a stain, a shadow or both, so that darkness alone does not pass for a stain."""
+    rng = np.random.default_rng(0)
+    walls = [view for view in views if view.source != "aerial" and np.isin(view.mask, _WALL).mean() > 0.4]
+    # Most of the public pictures are close-ups, and these would crowd out the whole walls.
+    chances = np.array([4 if min(view.mask.shape) >= _SIDE_PX else 1 for view in walls])
+    for index in rng.choice(len(walls), _STAINS, replace=False, p=chances / chances.sum()):
+        view = _crop(rng, walls[index])
+        if rng.random() < 0.85:
+            stained = add_stain(rng, view.rgb, np.isin(view.mask, _STONE), decals)
+            change = blur(cv2.absdiff(stained, view.rgb).max(axis=2).astype(np.float32), 3)
+            view.mask[change > _FAINT], view.mask[change > _PLAIN] = (
+                IGNORE,
+                HEAD_CLASSES.index(Label.STAIN.key),
+            )
+            view = replace(view, rgb=stained)
+        yield _as_orthophoto(
+            rng, replace(view, rgb=add_shadow(rng, view.rgb)) if rng.random() < 0.4 else view
+        )
+
+
+def lacuna_views(views: Sequence[TrainingView]) -> Iterator[TrainingView]:
+    """Yield mosaics whose losses are filled with smooth mortar, as conservators fill them."""
+    rng = np.random.default_rng(0)
+    mosaics = [view for view in views if "mosaics" in view.picture and min(view.mask.shape) >= _SIDE_PX]
+    for index in np.resize(rng.permutation(len(mosaics)), _LACUNAE):
+        view = _crop(rng, mosaics[index])
+        patches = [ragged_patch(rng, _SIDE_PX, log_uniform(rng, 18, 80)) for _ in range(rng.integers(1, 4))]
+        lost = (np.max(patches, axis=0) > 0) & np.isin(view.mask, _WALL)
+        warmth = np.exp(rng.uniform(-0.03, 0.25) * np.array([1, 0, -1]))
+        mottle = 1 + log_uniform(rng, 0.01, 0.06) * fractal(rng, _SIDE_PX, 60, 0.75)
+        mortar = rng.uniform(85, 190) * warmth * mottle[..., None]
+        cover = blur(lost.astype(np.float32), 0.6)[..., None]
+        view.mask[lost] = HEAD_CLASSES.index(Label.PEELING.key)
+        yield _as_orthophoto(
+            rng, replace(view, rgb=cv2.convertScaleAbs(view.rgb + cover * (mortar - view.rgb)))
+        )
 
 
 def _whole_spalls(photos: Sequence[LabelledPhoto]) -> Iterator[LabelledPhoto]:

@@ -1,4 +1,4 @@
-"""This module reads ``labels/marks.csv``, which holds boxes and polygons in per cent of a picture's sides."""
+"""This module reads the marks in ``labels/``: boxes and polygons in per cent of a picture's sides."""
 
 import csv
 from collections import defaultdict
@@ -18,7 +18,7 @@ def read_marked_pictures(
 ) -> Iterator[tuple[str, Array, list[tuple[str, Array]]]]:
     """Yield each picture's name, its pixels, and the class and corners of its marks in painting order."""
     if not marks.is_file():
-        raise InputError(f"{marks}: no such file. Give labels/marks.csv of fieldkit's source.")
+        raise InputError(f"{marks}: no such file. Give labels/{marks.name} of fieldkit's source.")
     shapes = defaultdict(list)
     with marks.open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
