@@ -20,7 +20,9 @@ import shapely
 from cold import empty_cache
 from PIL import ExifTags, Image
 
+from fieldkit import open_survey
 from fieldkit.core.similarity import fit_similarity_ransac
+from fieldkit.survey.photo import SurveyPhoto
 from fieldkit.synth.site.cameras import GimbalPose, look_at
 from fieldkit.synth.site.rasteriser import rasterise
 
@@ -64,7 +66,7 @@ def fly(folder: Path, count: int, width: int) -> None:
     (quads, poses), shape, focal_px = plan_flight(count), (width * 3 // 4, width), FOCAL * width
     # The textures repeat at different intervals, so that their sum never does.
     textures = [(mottle(side, (8, 20), 5), COARSE_TEXEL_M) for side in (3001, 2203)]
-    textures.append((mottle(2003, (2,), 1.5), STANDOFF_M / focal_px))
+    textures.append((mottle(2003, (2,), 3.5), STANDOFF_M / focal_px))
     x, y = np.meshgrid(*((np.arange(side, dtype="f4") - (side - 1) / 2) / focal_px for side in shape[::-1]))
     exif, lines, rng = Image.Exif(), ["EPSG:32632"], np.random.default_rng(1)
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = round(36 * FOCAL)
@@ -88,11 +90,11 @@ def fly(folder: Path, count: int, width: int) -> None:
     (folder / "geo.txt").write_text("\n".join(lines), encoding="utf-8")
 
 
-def camera_error_m(photos: list[dict], count: int) -> float:
+def camera_error_m(photos: list[SurveyPhoto], count: int) -> float:
     """Return the RMS error of the solved cameras, after a similarity fit."""
     poses = plan_flight(count)[1]
-    true = np.array([poses[int(Path(photo["name"]).stem)].centre for photo in photos])
-    solved = np.array([photo["centre"] for photo in photos])
+    true = np.array([poses[int(Path(photo.name).stem)].centre for photo in photos])
+    solved = np.array([photo.centre for photo in photos])
     solved -= solved.mean(0)
     fitted = fit_similarity_ransac(solved, true, np.zeros(3)).apply(solved)
     return float(np.sqrt(((fitted - true) ** 2).sum(1).mean()))
@@ -121,7 +123,7 @@ def cpu_seconds(folder: Path, count: int, width: int, gps: bool) -> float:
     spent_s, peak_gb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
     print(f"{count} photos: {first_s:.0f} s, {spent_s:.0f} CPU-s, {peak_gb:.2f} GB")
     print(", ".join(f"{stage} {took:.0f} s" for stage, took in record["stage_seconds"].items()))
-    used = [photo for photo in record["photos"] if photo["used"]]
+    used = [photo for photo in open_survey(out).photos if photo.used]
     print(f"{len(used)} aligned, to {1000 * camera_error_m(used, count):.0f} mm RMS", flush=True)
     started = time.perf_counter()
     subprocess.run(command, check=True, capture_output=True)
