@@ -16,7 +16,7 @@ from fieldkit.ortho.settings import OrthoSettings
 from fieldkit.ortho.sharpness import estimate_blur_px
 from fieldkit.read.photo_cache import load_photo
 from fieldkit.read.photos import decode_photo
-from fieldkit.surfaces.visibility import Visibility
+from fieldkit.surfaces.visibility import Visibility, find_in_view
 
 _THUMBNAIL_PX = 256
 _SAMPLES_A_PHOTO = 800
@@ -53,18 +53,20 @@ def solve_exposures(
     cameras = visibility.cameras
     smooth = np.flatnonzero(surfels.roughness <= np.median(surfels.roughness))
     spots = smooth[:: max(len(smooth) // (_SAMPLES_A_PHOTO * len(cameras)), 1)]
+    xyz_local = surfels.xyz_local[spots]
 
     def observe(index: int) -> tuple[ExposureCorrection, Array]:
         camera = cameras[index]
         thumbnail = cv2.GaussianBlur(load_photo(camera, _THUMBNAIL_PX), (0, 0), 1)
         blur_px = estimate_blur_px(decode_photo(camera.path, grey=True))
         plain = ExposureCorrection(camera.lens, np.zeros(3), np.zeros(2), thumbnail, blur_px)
-        seen = visibility.observe(index, surfels.xyz_local[spots])
+        own = spots[find_in_view(camera, xyz_local)]
+        seen = visibility.observe(index, surfels.xyz_local[own])
         colour = plain.colour(seen.column, seen.row)
-        good = seen.visible & (np.abs((seen.towards * surfels.normal[spots]).sum(1)) > 0.3)
+        good = seen.visible & (np.abs((seen.towards * surfels.normal[own]).sum(1)) > 0.3)
         good &= (colour.min(1) > _USABLE[0]) & (colour.max(1) < _USABLE[1])
         terms = _radial_terms(camera.lens, seen.column[good], seen.row[good])
-        return plain, np.column_stack([spots[good], np.full(good.sum(), index), terms, np.log(colour[good])])
+        return plain, np.column_stack([own[good], np.full(good.sum(), index), terms, np.log(colour[good])])
 
     plain, rows = zip(*run_tasks(observe, range(len(cameras)), "Evening out exposure", workers), strict=True)
     lenses = list(dict.fromkeys(camera.lens for camera in cameras))

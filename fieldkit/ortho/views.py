@@ -1,5 +1,6 @@
 """This module selects, for each part of a surface, the one photo to render it from."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,7 +29,8 @@ _MIN_DRAWN_COSINE = np.cos(np.radians(83))
 _MIN_GRAZING = np.cos(np.radians(78))
 _MIN_VAGUE_COSINE = np.cos(np.radians(45))
 _CELLS_A_PHOTO = 220  # across
-_BEST_VIEWS = 10
+_BEST_VIEWS, _FEWEST_VIEWS = 10, 3
+_MAX_LAYERS = 25  # of boxes over a cell, on average
 _OUTLIER_COLOUR = 0.3  # log ratio
 _PROBE_STRIDE = 6  # cells between the probes that find where on the surface a photo falls
 _TINT_BLUR_CELLS = 10
@@ -68,7 +70,7 @@ def select_views(
 ) -> ViewSelection:
     cell_px = visibility.photo_side_px / _CELLS_A_PHOTO
     grid = relief.grid.coarser(max(round(cell_px * surface.grid.pixel / relief.grid.pixel), 1))
-    views, counts = _assess_views(surface, relief, grid, visibility, exposures, workers)
+    views, counts, kept = _assess_views(surface, relief, grid, visibility, exposures, workers)
     consensus = _consensus_colour(grid, views)
     scores = {
         index: (view.box, view.clear_score * _agreement(view, consensus)) for index, view in views.items()
@@ -89,7 +91,7 @@ def select_views(
         bands[chosen, 1] = np.degrees(np.arccos(np.minimum(view.cosine[chosen], 1)))
         bands[..., 2] += view.good
     assessed = quality[..., 2]  # Only the best few views of a cell were assessed, but all were counted.
-    quality[..., 2] = np.where(assessed < _BEST_VIEWS, assessed, np.maximum(assessed, counts))
+    quality[..., 2] = np.where(assessed < kept, assessed, np.maximum(assessed, counts))
     quality[photo == NO_PHOTO] = np.nan
     lift = shade_lift(consensus) if settings.lift_shade else np.ones(grid.shape, np.float32)
     return ViewSelection(grid, photo, well_seen, quality, _blend_gains(grid, photo, views, consensus, lift))
@@ -113,7 +115,7 @@ def _assess_views(
     visibility: Visibility,
     exposures: Sequence[ExposureCorrection],
     workers: int | None,
-) -> tuple[dict[int, _View], Array]:
+) -> tuple[dict[int, _View], Array, int]:
     xy_layer, extent = grid.centres(), dilate_disk(resample(relief.extent, relief.grid, grid), 1)
     xyz_local = surface.to_local(xy_layer, drape := relief.drape_on(grid), np.float32)
     outward = surface.outward(xy_layer)
@@ -121,7 +123,7 @@ def _assess_views(
     occluder, side = ReliefOccluder(surface, relief.grid, relief.drape), round(grid.pixel / relief.grid.pixel)
     normal = _normals(surface, grid, drape)
     vague = resample(relief.foliage, relief.grid, grid)
-    boxes, counts = _find_footprints(surface, xyz_local, outward, extent, visibility, workers)
+    boxes, counts, kept = _find_footprints(surface, xyz_local, outward, extent, visibility, workers)
 
     def assess(index: int) -> _View:
         box, lens, exposure = boxes[index], visibility.cameras[index].lens, exposures[index]
@@ -149,7 +151,7 @@ def _assess_views(
         return _View(box, score, score * openness, good, cosine, pixel, gain, colour)
 
     results = run_tasks(assess, list(boxes), f"Choosing views of {surface.id}", workers)
-    return dict(zip(boxes, results, strict=True)), counts
+    return dict(zip(boxes, results, strict=True)), counts, kept
 
 
 def _normals(surface: Surface, grid: Grid, w: Array) -> Array:
@@ -167,8 +169,8 @@ def _find_footprints(
     extent: Array,
     visibility: Visibility,
     workers: int | None,
-) -> tuple[dict[int, Box], Array]:
-    """Return the box where each photo is among the best few, and how many photos see each cell well.
+) -> tuple[dict[int, Box], Array, int]:
+    """Return the box where each photo is among the best, how many see each cell well, and how many are best.
 
     Only sparse probes are tested, so that memory follows the surface's area, however many photos see it.
     """
@@ -193,14 +195,25 @@ def _find_footprints(
         places = np.flatnonzero(score.ravel() > scores.min(0))
         worst = scores[:, places].argmin(0)
         scores[worst, places], photos[worst, places] = score.ravel()[places], index
+    ranked = np.take_along_axis(photos, np.argsort(-scores, axis=0), 0).reshape(-1, *wanted.shape)
+    # Oblique photos are among the best in scattered places, and their boxes would pile up without limit.
+    for kept in range(_BEST_VIEWS, _FEWEST_VIEWS - 1, -1):
+        boxes = _boxes_by_photo(ranked[:kept], stride, extent.shape)
+        if sum(math.prod(box.shape) for box in boxes.values()) <= _MAX_LAYERS * extent.size:
+            break
+    counts = counts.repeat(stride, 0).repeat(stride, 1)
+    return boxes, counts[: extent.shape[0], : extent.shape[1]], kept
+
+
+def _boxes_by_photo(photos: Array, stride: int, shape: tuple[int, ...]) -> dict[int, Box]:
+    """Return the box of cells round each photo's probes, given several photos at each probe."""
     boxes = {}
-    for index, part in enumerate(ndimage.find_objects(photos.reshape(-1, *wanted.shape) + 1)):
+    for index, part in enumerate(ndimage.find_objects(photos + 1)):
         if part:
             _, rows, columns = part
             in_cells = Box(*(stride * n for n in (rows.start, columns.start, rows.stop, columns.stop)))
-            boxes[index] = in_cells.expand(2 * stride, extent.shape)
-    counts = counts.repeat(stride, 0).repeat(stride, 1)
-    return boxes, counts[: extent.shape[0], : extent.shape[1]]
+            boxes[index] = in_cells.expand(2 * stride, shape)
+    return boxes
 
 
 def _consensus_colour(grid: Grid, views: dict[int, _View]) -> Array:

@@ -11,7 +11,7 @@ from fieldkit.core.masks import close_disk, dilate_disk, open_disk, seeded_compo
 from fieldkit.core.tasks import run_tasks
 from fieldkit.dense.stereo import pixel_rays
 from fieldkit.read.photo_cache import load_photo
-from fieldkit.surfaces.visibility import Visibility
+from fieldkit.surfaces.visibility import Visibility, find_in_view
 
 _SKY_PX = 512
 _EVEN = 10  # grey levels between neighbouring pixels
@@ -34,11 +34,11 @@ class Sky:
         framing, sky = np.zeros((2, len(xyz_local)), np.int16)
         for index in self.visibility.find_framing(xyz_local[::50]):
             camera, mask = self.visibility.cameras[index], self.masks[index]
-            lens = camera.lens.shrink(_SKY_PX)
-            column, row = lens.project(camera.to_camera(xyz_local))
+            lens, own = camera.lens.shrink(_SKY_PX), find_in_view(camera, xyz_local)
+            column, row = lens.project(camera.to_camera(xyz_local[own]))
             framed = np.flatnonzero(lens.margin_px(column, row) >= 0)
-            framing[framed] += 1
-            sky[framed] += mask[(row[framed] + 0.5).astype(int), (column[framed] + 0.5).astype(int)]
+            framing[own[framed]] += 1
+            sky[own[framed]] += mask[(row[framed] + 0.5).astype(int), (column[framed] + 0.5).astype(int)]
         return 3 * sky > framing
 
 

@@ -1,5 +1,6 @@
 """This module works out what each camera can see of the site, and what the site hides from it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -53,9 +54,18 @@ def _frames(camera: Camera, xyz_local: Array, outward: Array | None) -> Array:
     return framed
 
 
+@lru_cache(64)
 def _half_angle_rad(lens: Lens) -> float:
     border = np.array([(x * lens.width, y * lens.height) for x in (0, 0.5, 1) for y in (0, 0.5, 1)])
     return 1.02 * float(np.arctan(np.hypot(*lens.rays(border).T[:2]).max()))
+
+
+def find_in_view(camera: Camera, xyz_local: Array, beyond_rad: float = 0) -> Array:
+    """Return the indices of the points in a cone round the photo, which on a large site are few."""
+    if (angle := _half_angle_rad(camera.lens) + beyond_rad) > 1.5:
+        return np.arange(len(xyz_local))
+    x, y, z = camera.to_camera(xyz_local).T
+    return np.flatnonzero((z > 0) & (x * x + y * y < (math.tan(angle) * z) ** 2))
 
 
 @dataclass(frozen=True)
@@ -130,7 +140,8 @@ class Visibility:
         """
         faced = np.zeros(len(xyz_local), bool)
         for index, camera in enumerate(self.cameras):
-            left = np.flatnonzero(~faced)
+            left = find_in_view(camera, xyz_local)
+            left = left[~faced[left]]
             if len(left := left[_frames(camera, xyz_local[left], outward[left])]):
                 seen = self.observe(index, xyz_local[left])
                 cosine = np.einsum("ij,ij->i", seen.towards, outward[left])
@@ -142,9 +153,10 @@ class Visibility:
         """Return which points the photos show to be empty space, by seeing something well behind them."""
         looking, through = np.zeros((2, len(xyz_local)), int)
         for index in self.find_framing(xyz_local[::16]):
-            seen = self.observe(index, xyz_local)
-            looking += seen.visible
-            through += seen.visible & seen.through
+            own = find_in_view(self.cameras[index], xyz_local)
+            seen = self.observe(index, xyz_local[own])
+            looking[own] += seen.visible
+            through[own] += seen.visible & seen.through
         return (through >= 2) & (through >= _THROUGH_SHARE * looking)
 
 
@@ -158,12 +170,13 @@ class DiscOccluder:
 
     def depth_buffer(self, camera: Camera) -> Array:
         surfels, lens = self.surfels, camera.lens.shrink(_BUFFER_PX)
-        xyz_camera = camera.to_camera(surfels.xyz_local)
+        own = find_in_view(camera, surfels.xyz_local, 2 * _MAX_DISC_PX / lens.fx)
+        xyz_camera = camera.to_camera(surfels.xyz_local[own])
         column, row = lens.project(xyz_camera)
         near = np.flatnonzero(lens.margin_px(column, row) > -_MAX_DISC_PX)
-        normal = surfels.normal[near] @ camera.rotation.T.astype(np.float32)
+        normal = surfels.normal[own[near]] @ camera.rotation.T.astype(np.float32)
         buffer = np.full((lens.height, lens.width), np.inf, np.float32)
-        _splat(buffer, column[near], row[near], xyz_camera[near], normal, surfels.radius[near], lens.fx)
+        _splat(buffer, column[near], row[near], xyz_camera[near], normal, surfels.radius[own[near]], lens.fx)
         return buffer
 
 
@@ -202,23 +215,24 @@ def orient_normals(visibility: Visibility, surfels: Surfels, workers: int | None
     A photo is of what fills it and faces it. The subject lies not far beyond that, in at least two photos.
     """
 
-    def trace_one(index: int) -> tuple[Array, Array, Array]:
-        seen = visibility.observe(index, surfels.xyz_local)
-        cosine = np.einsum("ij,ij->i", seen.towards, surfels.normal) * seen.visible
+    def trace_one(index: int) -> tuple[Array, Array, Array, Array]:
+        own = find_in_view(visibility.cameras[index], surfels.xyz_local)
+        seen = visibility.observe(index, surfels.xyz_local[own])
+        cosine = np.einsum("ij,ij->i", seen.towards, surfels.normal[own]) * seen.visible
         pixel, near = seen.pixel[seen.visible], seen.visible.copy()
-        if (filled := (cosine**2 * surfels.radius**2)[seen.visible] / pixel**2).sum() > 0:
+        if (filled := (cosine**2 * surfels.radius[own] ** 2)[seen.visible] / pixel**2).sum() > 0:
             typical = np.quantile(pixel, 0.5, weights=filled, method="inverted_cdf")
             near[seen.visible] = pixel < _BACKGROUND * typical
         achieved = np.where(np.abs(cosine) > 0.1, seen.pixel / np.sqrt(np.abs(cosine) + 1e-9), np.inf)
-        return cosine, achieved, near
+        return own, cosine, achieved, near
 
     votes, near_in = np.zeros((2, len(surfels.radius)))
     pixel = np.full(len(surfels.radius), np.inf)
     traced = run_tasks(trace_one, range(len(visibility.cameras)), "Tracing lines of sight", workers)
-    for cosine, own, near in traced:
-        votes += cosine
-        near_in += near
-        np.minimum(pixel, own, out=pixel)
+    for own, cosine, achieved, near in traced:
+        votes[own] += cosine
+        near_in[own] += near
+        pixel[own] = np.minimum(pixel[own], achieved)
     normal = np.where(votes[:, None] < 0, -surfels.normal, surfels.normal)
     return OrientedNormals(normal, pixel, (near_in >= 2) & np.isfinite(pixel))
 
