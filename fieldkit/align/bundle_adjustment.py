@@ -3,6 +3,8 @@
 import numpy as np
 import pycolmap
 
+from fieldkit.read.card import MAX_PHOTOS
+
 _VARIED_VIEWS_DEG = 12
 _PHOTOS_PER_LENS = 8  # the fewest that fix its principal point
 
@@ -22,6 +24,8 @@ def adjustment_options(
     )
     options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
     options.ceres.loss_function_scale = 0.5 * downscale
+    # COLMAP's choice for large blocks, conjugate gradients, is slower, as a flight's equations are sparse.
+    options.ceres.max_num_images_direct_sparse_cpu_solver = MAX_PHOTOS
     options.ceres.solver_options.num_threads = 1
     options.ceres.solver_options.function_tolerance = 1e-5
     options.ceres.solver_options.max_num_iterations = 30

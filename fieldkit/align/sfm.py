@@ -7,6 +7,7 @@ import numpy as np
 import pycolmap
 
 from fieldkit.align.block import SEED, Block
+from fieldkit.align.bundle_adjustment import bundle_adjust
 from fieldkit.align.features import Features
 from fieldkit.align.matching import MIN_MATCHES, Matches
 from fieldkit.align.self_calibration import estimate_focal_lengths, find_upside_down_images
@@ -22,11 +23,13 @@ from fieldkit.align.tracks import select_tracks
 from fieldkit.core.arrays import Array
 from fieldkit.core.cache import cached
 from fieldkit.core.progress import step
-from fieldkit.read.card import MIN_PHOTOS
+from fieldkit.read.card import MAX_PHOTOS, MIN_PHOTOS
 from fieldkit.read.photos import Photo
 
 pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
 
+_GROWTH = 1.4  # of a model, between global adjustments
+_LARGE_MODEL = 1000  # photos
 _NEVER = 10**9
 _WRONG_FOCAL = 0.15  # a tag further off than this has bent the block and cost it points
 
@@ -94,9 +97,22 @@ def _run_mapper(
         pipeline = pycolmap.IncrementalPipeline(options, database, found)
         pipeline.add_callback(events.INITIAL_IMAGE_PAIR_REG_CALLBACK, lambda: advance(2))
         pipeline.add_callback(events.NEXT_IMAGE_REG_CALLBACK, lambda: advance(1))
+        pipeline.add_callback(events.NEXT_IMAGE_REG_CALLBACK, lambda: _adjust_if_large(found, options))
         pipeline.run()
     models = [SparseModel.from_colmap(found.get(number)) for number in range(found.size())]
     return sorted((m for m in models if len(m.images) >= MIN_PHOTOS), key=lambda model: -len(model.images))
+
+
+def _adjust_if_large(
+    found: pycolmap.ReconstructionManager, options: pycolmap.IncrementalPipelineOptions
+) -> None:
+    """Take over the mapper's global adjustments, once the model is so large that it picks a slow solver."""
+    model = found.get(found.size() - 1)
+    options.ba_global_max_refinements = int(model.num_reg_images() < _LARGE_MODEL)
+    if model.num_reg_images() in (round(_LARGE_MODEL * _GROWTH**times) for times in range(1, 6)):
+        adjustment = options.get_global_bundle_adjustment()
+        adjustment.ceres.max_num_images_direct_sparse_cpu_solver = MAX_PHOTOS
+        bundle_adjust(model, adjustment)
 
 
 def _write_photos(
@@ -125,8 +141,8 @@ def _mapper_options(downscale: float, free_focal: bool, factory: bool) -> pycolm
         structure_less_registration_fallback=False,
         ba_refine_focal_length=free_focal,
         ba_refine_extra_params=not factory,
-        ba_global_frames_ratio=1.4,
-        ba_global_points_ratio=1.4,
+        ba_global_frames_ratio=_GROWTH,
+        ba_global_points_ratio=_GROWTH,
         # Adjusting everything at fixed intervals too would take time as the square of the flight.
         ba_global_frames_freq=_NEVER,
         ba_global_points_freq=_NEVER,

@@ -25,8 +25,8 @@ class Cost:
 # A phase is named for the step or the stage that starts it.
 COSTS = {
     "Reading photos": Cost(0.55, 0.95),  # for each megapixel that is matched
-    "Matching photos": Cost(1.2, 0.95),  # for each photo
-    "Solving cameras": Cost(1.4, 0.3),  # for each photo
+    "Matching photos": Cost(0.25, 0.95),  # for each photo
+    "Solving cameras": Cost(0.4, 0.3),  # for each photo
     "Measuring depth": Cost(1.3, 0.85),  # for each megapixel of stereo
     "Sorting the points": Cost(0.8, 0.5),  # for each million points of a scan
     "ground": Cost(5.0, 0.7),  # with the surfaces; this and the rest are for each megapixel of orthophoto

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from align.made_block import LENS, cameras, photographed, wall
 
+from fieldkit.align import sfm
 from fieldkit.align.block import Block
 from fieldkit.align.matching import match_pairs
 from fieldkit.align.sensor import initial_lenses, to_sensor, to_stored
@@ -38,6 +39,16 @@ def test_a_wrong_focal_tag_gives_way_to_the_photos(share):
     alignment = solved(true, share * LENS.fx)
     assert alignment.cameras[0].lens.fx == pytest.approx(LENS.fx, rel=0.02)
     assert centre_error_m(alignment, true) < 0.03
+
+
+def test_a_model_that_outgrows_the_mappers_solver_is_still_adjusted(monkeypatch):
+    sizes, adjust, true = [], sfm.bundle_adjust, cameras(8, swing_deg=20)
+    monkeypatch.setattr(sfm, "_LARGE_MODEL", 4)
+    monkeypatch.setattr(
+        sfm, "bundle_adjust", lambda *args: sizes.append(args[0].num_reg_images()) or adjust(*args)
+    )
+    assert centre_error_m(solved(true, LENS.fx), true) < 0.005
+    assert sizes == [6, 8]
 
 
 def test_photos_from_one_direction_cannot_tell_the_focal_length_and_keep_the_tags():
