@@ -72,6 +72,9 @@ def measure(title: str, flight: Path, until: str, client=None) -> tuple[float, C
 
 
 def main() -> None:
+    # The manual gives these settings. Dask reads them as it is imported.
+    os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
+    os.environ["DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL"] = "1s"
     from distributed import Client, LocalCluster
 
     parser = argparse.ArgumentParser()
