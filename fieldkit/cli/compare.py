@@ -16,7 +16,8 @@ def compare(
     carry: Annotated[
         bool,
         Option(
-            "--carry", help="Write OUT_A's numbers, notes and classes into OUT_B, and rebuild its report."
+            "--carry",
+            help="Write OUT_A's numbers, notes, classes and rejections into OUT_B, and rebuild its report.",
         ),
     ] = False,
     overwrite: Overwrite = False,
@@ -29,6 +30,8 @@ def compare(
     comparison = comparing.compare(earlier, later, out, carry=carry, overwrite=overwrite)
     for kind, total in count_changes(comparison).items():
         stdout.print(f"{TAGS[kind].text + ':':16}{total}")
+    if comparison.rejected:
+        stdout.print(f"Proposals left out, as they were rejected in {earlier}: {len(comparison.rejected)}.")
     stdout.print(f"Wrote {out / LAYERS_FILE}, report.pdf and report.html.")
     if carry:
         waiting = sum(defect.is_presumed for defect in comparison.later.defects)

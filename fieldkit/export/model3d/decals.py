@@ -85,7 +85,8 @@ def _as_areas(defects: Sequence[Defect], texel: float) -> Array:
     shapes[lines] = shapely.buffer(
         shapes[lines], _LINE_RADIUS * texel, cap_style="square", join_style="mitre", mitre_limit=2
     )
-    return np.where((kinds != "area") | shapely.is_valid(shapes), shapes, drawn)
+    # All are copies, since they will be given an index, which threads cannot share.
+    return np.where((kinds != "area") | shapely.is_valid(shapes), shapes, shapely.force_2d(drawn))
 
 
 def _triangulate(areas: Array) -> tuple[Array, Array]:
