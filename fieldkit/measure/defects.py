@@ -89,7 +89,8 @@ def _measure_widths(entries: Sequence[Entry], on: SurveySurface) -> list[tuple[i
 
 def _measure_batch(survey: Survey, entries: Sequence[Entry]) -> list[tuple[Defect, list[str]]]:
     """Return each defect measured and graded, with what is wrong with its place on its surface."""
-    placed, sized, flags = defaultdict(list), {}, {}
+    placed, sized = defaultdict(list), {}
+    flags: dict[int, list[str]] = {}
     for index, entry in enumerate(entries):
         if entry.defect.surface and not entry.withdrawn:
             placed[survey.surfaces[entry.defect.surface]].append(index)

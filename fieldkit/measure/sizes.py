@@ -47,10 +47,12 @@ def measure_together(
     points[areas] = shapely.point_on_surface(geometries[areas])
     sizes: list[dict[str, Any]] = [dict.fromkeys(_MEASURED) for _ in defects]
     if scaled:
-        for index, length_m, mm_across in zip(lines, *_measure_lines(outlines[lines], on), strict=True):
+        for index, length_m, mm_across in zip(
+            lines.tolist(), *_measure_lines(outlines[lines], on), strict=True
+        ):
             width = widths[index] if defects[index].is_crack else None
             sizes[index] |= {"length_m": round(length_m, 3), **_width_sizes(width, mm_across)}
-        for index, area_m2 in zip(areas, _measure_areas(geometries[areas], on), strict=True):
+        for index, area_m2 in zip(areas.tolist(), _measure_areas(geometries[areas], on), strict=True):
             sizes[index] |= {"area_m2": round(area_m2, 5), **_loss_sizes(defects[index], on)}
     return [
         replace(defect, surface=on.id, outline_site=outline, point_site=point, **found)
