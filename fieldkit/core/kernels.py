@@ -22,7 +22,7 @@ class Kernel:
     def dispatcher(self) -> Any:
         import numba
 
-        options = {"nogil": True, "no_cfunc_wrapper": True} | self._options
+        options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, **self._options}
         try:
             return numba.njit(self.function, cache=True, **options)
         except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
