@@ -14,7 +14,7 @@ from fieldkit.restore.prefill import downsample_known, membrane_fill, resize
 
 NETWORK_PATCH_PX = 384
 MAX_DEPTH_PX = 96  # Deeper in a hole, the network sees too little of the rim to beat the membrane.
-_FADE_PX, _CONTEXT_PX = 8, 32
+_FADE_PX, _CONTEXT_PX = 12, 40
 COARSE_SCALES = ((4 / 5, 0.3), (3 / 5, 0.3))  # each scale, and its weight deep in a hole
 _SHALLOW_PX, _DEEP_PX = 6, 16  # from the rim: where the coarse scales begin to count, and count in full
 
@@ -70,6 +70,6 @@ def _cut_patches(wanted: Array, order: int) -> list[Box]:
         return []
     # Consecutive shifts lie far apart, and all sixteen differ.
     down, across = (NETWORK_PATCH_PX // 16 * (order * stride % 16) for stride in (7, 11))
-    bounds = Box.around(wanted)
+    bounds = Box(0, 0, *wanted.shape) if order else Box.around(wanted)
     patches = block_grid((bounds.shape[0] + down, bounds.shape[1] + across), NETWORK_PATCH_PX)
     return [translate(patch, bounds.top - down, bounds.left - across) for patch in patches]
