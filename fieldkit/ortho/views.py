@@ -205,7 +205,7 @@ def _find_footprints(
     return boxes, counts[: extent.shape[0], : extent.shape[1]], kept
 
 
-def _boxes_by_photo(photos: Array, stride: int, shape: tuple[int, ...]) -> dict[int, Box]:
+def _boxes_by_photo(photos: Array, stride: int, shape: tuple[int, int]) -> dict[int, Box]:
     """Return the box of cells round each photo's probes, given several photos at each probe."""
     boxes = {}
     for index, part in enumerate(ndimage.find_objects(photos + 1)):
