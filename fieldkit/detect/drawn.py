@@ -38,7 +38,9 @@ def measure_drawn_width(geometry_px: shapely.MultiLineString, greys: GreyReader)
     rows, columns = greys.shape
     inside = shapely.get_parts(shapely.clip_by_rect(geometry_px, 0, 0, columns - 1, rows - 1))
     guides = [lines.resample(shapely.get_coordinates(part)) for part in inside if part.length >= 4]
-    return overall_width([profile for guide in guides if (profile := _best_profile(guide, greys))])
+    width = overall_width([profile for guide in guides if (profile := _best_profile(guide, greys))])
+    # What is wider than the line is long is a doorway or a shadow that the line happens to lie in.
+    return width if width and width.typical_px <= geometry_px.length else None
 
 
 def _best_profile(guide: Array, greys: GreyReader) -> WidthProfile | None:

@@ -91,3 +91,12 @@ def test_a_gaping_crack_gets_its_width_wherever_in_it_the_line_is_drawn(width_px
     width = measure_drawn_width(shapely.MultiLineString([line[1:-1] + np.array([offset_px, 0])]), greys)
     assert width.resolved and width.typical_px == pytest.approx(width_px, rel=0.15)
     assert width.uncertainty_px < 0.3 * width_px
+
+
+def test_a_short_line_in_a_dark_doorway_gets_no_width():
+    grey = np.random.default_rng(0).normal(170, 8, (700, 900))
+    grey[:, 400:520] = 25
+    greys = GreyReader(RasterReader.of(np.dstack([cv2.GaussianBlur(grey, (0, 0), 1).astype(np.uint8)] * 3)))
+    short, long = (shapely.MultiLineString([[(460, 200), (460, 200 + length)]]) for length in (20, 300))
+    assert measure_drawn_width(short, greys) is None
+    assert measure_drawn_width(long, greys).typical_px == pytest.approx(120, rel=0.15)
