@@ -24,15 +24,15 @@ class Cost:
 # Only their ratios matter, since each run measures its own speed. benchmarks/time_left.py fits them.
 # A phase is named for the step or the stage that starts it.
 COSTS = {
-    "Reading photos": Cost(0.55, 0.95),  # for each megapixel that is matched
-    "Matching photos": Cost(0.25, 0.95),  # for each photo
-    "Solving cameras": Cost(0.4, 0.3),  # for each photo
-    "Measuring depth": Cost(1.3, 0.85),  # for each megapixel of stereo
+    "Reading photos": Cost(0.71, 0.95),  # for each megapixel that is matched
+    "Matching photos": Cost(0.21, 0.95),  # for each photo
+    "Solving cameras": Cost(0.45, 0.3),  # for each photo
+    "Measuring depth": Cost(1.4, 0.85),  # for each megapixel of stereo
     "Sorting the points": Cost(0.8, 0.5),  # for each million points of a scan
-    "ground": Cost(5.0, 0.7),  # with the surfaces; this and the rest are for each megapixel of orthophoto
-    "ortho": Cost(2.7, 0.85),
-    "detect": Cost(7.0, 0.9),
-    "deliver": Cost(1.1, 0.4),
+    "ground": Cost(1.4, 0.7),  # for each photo, with the finding of the surfaces
+    "ortho": Cost(1.2, 0.85),  # this and the rest are for each megapixel of orthophoto
+    "detect": Cost(3.1, 0.9),
+    "deliver": Cost(0.26, 0.4),
 }
 _DRAWN_SHARE = 0.12  # The orthophotos have about this share of the photos' pixels.
 _REPORT_MEGAPIXELS = 10  # The documents of an empty survey take as long as this much orthophoto.
@@ -53,7 +53,7 @@ def expect_flight(flight: Flight, poses: Poses | None, job: Job) -> None:
     if options.reaches("ground"):
         if not (flight.cloud or (poses and (poses.cloud or poses.dsm))):
             sizes["Measuring depth"] = megapixels(options.profile.align.stereo_px)
-        sizes["ground"] = drawn
+        sizes["ground"] = count
     batched = {"Measuring depth": count}
     phases = [replace(_phase(name, size, options), units=batched.get(name)) for name, size in sizes.items()]
     job.journal.forecast.expect([*phases, *_later_phases({None: drawn}, options, is_drawn=False)])
