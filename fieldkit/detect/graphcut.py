@@ -16,6 +16,11 @@ _CONTRAST_WINDOW_PX = 31
 _NOISE = 12.0  # squared grey levels: a smaller step is no edge
 _MAX_LOG_ODDS = 3.0
 _BINS = 16
+# For each 8-bit value of L, a and b, this is what it adds to the index of a colour's bin.
+_LAB_BINS = [
+    (((np.arange(256) - least) // width).clip(0, _BINS - 1) * stride).astype(np.int16)
+    for least, width, stride in ((0, 16, _BINS**2), (128 - 48, 6, _BINS), (128 - 48, 6, 1))
+]
 _BLURRED_WEIGHT = 0.7  # of the scores, against the colours
 
 
@@ -76,10 +81,11 @@ def sharpen_by_colour(scores: Array, threshold: float, rgb: Array, reach_px: int
 
     As in GrabCut, a pixel gains by how much more often its colour occurs inside a region than round it.
     """
-    lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2LAB).astype(np.int16)
-    bins = ((lab - (0, 128 - 48, 128 - 48)) // (16, 6, 6)).clip(0, _BINS - 1) @ (_BINS**2, _BINS, 1)
+    lightness, red, yellow = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2LAB))
+    bins = cv2.LUT(lightness, _LAB_BINS[0]) + cv2.LUT(red, _LAB_BINS[1]) + cv2.LUT(yellow, _LAB_BINS[2])
     regions, _ = ndimage.label(mask := scores > threshold * 255)
-    odds = logit((scores / np.float32(255)).clip(1e-3, 1 - 1e-3)) - logit(threshold)
+    levels = np.linspace(0, 1, 256).clip(1e-3, 1 - 1e-3)
+    odds = cv2.LUT(scores, (logit(levels) - logit(threshold)).astype(np.float32))
     for index, (rows, columns) in enumerate(ndimage.find_objects(regions), 1):
         box = Box(rows.start, columns.start, rows.stop, columns.stop).expand(2 * reach_px, mask.shape).slices
         inside = regions[box] == index
@@ -91,7 +97,7 @@ def sharpen_by_colour(scores: Array, threshold: float, rgb: Array, reach_px: int
             gain = cv2.GaussianBlur(gain[bins[box]], (0, 0), 1.0).clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS)
             band = ~core & (inside | (ring & dilate_disk(inside, reach_px / 2)))
             odds[box][band] = _BLURRED_WEIGHT * odds[box][band] + gain[band]
-    return cv2.convertScaleAbs(expit(odds + logit(threshold)), alpha=255)
+    return cv2.convertScaleAbs(expit(odds + np.float32(logit(threshold))), alpha=255)
 
 
 def _histogram(bins: Array) -> Array:
