@@ -11,6 +11,7 @@ import rasterio.features
 import shapely
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import Affine
+from scipy import ndimage
 from shapely import MultiPolygon, Polygon
 
 from fieldkit.core.arrays import Array
@@ -162,9 +163,9 @@ def _find_hopeless(mask: Array, evidence: Array, box: Box, shape: tuple[int, int
     A region counts with all that the cut could join to it. One that leaves the block may have more outside.
     """
     reach = np.ones((round(patch_px) + _CUT_PX,) * 2, np.uint8)
-    count, regions = cv2.connectedComponents(cv2.dilate(mask.view(np.uint8), reach))
+    regions, count = ndimage.label(cv2.dilate(mask.view(np.uint8), reach), np.ones((3, 3)))
     has_evidence = evidence > 0
-    hopeless = np.bincount(regions[has_evidence], evidence[has_evidence], count) < _ENOUGH
+    hopeless = np.bincount(regions[has_evidence], evidence[has_evidence], count + 1) < _ENOUGH
     rims = regions[0], regions[:, 0], regions[-1], regions[:, -1]
     for rim, goes_on in zip(
         rims, (box.top, box.left, box.bottom < shape[0], box.right < shape[1]), strict=True

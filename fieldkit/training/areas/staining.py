@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.errors import InputError
@@ -26,10 +27,11 @@ def read_decals(pictures: Path) -> list[Array]:
     """Return the opacity of each cut-out, from 0 to 1."""
     decals = []
     for name in _DECALS:
-        if not (path := pictures / f"decal_{name}.png").is_file():
+        path = pictures / f"decal_{name}.png"
+        if not path.is_file():
             raise InputError(f"{path}: no such picture. labels/sources.csv says where it comes from.")
-        opacity = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)[..., 3]
-        decals.append(opacity / np.float32(opacity.max()))
+        with Image.open(path) as image:
+            decals.append(np.asarray(image.convert("RGBA"))[..., 3] / np.float32(255))
     return decals
 
 
@@ -82,7 +84,7 @@ def _run_off(rng: Rng, size: int, ledge: int) -> Array:
 
 
 def _place_decal(rng: Rng, size: int, decals: Sequence[Array]) -> Array:
-    decal = decals[rng.integers(len(decals))][:, :: rng.choice([-1, 1])]
+    decal = decals[int(rng.integers(len(decals)))][:, :: rng.choice([-1, 1])]
     scale = log_uniform(rng, 0.45, 1.5) * size / max(decal.shape)
     decal = cv2.resize(
         decal, None, fx=scale * log_uniform(rng, 0.8, 1.8), fy=scale, interpolation=cv2.INTER_AREA
