@@ -141,7 +141,8 @@ def _draw_plan(
     marks = [xyz[:2] for xyz in (*(camera.centre for camera in cameras), *unplaced)]
     shown = np.vstack([np.quantile(xy, (0.02, 0.98), axis=0), *marks])
     side = float(np.ptp(shown, axis=0).max())
-    grid = Grid.covering(*(shown.min(0) - side / 12), *(shown.max(0) + side / 12), side / _PLAN_PX)
+    (left, bottom), (right, top) = shown.min(0) - side / 12, shown.max(0) + side / 12
+    grid = Grid.covering(left, bottom, right, top, side / _PLAN_PX)
     count = np.bincount(grid.cells(xy)[0], minlength=math.prod(grid.shape)).reshape(grid.shape)
     density = cv2.GaussianBlur(count.astype(np.float32), (0, 0), 0.8)
     grey = cv2.convertScaleAbs(255 / (1 + density / np.quantile(density[count > 0], 0.6)))
