@@ -200,9 +200,8 @@ def _quilt(canvas: _Canvas, where: Array, random: np.random.Generator) -> None:
         return
     if (rim := canvas.sound & dilate_disk(where, PATCH_PX)).any():
         alike = sound & ~Palette(canvas.rgb[rim]).find_foreign(donor.rgb, sound, speck_px=3)
-        sound = (
-            alike if np.count_nonzero(alike) >= min(_MIN_DONOR_PX, np.count_nonzero(sound) // 2) else sound
-        )
+        if alike.sum() >= min(_MIN_DONOR_PX, int(sound.sum()) // 2):
+            sound = alike
     # No patch is wholly sound on a derelict wall, so the damage that stays is painted out of them.
     clean = membrane_fill(donor.rgb, sound | ~donor.known)
     canvas.paint(where, add_grain(canvas.rgb, canvas.known, where, clean, sound, random), "texture")
