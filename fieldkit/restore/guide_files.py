@@ -53,10 +53,19 @@ def read_guide_rows(path: Path) -> list[GuideRow]:
         ]
         first = set(re.findall(r"\w+", lines[0][1].lower() if lines else ""))
         has_head = "kind" in first and not any(word.isdigit() for word in first)
+        if has_head:
+            _check_column_order(*lines[0])
         rows = [row for where, line in lines[has_head : MAX_GUIDES + 2] for row in _parse_line(where, line)]
     if len(rows) > MAX_GUIDES:
         raise InputError(f"{path} holds over {MAX_GUIDES} guides, which is the limit.")
     return rows
+
+
+def _check_column_order(where: str, head: str) -> None:
+    """Numbers are read in the order in which they stand, so a heading must not give another."""
+    names = re.findall(r"\b([xy])[ _]?(\d+)\b", head.lower())
+    if names != sorted(names, key=lambda name: (int(name[1]), name[0])):
+        raise InputError(f"{where}: put the columns of coordinates in the order x1, y1, x2, y2.")
 
 
 def _parse_line(where: str, line: str) -> list[GuideRow]:

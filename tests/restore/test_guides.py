@@ -86,6 +86,7 @@ def test_a_band_follows_a_line_that_no_repeat_could_give(tmp_path):
         ("copy 180 8O 60 70 1", "not pairs of numbers"),
         ("paste 180 80 60 70", "names no kind of guide"),
         ("copy LINESTRING (1 2, 3)", "LINESTRING cannot be read"),
+        ("kind,x1,x2,y1,y2\ncopy,180,60,80,70", "line 1: put the columns of coordinates in the order"),
         ("kind,x1,y1,x2,y2", "holds no guide"),
         ("copy 180 80 60 70\n" * 201, "over 200 guides"),
     ],
