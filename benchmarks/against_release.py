@@ -7,23 +7,17 @@ The results stay in FOLDER/before and FOLDER/now, for sites.py.
 """
 
 import json
-import subprocess
 import sys
-import time
 from pathlib import Path
 
-import psutil
 from cold import empty_cache
+from timing import Cost, measure
 
 
-def seconds(python: str, flight: Path, out: Path) -> tuple[float, float]:
-    """Return the time on the clock and on the processor."""
+def inspect(python: str, flight: Path, out: Path) -> Cost:
     empty_cache()
     out.parent.mkdir(parents=True, exist_ok=True)
-    started, used = time.perf_counter(), sum(psutil.Process().cpu_times()[2:4])
-    command = [python, "-m", "fieldkit", "inspect", flight, "-o", out]
-    subprocess.run(command, check=True, capture_output=True, cwd=out.parent)
-    return time.perf_counter() - started, sum(psutil.Process().cpu_times()[2:4]) - used
+    return measure([python, "-m", "fieldkit", "inspect", flight, "-o", out], out.parent)
 
 
 def search_seconds(out: Path) -> float:
@@ -35,12 +29,12 @@ def main() -> None:
     print("| Flight | Seconds before | Seconds now | Ratio | Of processor time | Of the search alone |")
     print("|---|---|---|---|---|---|")
     for flight in flights:
-        before, before_cpu = seconds(python, flight, folder / "before" / flight.name)
-        now, now_cpu = seconds(sys.executable, flight, folder / "now" / flight.name)
+        before = inspect(python, flight, folder / "before" / flight.name)
+        now = inspect(sys.executable, flight, folder / "now" / flight.name)
         searches = [search_seconds(folder / side / flight.name) for side in ("now", "before")]
-        pairs = (now, before), (now_cpu, before_cpu), searches
+        pairs = (now.wall_s, before.wall_s), (now.cpu_s, before.cpu_s), searches
         ratios = " | ".join(f"{new / max(old, 1e-9):.2f}" for new, old in pairs)
-        print(f"| `{flight.name}` | {before:.0f} | {now:.0f} | {ratios} |", flush=True)
+        print(f"| `{flight.name}` | {before.wall_s:.0f} | {now.wall_s:.0f} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":

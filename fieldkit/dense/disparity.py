@@ -53,8 +53,8 @@ def _guess_disparity(left: Array, right: Array, count: int) -> Array:
         cv2.resize(one, None, fx=1 / _COARSE, fy=1 / _COARSE, interpolation=cv2.INTER_AREA)
         for one in (left, right)
     ]
-    found = np.full(small[0].shape, -1, np.int16)
-    box = Box(0, count // _COARSE, found.shape[0], found.shape[1])
+    rows, columns = small[0].shape
+    found, box = np.full((rows, columns), -1, np.int16), Box(0, count // _COARSE, rows, columns)
     found[box.slices] = _match_box(small[0], small[1], box, 0, count // _COARSE)
     cv2.filterSpeckles(found, -1, 3 * _SPECKLE_PX // _COARSE**2, 16 * _SPECKLE_STEP)
     return cv2.resize(found * _COARSE, left.shape[::-1], interpolation=cv2.INTER_NEAREST)
