@@ -1,7 +1,7 @@
 """This module keeps the photos used last in memory, so that the stages of a run share each decoding."""
 
 import threading
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from pathlib import Path
 from typing import TypeAlias
 
@@ -21,7 +21,7 @@ _MAX_BYTES = 1200 * 2**20
 
 _held: OrderedDict[_Key, Array] = OrderedDict()
 _lock = threading.Lock()
-_decoding: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+_decoding: dict[Path, threading.Lock] = {}
 
 
 def load_photo(camera: Camera, longest_px: int | None = None, *, grey: bool = False) -> Array:
@@ -41,7 +41,7 @@ def forget_photos() -> None:
 def _decode_once(path: Path, longest_px: int | None, grey: bool) -> Array:
     # The key includes the time, because a cluster's worker outlives the files of one run.
     key = path, max((file.stat().st_mtime_ns for file in backing_files(path)), default=0), longest_px, grey
-    with _decoding[path]:
+    with _decoding.setdefault(path, threading.Lock()):
         with _lock:
             pixels = _held.get(key)
         if pixels is None:

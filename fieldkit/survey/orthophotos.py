@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -30,13 +29,13 @@ class Orthophotos:
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
         self._open: dict[tuple[Path, int | None], rasterio.DatasetReader] = {}
-        self._locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+        self._locks: dict[Path, threading.Lock] = {}
 
     def read(self, path: Path, grid: Grid) -> Array:
         """Resample a raster on to ``grid``, from the overview that suits. Empty parts are transparent."""
         rgba = np.zeros((*grid.shape, 4), np.uint8)
         try:
-            with self._locks[path]:
+            with self._lock_of(path):
                 full = self._dataset(path)
                 level = sum(factor * full.res[0] <= 1.2 * grid.pixel for factor in full.overviews(1)) - 1
                 source = self._dataset(path, level) if level >= 0 else full
@@ -69,7 +68,7 @@ class Orthophotos:
         if min(box.shape) <= 0 or not (path := surface.raster("ortho")):
             return np.zeros((*xy_layer.shape[:2], 4), np.uint8)
         rows, columns = (max(side // step, 1) for side in box.shape)
-        with self._locks[path], reading_raster(path):
+        with self._lock_of(path), reading_raster(path):
             bands = self._dataset(path).read(
                 window=window(box), out_shape=(4, rows, columns), resampling=rasterio.enums.Resampling.average
             )
@@ -80,6 +79,10 @@ class Orthophotos:
     def whole(self, surface: SurveySurface, longest_px: int) -> tuple[Grid, Array]:
         grid = surface.grid.coarser(-(-max(surface.grid.shape) // longest_px))
         return grid, self.at(surface, grid.centres())
+
+    def _lock_of(self, path: Path) -> threading.Lock:
+        # A defaultdict could give two threads a lock each, since hashing a path lets another thread run.
+        return self._locks.setdefault(path, threading.Lock())
 
     def _dataset(self, path: Path, level: int | None = None) -> rasterio.DatasetReader:
         if (path, level) not in self._open:
