@@ -4,6 +4,7 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
+from fieldkit.core.messages import warn
 from fieldkit.dense.surfels import Surfels
 from fieldkit.surfaces.visibility import DiscOccluder, Visibility, orient_normals
 
@@ -37,6 +38,11 @@ def _facing_of_front(surfels: Surfels, is_ground: Array) -> Array | None:
         return None
     across = axes[:, 0]
     is_before = xy[is_ground & (upward > _LEVEL)] @ across > np.median(walls @ across)
+    if not len(is_before):
+        warn(
+            "The scan shows one front and no ground, so it may be drawn from behind: mirrored, and with its "
+            "hollows as bumps. If it is, export the scan again with some of the ground before the wall."
+        )
     if is_before.sum() >= _ONE_SIDE * len(is_before):
         return across
     return -across if (~is_before).mean() >= _ONE_SIDE else None

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import rasterio
 
+from fieldkit.core.messages import collect_into
 from fieldkit.dense.cloud import Cloud
 from fieldkit.dense.surfels import fit_surfels
 from fieldkit.pipeline import Options, cloud, inspect
@@ -91,5 +92,15 @@ def test_a_single_front_faces_the_ground_that_was_scanned(side):
     xyz = np.vstack([wall, random.uniform((0, 0.3, 0), (10, 2, 0), (1000, 3)) * (1, side, 1)])
     surfels = fit_surfels(Cloud(xyz.astype(np.float32), None), 0.15)
     height = surfels.xyz_local[:, 2]
-    normal = orient_scan(surfels, height < 0.05, virtual_cameras(surfels), 1)
-    assert (side * normal[height > 0.5, 1] > 0).all()
+    with collect_into(messages := []):
+        normal = orient_scan(surfels, height < 0.05, virtual_cameras(surfels), 1)
+    assert (side * normal[height > 0.5, 1] > 0).all() and not messages
+
+
+def test_a_single_front_with_no_ground_gets_one_side_and_a_warning():
+    wall = np.random.default_rng(0).uniform((0, 0, 0), (10, 0.01, 4), (3000, 3))
+    surfels = fit_surfels(Cloud(wall.astype(np.float32), None), 0.15)
+    with collect_into(messages := []):
+        normal = orient_scan(surfels, surfels.xyz_local[:, 2] < 0.05, virtual_cameras(surfels), 1)
+    assert len(set(np.sign(normal[:, 1]))) == 1
+    assert ["drawn from behind" in one.text for one in messages if one.is_warning] == [True]
