@@ -34,6 +34,7 @@ _PICTURE_PX, _PLAN_PX = 1200, 640
 _PLAN_POINTS = 100_000
 _MOST_PARTS = 8  # of those left out, which come largest first
 _MOST_ZOOM = 3
+_STRAY_SIDES = 4  # of the plan. A position that is further from it is a fault of the receiver.
 _GAP_TINT = np.array([255, 0, 200])
 
 
@@ -140,6 +141,9 @@ def _draw_plan(
     xy = xyz_local[:: len(xyz_local) // _PLAN_POINTS + 1, :2]
     marks = [xyz[:2] for xyz in (*(camera.centre for camera in cameras), *unplaced)]
     shown = np.vstack([np.quantile(xy, (0.02, 0.98), axis=0), *marks])
+    reach = _STRAY_SIDES * np.ptp(shown, axis=0).max()
+    unused = [xyz for xyz in unused if np.linalg.norm(xyz[:2] - shown.mean(0)) < reach]
+    shown = np.vstack([shown, *(xyz[:2] for xyz in unused)])
     side = float(np.ptp(shown, axis=0).max())
     (left, bottom), (right, top) = shown.min(0) - side / 12, shown.max(0) + side / 12
     grid = Grid.covering(left, bottom, right, top, side / _PLAN_PX)
