@@ -302,7 +302,7 @@ def test_features_are_encoded_once(stand_ins, out, gis, monkeypatch, tmp_path):
     draw(gis, PALE[0], "salt")
     pictures = []
     monkeypatch.setattr(
-        Encoder, "embed", lambda _, rgb: pictures.append(rgb.tobytes()) or embed_greys(_, rgb)
+        Encoder, "embed", lambda _, rgb, seen: pictures.append(rgb.tobytes()) or embed_greys(_, rgb, seen)
     )
     for _ in range(2):
         pipeline.learn(out)

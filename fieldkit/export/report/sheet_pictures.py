@@ -25,6 +25,7 @@ def sheet_jpegs(sheets: Iterable[DrawingSheet], pdf: Path) -> Iterator[bytes]:
         for sheet in sheets:
             with closing(file[pages[sheet.number].get_index()]) as page:
                 # The PDF's copy has an sRGB profile, and applying that would double the time for no change.
-                [picture] = page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])
+                pictures = page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])  # An emoji may be one too.
+                picture = max(pictures, key=lambda one: one.get_matrix().a)
                 picture.load_jpeg(io.BytesIO(sheet.jpeg), inline=True)
                 yield encode_jpeg(page.render(_DOTS_PER_INCH / 72, rev_byteorder=True).to_numpy())
