@@ -21,6 +21,7 @@ _LAB_BINS = [
     (((np.arange(256) - least) // width).clip(0, _BINS - 1) * stride).astype(np.int16)
     for least, width, stride in ((0, 16, _BINS**2), (128 - 48, 6, _BINS), (128 - 48, 6, 1))
 ]
+_CORE_SHARE = 0.7  # of the usual score deep inside a region
 _BLURRED_WEIGHT = 0.7  # of the scores, against the colours
 
 
@@ -91,6 +92,8 @@ def sharpen_by_colour(scores: Array, threshold: float, rgb: Array, reach_px: int
         inside = regions[box] == index
         depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3)
         core = depth >= min(reach_px, depth.max() / 2)
+        # A doubtful lobe of a sure defect is judged by its colour, however wide it is.
+        core &= scores[box] >= _CORE_SHARE * np.median(scores[box][core])
         ring = dilate_disk(inside, 2 * reach_px) & ~mask[box]
         if ring.any():
             gain = np.log(_histogram(bins[box][core]) / _histogram(bins[box][ring])).astype(np.float32)
