@@ -22,7 +22,7 @@ def add_lost_bricks(
 ) -> list[Finding]:
     """Return ``found`` and the hollows in brickwork that are no part of another loss.
 
-    The picture cannot tell lost bricks from other losses, so one that lies mostly in a hollow gives way.
+    The relief outlines lost bricks better than the picture, so a loss that lies mostly in a hollow gives way.
     """
     findings = list(found)
     if not hollows_px or Label.BRICK_DAMAGE not in detector.settings.labels:
@@ -30,7 +30,7 @@ def add_lost_bricks(
     with ImageFile(image) as file:
         for hollow in hollows_px:
             losses = [one for one in findings if one.label in LOSSES and one.geometry_px.intersects(hollow)]
-            if not all(_is_misclassified(loss, hollow) for loss in losses):
+            if not all(_lies_in(loss, hollow) for loss in losses):
                 continue
             column, row = map(round, hollow.centroid.coords[0])
             rgb, _ = file.read(Box(row, column, row, column).expand(_CONTEXT_PX, file.shape))
@@ -40,6 +40,5 @@ def add_lost_bricks(
     return findings
 
 
-def _is_misclassified(loss: Finding, hollow: Polygon) -> bool:
-    outside = loss.geometry_px.difference(hollow)
-    return loss.label != Label.BRICK_DAMAGE and outside.area <= _MAX_OUTSIDE_SHARE * loss.geometry_px.area
+def _lies_in(loss: Finding, hollow: Polygon) -> bool:
+    return loss.geometry_px.difference(hollow).area <= _MAX_OUTSIDE_SHARE * loss.geometry_px.area
