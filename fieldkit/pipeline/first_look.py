@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -90,7 +91,7 @@ def _write_page(news: str, job: Job, alignment: Alignment | None, **content: Any
     )
     used = {camera.name for camera in alignment.cameras} if alignment else set()
     page = templates.get_template("first_look.html").render(
-        source=job.journal.inputs["source"],
+        source=Path(job.journal.inputs["source"] or "").resolve(),
         written=f"{datetime.now():%H:%M}",
         photos_used=len(used),
         unused={name: why for name, why in sorted(alignment.notes.items()) if name not in used}

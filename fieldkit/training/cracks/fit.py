@@ -18,13 +18,13 @@ _FEATURE_NOISE = 0.35  # in standard deviations
 
 
 @dataclass(frozen=True)
-class Perceptron:
+class FittedPerceptron:
     hidden_weights: Array
     hidden_bias: Array
     weights: Array
     bias: Array
 
-    def calibrate(self, features: Array, targets: Array, weights: Array) -> "Perceptron":
+    def calibrate(self, features: Array, targets: Array, weights: Array) -> "FittedPerceptron":
         """Return a copy whose bias is shifted, so that its mean probability is that of the targets."""
         logits = (np.tanh(features @ self.hidden_weights + self.hidden_bias) @ self.weights + self.bias)[:, 0]
         shift = minimize_scalar(
@@ -53,14 +53,14 @@ class Perceptron:
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
 
 
-def fit_perceptron(features: Array, targets: Array, importance: Array, rng: Rng) -> Perceptron:
+def fit_perceptron(features: Array, targets: Array, importance: Array, rng: Rng) -> FittedPerceptron:
     """Minimise the cross-entropy, which makes the output a probability. The members' logits are averaged."""
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-3
     standard = (features - mean) / spread
     members = [_fit_member(standard, targets, importance, rng) for _ in range(_MEMBERS)]
     hidden_weights, hidden_bias, weights, bias = zip(*members, strict=True)
     scaled = np.hstack(hidden_weights) / spread[:, None]
-    return Perceptron(
+    return FittedPerceptron(
         scaled, np.hstack(hidden_bias) - mean @ scaled, np.vstack(weights) / _MEMBERS, np.mean(bias, axis=0)
     )
 

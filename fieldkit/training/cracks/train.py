@@ -22,7 +22,7 @@ from fieldkit.synth.noise import Rng
 from fieldkit.synth.walls.photos import LabelledPhoto
 from fieldkit.training.common.files import guard_model
 from fieldkit.training.cracks.examples import EXAMPLE_COUNT, make_examples
-from fieldkit.training.cracks.fit import Perceptron, fit_perceptron
+from fieldkit.training.cracks.fit import FittedPerceptron, fit_perceptron
 
 # A whole wall has far more chances of a false crack than these pictures have, so sound ones count for more.
 _IMPORTANCE = {
@@ -54,7 +54,7 @@ def train_crack_classifier(
         drafts[output].write_bytes(model.SerializeToString())
 
 
-def fit_classifier(labelled: Iterable[tuple[str, LabelledStretches | None]], rng: Rng) -> Perceptron:
+def fit_classifier(labelled: Iterable[tuple[str, LabelledStretches | None]], rng: Rng) -> FittedPerceptron:
     """Fit to stretches by their length and their source's importance, and calibrate by length alone."""
     rows = [(source, stretches) for source, stretches in labelled if stretches]
     if not rows:
