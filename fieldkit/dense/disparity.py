@@ -40,8 +40,7 @@ def match_disparity(left: Array, right: Array, in_left: Array, in_right: Array, 
         if len(near := near[near > 0]) >= _MIN_COARSE_PX:
             lowest, highest = max(near.min() // 16 - _SLACK_PX, 0), near.max() // 16 + _SLACK_PX + 1
             found = _match_box(left, right, around, int(lowest), int(highest))
-            top, side = box.top - around.top, box.left - around.left
-            sixteenths[box.slices] = found[top : top + box.shape[0], side : side + box.shape[1]]
+            sixteenths[box.slices] = found[box.within(around).slices]
     cv2.filterSpeckles(sixteenths, -1, _SPECKLE_PX, 16 * _SPECKLE_STEP)
     sure = wanted & (sixteenths > 0) & (sixteenths < 16 * (count - 1)) & _lands_in(in_right, sixteenths)
     return np.where(sure, sixteenths / np.float32(16), np.float32(np.nan))
