@@ -8,7 +8,7 @@ from fieldkit.align.block import Block
 from fieldkit.align.features import Features, extract_features
 from fieldkit.align.gnss import GnssPositions
 from fieldkit.align.matching import Matches, match_pairs
-from fieldkit.align.pairs import choose_bridges, choose_pairs, sort_pairs
+from fieldkit.align.pairs import choose_bridges, choose_pairs, sort_pairs, strongest_links
 from fieldkit.align.settings import AlignSettings
 from fieldkit.align.sfm import solve_blocks
 from fieldkit.core.arrays import Array
@@ -32,26 +32,32 @@ def join_photos(
     pairs = cached(choose_pairs, features, gnss.xyz_local, forward, settings.neighbours, workers=workers)
     matches = match_pairs(photos, features, pairs, settings.image_px, workers)
     blocks = solve_blocks(photos, features, matches, settings.image_px)
-    if len(blocks) == 1 and len(blocks[0].solved) >= _MIN_SOLVED_SHARE * len(photos):
-        return blocks
-
     forward[np.isnan(gnss.sigma_m[:, 0])] = np.nan  # without RTK, a wrong compass may be the cause
-    group = _number_groups(blocks, len(photos))
-    bridges = cached(
-        choose_bridges, features, gnss.xyz_local, forward, group, settings.neighbours, workers=workers
-    )
-    if not (ends := sorted({index for pair in bridges for index in pair})):
-        return blocks
-    inform(f"The photos do not all hold together. Trying {len(ends)} of them again with more detail.")
-    features = _extract_finer_features(photos, features, ends, settings, workers)
-    touched = set(ends)
-    kept = {pair: found for pair, found in matches.items() if touched.isdisjoint(pair)}
-    pairs = sort_pairs({*bridges, *(pair for pair in pairs if touched.intersection(pair))})
-    matches = kept | match_pairs(photos, features, pairs, settings.image_px, workers)
-    if not _links_groups(matches, group):
-        return blocks
-    again = solve_blocks(photos, features, matches, settings.image_px)
-    return max(blocks, again, key=lambda found: len(found[0].solved) if found else 0)
+    finer = set[int]()
+    # A break is most often at a pair that matches too weakly, so that is tried before any wider search.
+    for is_wide in (False, True):
+        if len(blocks) == 1 and len(blocks[0].solved) >= _MIN_SOLVED_SHARE * len(photos):
+            break
+        group = _number_groups(blocks, len(photos))
+        if is_wide:
+            inputs = features, gnss.xyz_local, forward, group, settings.neighbours
+            bridges = cached(choose_bridges, *inputs, workers=workers)
+        else:
+            bridges = strongest_links({pair: len(found) for pair, found in matches.items()}, group)
+        if not bridges:
+            continue
+        ends = {index for pair in bridges for index in pair}
+        inform(f"The photos do not all hold together. Trying {len(ends)} of them again with more detail.")
+        fresh, finer = ends - finer, finer | ends
+        features = _extract_finer_features(photos, features, sorted(fresh), settings, workers)
+        stale = [pair for pair in pairs if fresh.intersection(pair)]
+        kept = {pair: found for pair, found in matches.items() if fresh.isdisjoint(pair)}
+        pairs, wanted = sort_pairs({*pairs, *bridges}), sort_pairs({*stale, *bridges})
+        matches = kept | match_pairs(photos, features, wanted, settings.image_px, workers)
+        if _links_groups(matches, group):
+            again = solve_blocks(photos, features, matches, settings.image_px)
+            blocks = max(blocks, again, key=lambda found: len(found[0].solved) if found else 0)
+    return blocks
 
 
 def _number_groups(blocks: Sequence[Block], count: int) -> Array:

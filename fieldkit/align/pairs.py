@@ -1,7 +1,7 @@
 """This module preselects the image pairs that are worth matching in full."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -55,6 +55,12 @@ def choose_bridges(
     between = {(i, j) for i, j in candidates if group[i] != group[j]}
     ranked = _rank_pairs(features, between, forward, workers)
     return sort_pairs(_best_of_each(ranked, group, count))
+
+
+def strongest_links(match_counts: Mapping[Pair, int], group: Array) -> list[Pair]:
+    """Return the pairs with the most matches that would join the groups, as far as any do."""
+    joined, ranked = DisjointSet(group.tolist()), sorted(match_counts, key=lambda pair: -match_counts[pair])
+    return [(i, j) for i, j in ranked if joined.merge(group[i], group[j])]
 
 
 def sort_pairs(pairs: set[Pair]) -> list[Pair]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from align.made_block import LENS, NORTH, photographed
 
 from fieldkit.align import joining, pairs
@@ -66,14 +67,18 @@ def test_a_strong_pair_is_thinned_to_its_longer_tracks_and_a_weak_one_loses_noth
     assert len(fewer[0, 1]) == 400 and set(fewer[1, 2][:, 0]) < set(fewer[0, 1][:, 1])
 
 
-def test_only_the_photos_round_a_break_are_read_again(monkeypatch):
+@pytest.mark.parametrize(("matched", "read_again"), [(0, 5), (22, 2)])
+def test_only_the_photos_round_a_break_are_read_again(monkeypatch, matched, read_again):
+    """A pair that matches weakly shows where the break is. Otherwise the likeliest pairs are tried."""
     points = np.random.default_rng(0).uniform((-8, 10.5, -4), (48, 13.5, 4), (1500, 3))
     true = [
         Camera(f"{n}.jpg", Path(f"{n}.jpg"), LENS, NORTH, np.array([2.5 * n, 0, n % 2])) for n in range(17)
     ]
     photos, finer = zip(*(photographed(camera, points, LENS.fx) for camera in true), strict=True)
     features, read = list(finer), []
-    features[-1] = Features(finer[-1].pixels[:10], finer[-1].descriptors[:10])  # too plain at first
+    # The last photo is too plain at first, and what it shares with the one before is in no third.
+    shared = np.setdiff1d(*(match_features(finer[-1], other)[:, 0] for other in (finer[-2], finer[-3])))
+    features[-1] = Features(finer[-1].pixels[shared[:matched]], finer[-1].descriptors[shared[:matched]])
 
     def extract(some, *_):
         read.extend(photos.index(photo) for photo in some)
@@ -84,4 +89,4 @@ def test_only_the_photos_round_a_break_are_read_again(monkeypatch):
         photos, features, gnss_positions(photos, None), AlignSettings(neighbours=4), 1
     )
     assert len(block.solved) == 17
-    assert 16 in read and len(read) == 5
+    assert 16 in read and len(read) == read_again
