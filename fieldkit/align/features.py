@@ -82,14 +82,14 @@ def _detect_sift(path: Path, full_size: tuple[int, int], image_px: int, count: i
     sift = cv2.SIFT.create(contrastThreshold=0.012, sigma=_SIGMA, enable_precise_upscale=True)
     if not (keypoints := sift.detect(grey, None)):
         return Features(np.empty((0, 2)), np.empty((0, 128), np.uint8))
-    column, row, size, response, angle = np.array([(*k.pt, k.size, k.response, k.angle) for k in keypoints]).T
+    xy, response = np.array(cv2.KeyPoint.convert(keypoints), float), np.array([k.response for k in keypoints])
     # Take the best of every cell in turn, or foliage would use up the whole allowance.
-    cell = row * _CELLS // grey.shape[0] * _CELLS + column * _CELLS // grey.shape[1]
-    kept = take_in_turn(np.lexsort((angle, row, column, -response)), cell, count)
-    kept = kept[np.argsort(-size[kept], kind="stable")]
+    cell = xy * _CELLS // grey.shape[::-1] @ (1, _CELLS)
+    kept = take_in_turn(np.argsort(-response, kind="stable"), cell, count)  # OpenCV has sorted them by place
+    kept = kept[np.argsort([-keypoints[index].size for index in kept], kind="stable")]
     _, descriptors = sift.compute(grey, [keypoints[index] for index in kept])
     scale = np.divide(full_size, grey.shape[::-1])
-    return Features((np.column_stack([column, row])[kept] + 0.5) * scale, root_sift(descriptors))
+    return Features((xy[kept] + 0.5) * scale, root_sift(descriptors))
 
 
 def take_in_turn(order: Array, group: Array, count: int) -> Array:

@@ -15,7 +15,7 @@ from fieldkit.align.alignment import Alignment
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
 from fieldkit.core.tasks import run_tasks
-from fieldkit.read.photos import decode_photo
+from fieldkit.read.photo_cache import load_photo
 
 MIN_EDGES = 40
 _PHOTOS = 16
@@ -94,7 +94,7 @@ def find_edge_planes(cameras: Sequence[Camera], workers: int | None) -> Array:
     """Return the normal of the plane through each long straight edge and its camera, from some photos."""
 
     def detect(camera: Camera) -> Array:
-        return _edge_planes(camera, decode_photo(camera.path, _EDGE_PX))
+        return _edge_planes(camera, load_photo(camera, _EDGE_PX))
 
     sample = [cameras[index] for index in _sample(np.arange(len(cameras)), _PHOTOS)]
     return np.concatenate([np.empty((0, 3)), *run_tasks(detect, sample, "Finding the vertical", workers)])
@@ -103,7 +103,7 @@ def find_edge_planes(cameras: Sequence[Camera], workers: int | None) -> Array:
 def _extract_cues(alignment: Alignment, tree: KDTree, index: int) -> tuple[Array, Array, Array, Array]:
     """Return a photo's edge planes, its tie points' normals, which are green, and its rays to the sky."""
     camera, points = alignment.cameras[index], _sample(alignment.points_local[alignment.seen[index]], 300)
-    rgb, lens = decode_photo(camera.path, _EDGE_PX), camera.lens.shrink(_COLOUR_PX)
+    rgb, lens = load_photo(camera, _EDGE_PX), camera.lens.shrink(_COLOUR_PX)
     around = alignment.points_local[tree.query(points, min(_NEIGHBOURS, tree.n))[1]]
     around -= around.mean(1, keepdims=True)
     normals = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 0]
