@@ -55,7 +55,8 @@ def _guess_disparity(left: Array, right: Array, count: int) -> Array:
     rows, columns = small[0].shape
     found, box = np.full((rows, columns), -1, np.int16), Box(0, count // _COARSE, rows, columns)
     found[box.slices] = _match_box(small[0], small[1], box, 0, count // _COARSE)
-    cv2.filterSpeckles(found, -1, 3 * _SPECKLE_PX // _COARSE**2, 16 * _SPECKLE_STEP)
+    # Whatever is large enough to keep at full size must be searched for there, as through a gateway.
+    cv2.filterSpeckles(found, -1, _SPECKLE_PX // _COARSE**2, 16 * _SPECKLE_STEP)
     return cv2.resize(found * _COARSE, left.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
@@ -76,7 +77,7 @@ def _match_box(left: Array, right: Array, box: Box, lowest: int, highest: int) -
         P2=48 * BLOCK_PX**2,
         disp12MaxDiff=1,
         preFilterCap=31,
-        uniquenessRatio=14,
+        uniquenessRatio=8,
         mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
     )
     found = matcher.compute(*pair)[:, count:]

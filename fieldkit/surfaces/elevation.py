@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.masks import close_disk, dilate_disk, open_disk
@@ -23,6 +24,7 @@ _POLE_M, _POLE_OFF_M = 0.2, 0.35  # scaffolding is thinner than the one, and sta
 _MIN_SCAFFOLD_M = 3  # across. Less is a railing, a bracket or a lamp
 _MAX_VIEW_DEG = 72
 _ROOF_SLOPE = 0.5  # run over rise
+_MIN_GLIMPSED, _MIN_RIM = 0.1, 0.4  # of an opening's area, and of its border
 _PROBES = 60_000
 _PATCH_SPACINGS = 3  # patches of less than twice this across are noise
 
@@ -41,7 +43,7 @@ def build_elevation_relief(
     similarity = cv2.blur(np.nan_to_num(likeness, nan=_PLAIN if has_photos else 1), (5, 5))
     probe = _Probe(surface, grid, w, site, sky)
     measured = layer.covered | ((similarity > _MATCH) & has_photos)
-    through = probe.sees_through(~measured & ((similarity < _PLAIN) | (not has_photos)))
+    through, glimpsed = probe.sees_through(~measured & ((similarity < _PLAIN) | (not has_photos)))
     rules = [
         (probe.is_unseen() & ~layer.foliage, -1),
         # A roof may rise behind a wall's top, but it is no part of that wall.
@@ -56,13 +58,12 @@ def build_elevation_relief(
     masks, weights = zip(*rules, strict=True)
     evidence = np.select(masks, weights, -0.03).astype(np.float32)
     extent = trace_outline(grid, evidence, site.surfels.spacing, probe.is_sky)
-    own = (
-        extent
-        & ~open_disk(close_disk(through, patch) & ~measured, patch / 2)
-        & ~open_disk(layer.others, patch / 2)
-    )
-    # Twigs, nets and water have no depth on which the photos agree.
-    obstacles = layer.foliage | open_disk(cv2.blur(similarity, (int(patch) | 1,) * 2) < _MISMATCH, patch)
+    # Twigs, nets and water have no depth on which the photos agree, and neither has an open gateway.
+    vague = open_disk(cv2.blur(similarity, (int(patch) | 1,) * 2) < _MISMATCH, patch)
+    openings = find_openings(vague & extent & ~layer.foliage, glimpsed, similarity, patch)
+    openings |= close_disk(through, patch) & ~measured
+    own = extent & ~open_disk(openings, patch / 2) & ~open_disk(layer.others, patch / 2)
+    obstacles = layer.foliage | vague
     if site.frame.scaled:
         obstacles |= find_scaffolding(w, measured & extent, grid.pixel)
     return Relief(grid, w, w, measured, extent, own, find_steps(w, grid) | dilate_disk(~extent, 2), obstacles)
@@ -84,10 +85,11 @@ class _Probe:
             answer[asked] = self.sky.shows_at(self._places(cells, asked)[1])
         return answer
 
-    def sees_through(self, asked: Array) -> Array:
-        answer = resample(asked, self.grid, self._coarse)
-        answer[answer.copy()] = self.site.visibility.sees_through(self._places(self._coarse, answer)[1])
-        return resample(answer, self._coarse, self.grid) & asked
+    def sees_through(self, asked: Array) -> list[Array]:
+        """Return where the photos surely see something well behind the relief, and where any one does."""
+        cells, answers = resample(asked, self.grid, self._coarse), np.zeros((2, *self._coarse.shape), bool)
+        answers[:, cells] = self.site.visibility.sees_through(self._places(self._coarse, cells)[1])
+        return [resample(answer, self._coarse, self.grid) & asked for answer in answers]
 
     def is_unseen(self) -> Array:
         if not self.site.photographed:
@@ -111,6 +113,24 @@ class _Probe:
         xy_layer = cells.to_xy(np.argwhere(asked)[:, ::-1])
         w = resample(self.w, self.grid, cells)[asked]
         return xy_layer, self.surface.to_local(xy_layer, w, np.float32)
+
+
+def find_openings(vague: Array, glimpsed: Array, similarity: Array, patch: float) -> Array:
+    """Return the ``vague`` patches, where the photos do not match, that are open doors, gates or arches.
+
+    Stereo finds little in a dark passage, so each patch is judged whole: something behind it is ``glimpsed``
+    here and there, and it has a rim on which the photos match. Twigs before a plain wall have no such rim.
+    """
+    parts = ndimage.label(dilate_disk(vague, patch))[0]
+
+    def share_of(mask: Array, among: Array) -> Array:
+        total, count = (np.bincount(parts.ravel(), one.ravel()) for one in (mask & among, among))
+        return total / np.maximum(count, 1)
+
+    border = vague & dilate_disk(~vague, 2)
+    is_open = share_of(glimpsed, vague) > _MIN_GLIMPSED
+    is_open &= share_of(dilate_disk(similarity > _MATCH, patch), border) > _MIN_RIM
+    return is_open[parts] & (vague | (similarity < _PLAIN))
 
 
 def _find_receding_slopes(layer: FrontLayer, patch: float) -> Array:

@@ -149,15 +149,18 @@ class Visibility:
                 faced[left] &= is_unblocked(left, seen.towards) if is_unblocked else True
         return faced
 
-    def sees_through(self, xyz_local: Array) -> Array:
-        """Return which points the photos show to be empty space, by seeing something well behind them."""
+    def sees_through(self, xyz_local: Array) -> tuple[Array, Array]:
+        """Return which points the photos show to be empty space, by seeing something well behind them.
+
+        The first mask is of those where enough photos do to be sure, and the second where any does.
+        """
         looking, through = np.zeros((2, len(xyz_local)), int)
         for index in self.find_framing(xyz_local[::16]):
             own = find_in_view(self.cameras[index], xyz_local)
             seen = self.observe(index, xyz_local[own])
             looking[own] += seen.visible
             through[own] += seen.visible & seen.through
-        return (through >= 2) & (through >= _THROUGH_SHARE * looking)
+        return (through >= 2) & (through >= _THROUGH_SHARE * looking), through > 0
 
 
 @dataclass(frozen=True)

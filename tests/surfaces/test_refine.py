@@ -12,7 +12,7 @@ from fieldkit.core.surface import Surface
 from fieldkit.dense.cloud import Cloud
 from fieldkit.dense.surfels import fit_surfels
 from fieldkit.ortho.disagreement import measure_disagreement_px
-from fieldkit.surfaces.elevation import find_scaffolding
+from fieldkit.surfaces.elevation import find_openings, find_scaffolding
 from fieldkit.surfaces.refine import refine_relief
 from fieldkit.surfaces.relief_occluder import ReliefOccluder
 from fieldkit.surfaces.visibility import DiscOccluder, Visibility
@@ -78,3 +78,14 @@ def test_poles_and_boards_are_scaffolding_and_a_column_a_downpipe_and_a_cornice_
     hidden = find_scaffolding(w, np.ones(w.shape, bool), 0.02)
     assert hidden[scaffold].mean() > 0.97
     assert not hidden[:, 250:].any()
+
+
+def test_a_gateway_is_an_opening_as_a_whole_but_a_net_and_twigs_before_plain_plaster_are_not():
+    similarity, glimpsed = np.full((100, 300), 0.25), np.zeros((100, 300), bool)
+    gateway, net, twigs = (np.s_[40:, left : left + 50] for left in (25, 125, 225))
+    similarity[34:, 19:81] = similarity[34:, 119:181] = 0.7  # the dressed stones round the first two
+    similarity[gateway] = similarity[net] = similarity[twigs] = 0.05
+    glimpsed[60:90, 40:60] = glimpsed[60:90, 240:260] = True
+    expected = np.zeros_like(glimpsed)
+    expected[gateway] = True
+    assert np.array_equal(find_openings(similarity < 0.1, glimpsed, similarity, 5), expected)
