@@ -15,6 +15,7 @@ _MAX_WIDTH_RATIO = 2.5
 _SLENDER = 3  # two facets are a tower if they are this many times as high as wide; else it takes three
 _MIN_SUPPORT = 0.2  # of a predicted facet, over that of its twin
 _STEP_M = 0.4
+_BANDS = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,11 @@ class _Facet:
     @classmethod
     def from_face(cls, face: Face, surfels: OrientedSurfels) -> "_Facet":
         origin, right = face.shape.origin_local, face.shape.axes[0, :2]
-        u, v = np.quantile(face.shape.to_uvw(surfels.xyz_local[face.members])[:, :2], (0.01, 0.99), axis=0).T
+        uv = face.shape.to_uvw(surfels.xyz_local[face.members])[:, :2]
+        # Its ends are where most of its height has them, since eaves or a parapet may run on in its plane.
+        bands = np.array_split(uv[np.argsort(uv[:, 1]), 0], min(_BANDS, len(uv)))
+        u = np.median([np.quantile(band, (0.01, 0.99)) for band in bands], axis=0)
+        v = np.quantile(uv[:, 1], (0.01, 0.99))
         return cls(face.members, origin[:2] + u[0] * right, right, float(u[1] - u[0]), v + origin[2])
 
     def corner(self, other: "_Facet") -> Array:
