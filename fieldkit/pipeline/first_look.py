@@ -6,7 +6,8 @@ It lies beside the draft. So it can replace no file of the user's, and it goes w
 import base64
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -59,12 +60,23 @@ class _Plan:
     width: str
 
 
+@contextmanager
+def _sparing_the_job() -> Iterator[None]:
+    """Log any error and go on, since the job needs no first look. The line is no message about the survey."""
+    try:
+        yield
+    except Exception as error:
+        _log.info("The first look cannot be written (%s: %s).", type(error).__name__, error)
+
+
+@_sparing_the_job()
 def show_alignment(alignment: Alignment, job: Job) -> None:
     """Show which photos have joined, and where they were taken."""
     plan = _draw_plan(alignment.points_local, alignment.frame, alignment, None)
     _write_page("which photos joined", job, alignment, plan=plan, coverage=None, unplaced=[], figures=[])
 
 
+@_sparing_the_job()
 def show_surfaces(
     site: Site,
     surfaces: Sequence[SurfaceResult],
@@ -101,13 +113,9 @@ def _write_page(news: str, job: Job, alignment: Alignment | None, **content: Any
         **content,
     )
     path = (job.draft.parent / FIRST_LOOK).absolute()
-    try:
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(page, encoding="utf-8", errors="replace")
-    except OSError as error:  # The job does not need it. Neither line is a message about the survey.
-        _log.info("The first look cannot be written (%s).", error.strerror)
-    else:
-        _log.info("First look at %s: %s", news, path.as_uri())
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(page, encoding="utf-8", errors="replace")
+    _log.info("First look at %s: %s", news, path.as_uri())
 
 
 def _draw_surface(result: SurfaceResult, site: Site, job: Job) -> _Figure:

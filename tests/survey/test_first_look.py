@@ -1,5 +1,6 @@
 """The plan of a flight in the first look. test_scan.py reads the whole page."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ from align.made_block import cameras
 
 from fieldkit.align.alignment import Accuracy, Alignment
 from fieldkit.core.crs import SiteFrame
-from fieldkit.pipeline.first_look import _draw_plan
+from fieldkit.pipeline.first_look import _draw_plan, show_alignment
 
 
 def test_a_photo_that_did_not_join_is_on_the_plan_unless_its_position_is_wild():
@@ -17,3 +18,12 @@ def test_a_photo_that_did_not_join_is_on_the_plan_unless_its_position_is_wild():
     plan = _draw_plan(points, joined.frame, replace(joined, gnss_local=positions), None)
     [(column, row)] = plan.unused
     assert 0 < column < plan.shape[1] and 0 < row < min(row for _, row, _ in plan.cameras)
+
+
+def test_a_first_look_that_cannot_be_drawn_is_logged_and_does_not_stop_the_job(caplog):
+    no_points = Alignment(
+        SiteFrame(None, np.zeros(3)), cameras(4, 20), np.empty((0, 3)), [], Accuracy("", "")
+    )
+    with caplog.at_level(logging.INFO, "fieldkit"):
+        show_alignment(no_points, job=None)
+    assert "The first look cannot be written" in caplog.text
