@@ -96,8 +96,8 @@ def width(defect: Defect) -> str:
 
 
 def subject_coverage(subject: SubjectRecord) -> str:
-    """Say how much of the photographed fabric lies on a surface."""
-    words = f"The orthophotos cover {percent(subject.share_on_surfaces)} of the photographed fabric."
+    """Say how much of the fabric in the photos or the scan lies on a surface."""
+    words = f"The orthophotos cover {percent(subject.share_on_surfaces)} of the recorded fabric."
     if not (unplaced := subject.unplaced):
         return words
     kinds: dict[str, list[float]] = {}

@@ -49,7 +49,7 @@ def test_a_run_reports_its_titles_its_order_and_what_got_no_surface(tmp_path, ca
     assert (unplaced["centre"], unplaced["area_m2"]) == (list(soffit["centre"]), 4.5)
     printed, text = " ".join(capsys.readouterr().out.split()), text_of(out)
     for told in (printed, text):
-        assert "cover 80% of the photographed fabric. The largest parts left out" in told
+        assert "cover 80% of the recorded fabric. The largest parts left out" in told
         assert "not inspected: soffit (1 part, about 4.5 m²)." in told
     assert "Porch" in printed and "0 found on the 9" in printed and "none" not in printed.split("Defects:")[1]
     assert "Porch (wall-01) 1.2 12" in text and "soffit, beside Porch 4.5 400001.0 1400002.0 103.0" in text
