@@ -84,12 +84,12 @@ def _covisible_cameras(alignment: Alignment) -> list[list[int]]:
     """Return for each camera those that share most tie points with it, one from each other station."""
     points = np.concatenate(alignment.seen)
     visibility = csr_array((np.ones(len(points)), points, np.cumsum([0, *map(len, alignment.seen)])))
-    shared = (visibility @ visibility.T).toarray()
+    shared = visibility @ visibility.T
     centres, station = alignment.centres, MIN_BASELINE_SHARE * alignment.median_depth
     neighbours = []
-    for index, row in enumerate(shared):
-        chosen = [index]
-        for other in np.argsort(-row, kind="stable")[: (row >= _MIN_SHARED).sum()].tolist():
+    for index, row in enumerate(map(slice, shared.indptr, shared.indptr[1:])):
+        chosen, others, counts = [index], shared.indices[row], shared.data[row]
+        for other in others[np.lexsort((others, -counts))][: (counts >= _MIN_SHARED).sum()].tolist():
             if len(chosen) > _CANDIDATES:
                 break
             if np.linalg.norm(centres[chosen] - centres[other], axis=1).min() > station:
