@@ -57,8 +57,10 @@ def run_tasks(
     release_memory()
 
 
-def run_together(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
-    """Do two unlike jobs at once. The first stays on this thread, where Ctrl-C reaches it."""
+def run_together(first: Callable[[], T], second: Callable[[], R], workers: int | None = 2) -> tuple[T, R]:
+    """Do two unlike jobs at once, or in turn with one worker. The first stays where Ctrl-C reaches it."""
+    if worker_count(workers) == 1:
+        return first(), second()
     ended = Event()
     with ThreadPoolExecutor(1) as executor:
         other = executor.submit(copy_context().run, _run_silently, lambda _: second(), None, ended)

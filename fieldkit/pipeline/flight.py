@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from fieldkit.core.cache import cached, cached_files
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
 from fieldkit.core.progress import step
+from fieldkit.core.tasks import run_together
 from fieldkit.dense.combine import SiteGeometry
 from fieldkit.ground import Ground
 from fieldkit.ortho.disagreement import measure_disagreement_px
@@ -111,11 +113,14 @@ def _render_and_detect(surfaces: list[SurfaceResult], site: Site, job: Job) -> I
         with job.journal.timing("ortho", surface.id):
             views = cached(select_views, surface, relief, visibility, exposures, settings, workers=workers)
             renderer = OrthoRenderer(surface, relief, views, visibility, exposures)
-            cached_files(write_ortho, [job.raster(surface, "ortho")], renderer, crs_wkt, workers=workers)
             write_grid(job.raster(surface, "quality"), views.grid, crs_wkt, views.quality, QUALITY_BANDS)
-            inspected = result.inspected & renderer.inspectable
-            apart_px = cached(
-                measure_disagreement_px, surface, relief.grid, relief.drape, inspected, visibility
+            inspected, ortho = result.inspected & renderer.inspectable, job.raster(surface, "ortho")
+            _, apart_px = run_together(
+                partial(cached_files, write_ortho, [ortho], renderer, crs_wkt, workers=workers),
+                partial(
+                    cached, measure_disagreement_px, surface, relief.grid, relief.drape, inspected, visibility
+                ),
+                workers,
             )
         relief = replace(relief, own=relief.own & (inspected | ~renderer.fringe))
         rendered = replace(result, relief=relief, inspected=inspected, disagreement_px=apart_px)

@@ -10,6 +10,7 @@ from fieldkit.core.cache import cached, cached_files
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
+from fieldkit.core.tasks import run_tasks
 from fieldkit.dense.cloud import Cloud
 from fieldkit.ground import Ground, find_ground
 from fieldkit.ground.settings import GroundSettings
@@ -18,7 +19,7 @@ from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.results import SurfaceResult
 from fieldkit.pipeline.time_left import expect_surfaces
 from fieldkit.surfaces.coverage import find_unplaced
-from fieldkit.surfaces.form import measure_wall_form
+from fieldkit.surfaces.form import WallForm, measure_wall_form
 from fieldkit.surfaces.scope import Scope
 from fieldkit.surfaces.sheet import SurfaceAndRelief, name_surfaces
 from fieldkit.surfaces.site import Site
@@ -58,6 +59,10 @@ def _classify_ground(
 def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurfaceResult], SubjectRecord]:
     """Find the surfaces and write their reliefs. All that each one owns is still marked as inspected."""
     results, settings, walls = [], job.options.profile.surfaces, Scope(walls=job.scope.walls)
+
+    def measure_form(one: SurfaceAndRelief) -> WallForm | None:
+        return cached(measure_wall_form, *one, site) if one[0].kind == "wall" else None
+
     with job.journal.timing("surfaces"):
         found = cached(find_surfaces, site, settings, walls, workers=job.options.workers)
         found = job.history.restore_places(found, site.frame, site.visibility.cameras)
@@ -69,13 +74,14 @@ def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurfaceResult
         names = name_surfaces([surface for surface, _ in found], site.frame.crs is not None)
         title_of = {surface.id: name for (surface, _), name in zip(found, names, strict=True)}
         subject = _measure_coverage(site, found, names, job)
-        for surface, relief in job.scope.apply(found, site.frame):
+        found = list(job.scope.apply(found, site.frame))
+        forms = list(run_tasks(measure_form, found, "Looking for hollows", job.options.workers))
+        for (surface, relief), form in zip(found, forms, strict=True):
             heights = np.where(relief.extent, relief.w, np.nan)
             path = job.raster(surface, "relief")
             cached_files(write_grid, [path], relief.grid, surface.crs_wkt(site.frame), heights)
             if surface.kind == "plan":
                 shutil.copyfile(path, job.draft / "dsm.tif")
-            form = cached(measure_wall_form, surface, relief, site) if surface.kind == "wall" else None
             inspected = relief.own
             if form:
                 inspected = relief.own & ~form.hidden

@@ -11,9 +11,9 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.masks import close_disk, dilate_disk, open_disk
 from fieldkit.core.raster import Grid, resample
 from fieldkit.core.surface import Surface
-from fieldkit.surfaces.gridding import FrontLayer, find_steps, relief_grid
+from fieldkit.surfaces.gridding import FrontLayer, find_steps
 from fieldkit.surfaces.outline import trace_outline
-from fieldkit.surfaces.refine import cell_px, refine_relief
+from fieldkit.surfaces.refine import refine_relief
 from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.relief_occluder import ReliefOccluder
 from fieldkit.surfaces.site import Site
@@ -29,17 +29,22 @@ _PROBES = 60_000
 _PATCH_SPACINGS = 3  # patches of less than twice this across are noise
 
 
+def match_elevation(
+    surface: Surface, layer: FrontLayer, site: Site, workers: int | None
+) -> tuple[Array, Array]:
+    """Return an elevation's depths, refined from the cloud's front ``layer``, and the photos' likeness."""
+    if not site.photographed:
+        return layer.w, np.full(layer.grid.shape, np.nan, np.float32)
+    patch = _patch_cells(layer, site)
+    wanted = close_disk(dilate_disk(layer.covered & ~layer.others, patch), 10 * patch)
+    return refine_relief(surface, layer.grid, layer.w, layer.covered, wanted, site.visibility, workers)
+
+
 def build_elevation_relief(
-    surface: Surface, layer: FrontLayer, site: Site, sky: Sky, workers: int | None
+    surface: Surface, layer: FrontLayer, w: Array, likeness: Array, site: Site, sky: Sky
 ) -> Relief:
-    """Return the relief and outline of an elevation, starting from the cloud's front ``layer``."""
-    if has_photos := site.photographed:
-        layer = layer.resample_to(relief_grid(surface.grid, cell_px(site.visibility)))
-    grid, w, likeness = layer.grid, layer.w, np.full(layer.grid.shape, np.nan, np.float32)
-    patch = _PATCH_SPACINGS * site.surfels.spacing / grid.pixel
-    if has_photos:
-        wanted = close_disk(dilate_disk(layer.covered & ~layer.others, patch), 10 * patch)
-        w, likeness = refine_relief(surface, grid, w, layer.covered, wanted, site.visibility, workers)
+    """Return the relief and outline of an elevation, from what ``match_elevation`` gave."""
+    grid, patch, has_photos = layer.grid, _patch_cells(layer, site), site.photographed
     similarity = cv2.blur(np.nan_to_num(likeness, nan=_PLAIN if has_photos else 1), (5, 5))
     probe = _Probe(surface, grid, w, site, sky)
     measured = layer.covered | ((similarity > _MATCH) & has_photos)
@@ -67,6 +72,10 @@ def build_elevation_relief(
     if site.frame.scaled:
         obstacles |= find_scaffolding(w, measured & extent, grid.pixel)
     return Relief(grid, w, w, measured, extent, own, find_steps(w, grid) | dilate_disk(~extent, 2), obstacles)
+
+
+def _patch_cells(layer: FrontLayer, site: Site) -> float:
+    return _PATCH_SPACINGS * site.surfels.spacing / layer.grid.pixel
 
 
 @dataclass(frozen=True)

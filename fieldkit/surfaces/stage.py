@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -13,10 +14,18 @@ from fieldkit.core.progress import step
 from fieldkit.core.raster import Grid, resample
 from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Surface
-from fieldkit.surfaces.elevation import build_elevation_relief
+from fieldkit.core.tasks import run_tasks
+from fieldkit.surfaces.elevation import build_elevation_relief, match_elevation
 from fieldkit.surfaces.faces import elevation_bounds, find_faces, importance, in_bounds, is_worth_drawing
-from fieldkit.surfaces.gridding import ProjectedPoints, build_elevation_layer, build_plan_relief, relief_grid
+from fieldkit.surfaces.gridding import (
+    FrontLayer,
+    ProjectedPoints,
+    build_elevation_layer,
+    build_plan_relief,
+    relief_grid,
+)
 from fieldkit.surfaces.growing import Face, OrientedSurfels
+from fieldkit.surfaces.refine import cell_px
 from fieldkit.surfaces.relief import Relief
 from fieldkit.surfaces.scope import Scope
 from fieldkit.surfaces.settings import SurfaceSettings
@@ -42,11 +51,40 @@ def find_surfaces(
         boxes = [elevation_bounds(face, site, settings) for face in faces]
         owner = _assign_owners(faces, boxes, useless, site.oriented)
         owner[site.leaves | (site.plants & (owner == _PLAN))] = _NO_OWNER
-        bodies = site.label_components(~site.floor & ~site.leaves) if faces else owner
-    sky = find_sky(site.visibility, workers) if faces and site.photographed else Sky(site.visibility, ())
     found, weights, numbers = [], [], Counter[str]()
-    for index, (face, box) in enumerate(zip(faces, boxes, strict=True)):
-        name = f"{face.kind}-{numbers[face.kind] + 1:02d}"
+    for face, (surface, relief) in zip(
+        faces, _build_elevations(faces, boxes, owner, site, settings, workers), strict=True
+    ):
+        if relief.own.any():
+            numbers[face.kind] += 1
+            found.append(crop_to_extent(replace(surface, id=f"{face.kind}-{numbers[face.kind]:02d}"), relief))
+            weights.append(importance(face, site))
+    found = lay_out_sheet(found)
+    datum = Plane(np.array([0, 0, -site.frame.origin[2]]), np.eye(3))  # so the plan's ``w`` is the height
+    plan = Face("plan", datum, np.flatnonzero((owner == _PLAN) & site.observed.subject))
+    if len(plan.members) >= 100 and (not found or is_worth_drawing(plan, site)):
+        own_weight = importance(plan, site)
+        found.insert(sum(weight > own_weight for weight in weights), _build_plan(plan, site, owner, settings))
+    return found
+
+
+def _build_elevations(
+    faces: list[Face],
+    boxes: list[Array],
+    owner: Array,
+    site: Site,
+    settings: SurfaceSettings,
+    workers: int | None,
+) -> list[SurfaceAndRelief]:
+    """Return a surface and a relief for each face. Each step is done for all, so that no core is idle."""
+    if not faces:
+        return []
+    bodies = site.label_components(~site.floor & ~site.leaves)
+    sky = find_sky(site.visibility, workers) if site.photographed else Sky(site.visibility, ())
+
+    def project(index: int) -> tuple[Surface, FrontLayer]:
+        face, box = faces[index], boxes[index]
+        name = f"{face.kind}-{sum(one.kind == face.kind for one in faces[: index + 1]):02d}"
         offset = np.array([0, site.frame.origin[2] + face.shape.origin_local[2]])
         grid = _make_ortho_grid(box[:, :2] + offset, site.observed.pixel[face.members], settings, name)
         surface = Surface(name, face.kind, face.shape, offset, grid)
@@ -57,18 +95,17 @@ def find_surfaces(
         detached = _stands_free(face, uvw[:, 2], bodies)
         shown = in_bounds(uvw, box) & (cosine > -_EDGE_ON) & ~detached & ~site.floor
         layer = build_elevation_layer(*_project_points(surface, site, shown, own, others, site.leaf_points))
-        relief = build_elevation_relief(surface, layer, site, sky, workers)
-        if relief.own.any():
-            numbers[face.kind] += 1
-            found.append(crop_to_extent(surface, relief))
-            weights.append(importance(face, site))
-    found = lay_out_sheet(found)
-    datum = Plane(np.array([0, 0, -site.frame.origin[2]]), np.eye(3))  # so the plan's ``w`` is the height
-    plan = Face("plan", datum, np.flatnonzero((owner == _PLAN) & site.observed.subject))
-    if len(plan.members) >= 100 and (not found or is_worth_drawing(plan, site)):
-        own_weight = importance(plan, site)
-        found.insert(sum(weight > own_weight for weight in weights), _build_plan(plan, site, owner, settings))
-    return found
+        if site.photographed:
+            layer = layer.resample_to(relief_grid(grid, cell_px(site.visibility)))
+        return surface, layer
+
+    def outline(index: int) -> SurfaceAndRelief:
+        surface, layer = layers[index]
+        return surface, build_elevation_relief(surface, layer, *matches[index], site, sky)
+
+    layers = list(run_tasks(project, range(len(faces)), "Projecting the cloud", workers))
+    matches = [match_elevation(surface, layer, site, workers) for surface, layer in layers]
+    return list(run_tasks(outline, range(len(faces)), "Tracing outlines", workers))
 
 
 def _assign_owners(faces: list[Face], boxes: list[Array], useless: Array, surfels: OrientedSurfels) -> Array:
