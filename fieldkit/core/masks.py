@@ -25,8 +25,9 @@ def open_disk(mask: Array, radius: float) -> Array:
 
 def small_components(mask: Array, max_pixels: float) -> Array:
     """Return the connected components that have no more than ``max_pixels``."""
-    parts = scipy.ndimage.label(mask)[0]
-    return mask & (np.bincount(parts.ravel()) <= max_pixels)[parts]
+    parts, small = scipy.ndimage.label(mask)[0][mask], np.zeros(mask.shape, bool)
+    small[mask] = (np.bincount(parts) <= max_pixels)[parts]
+    return small
 
 
 def seeded_components(mask: Array, seeds: Array) -> Array:

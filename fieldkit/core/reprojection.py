@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.boxes import Box
 from fieldkit.core.camera import Lens
 
 NODE_PX = 8  # the lens model is worked out at this pitch, and interpolated between
@@ -24,3 +25,10 @@ def map_ideal_view(
     nodes = lens.project(rays @ rotation.astype(np.float32))
     column, row = (cv2.resize(axis, None, fx=NODE_PX, fy=NODE_PX)[inner] for axis in nodes)
     return column, row
+
+
+def find_source_box(column: Array, row: Array, wanted: Array, margin_px: int) -> Box:
+    """Return the part of a photo that the ``wanted`` pixels of a map are taken from, with a margin."""
+    spans = (cv2.minMaxLoc(axis, wanted.view(np.uint8))[:2] for axis in (column, row))
+    (left, right), (top, bottom) = ((max(int(a) - margin_px, 0), int(b) + margin_px + 1) for a, b in spans)
+    return Box(top, left, bottom, right)

@@ -141,9 +141,13 @@ class Prism:
 
     def to_local(self, uvw: Array) -> Array:
         facet = self._facet(uvw[..., 0])
-        xy = self.corners[facet] + (uvw[..., 0] - self._corner_u[facet])[..., None] * self._rights[facet]
-        on_facet = np.concatenate([xy, uvw[..., 1:2]], axis=-1) + self.origin_local
-        return (on_facet + uvw[..., 2:] * self._normals[facet]).astype(uvw.dtype)
+        starts = self.origin_local[:2] + self.corners[:-1] - self._corner_u[:-1, None] * self._rights
+        u, v, w = np.moveaxis(uvw, -1, 0)
+        east, north, dx, dy = (
+            values.astype(uvw.dtype).take(facet) for values in (*starts.T, *self._rights.T)
+        )
+        up = v + float(self.origin_local[2])
+        return np.stack([east + u * dx + w * dy, north + u * dy - w * dx, up], axis=-1)
 
     def outward(self, uv: Array) -> Array:
         return self._normals.astype(np.float32)[self._facet(uv[..., 0])]

@@ -27,12 +27,14 @@ class Surface:
     def to_local(self, xy_layer: Array, w: Array, dtype: type = np.float64) -> Array:
         uvw: Array = np.empty((*w.shape, 3), dtype)
         # NumPy is several times slower on all of so short an axis at once.
-        uvw[..., 0], uvw[..., 1] = (xy_layer[..., axis] - self.offset[axis] for axis in (0, 1))
+        for axis in (0, 1):
+            np.subtract(xy_layer[..., axis], self.offset[axis], out=uvw[..., axis], casting="same_kind")
         uvw[..., 2] = w
         return self.shape.to_local(uvw)
 
     def outward(self, xy_layer: Array) -> Array:
-        return self.shape.outward(xy_layer - self.offset)
+        # A plane faces one way everywhere, so the positions need not be worked out.
+        return self.shape.outward(xy_layer if isinstance(self.shape, Plane) else xy_layer - self.offset)
 
     def axes_at(self, xy_layer: Array) -> Array:
         """Return ... x 3 x 3: the directions of the raster's columns and rows, and of ``w``."""

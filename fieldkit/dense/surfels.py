@@ -1,6 +1,7 @@
 """This module reduces a point cloud to surfels, which are small oriented discs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -23,7 +24,7 @@ class Surfels:
     roughness: Array  # spread off the disc's plane, as a share of the spread along it
     of_point: Array  # for each point of the cloud, its surfel
 
-    @property
+    @cached_property
     def spacing(self) -> float:
         return float(np.median(self.radius))
 

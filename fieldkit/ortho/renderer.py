@@ -17,6 +17,7 @@ from fieldkit.core.files import require_room
 from fieldkit.core.findings import Patch
 from fieldkit.core.masks import close_disk, dilate_disk, open_disk
 from fieldkit.core.raster import Grid, resample
+from fieldkit.core.reprojection import find_source_box
 from fieldkit.core.surface import Surface
 from fieldkit.ortho.exposure import ExposureCorrection
 from fieldkit.ortho.seams import NO_PHOTO
@@ -74,24 +75,25 @@ class OrthoRenderer:
         cells = _cells_under(grid, selection.grid)
         chosen, cell_grid = selection.photo[cells.slices], selection.grid.part(cells)
         total, weight = np.zeros((*box.shape, 3), np.float32), np.zeros(box.shape, np.float32)
+        xyz_local = self._xyz_local(grid)
+        drawable = resample(self._outline, self.relief.grid, grid) > 0.5
+        drawable &= resample((chosen != NO_PHOTO).astype(np.float32), cell_grid, grid) >= 0.5
         for index in np.unique(chosen[chosen != NO_PHOTO]).tolist():
             share = resample((chosen == index).astype(np.float32), cell_grid, grid)
-            if not (wanted := share > 0.1).any():
+            if not (wanted := (share > 0.1) & drawable).any():
                 continue
             part = Box.around(wanted)
             part_grid, camera = grid.part(part), self.visibility.cameras[index]
-            column, row = camera.project(self._xyz_local(part_grid))
+            column, row = camera.project(xyz_local[part.slices])
             # A high power narrows the blend: averaging two photos would blur or double a crack.
             share = np.square(np.square(np.square(share[part.slices]))) * wanted[part.slices]
             share *= camera.lens.margin_px(column, row) >= 0
             gain_grid, gain = selection.gains[index]
-            rgb = _sample(camera, column, row, share > 0) * resample(gain, gain_grid, part_grid)
-            total[part.slices] += rgb * share[..., None]
+            rgb = resample(gain, gain_grid, part_grid) * cv2.merge([share] * 3)
+            total[part.slices] += np.multiply(rgb, _sample(camera, column, row, share > 0), out=rgb)
             weight[part.slices] += share
-        shown = (weight > 0) & (resample(self._outline, self.relief.grid, grid) > 0.5)
-        shown &= resample((chosen != NO_PHOTO).astype(np.float32), cell_grid, grid) >= 0.5
-        rgb = cv2.convertScaleAbs(total * (shown / np.maximum(weight, 1e-30))[..., None])
-        return np.dstack([rgb, shown * np.uint8(255)])
+        rgb = cv2.convertScaleAbs(total / cv2.merge([np.maximum(weight, 1e-30)] * 3))
+        return cv2.merge([rgb, (weight > 0) * np.uint8(255)])
 
     def patches(self, box: Box) -> Iterator[Patch]:
         """Yield the box as each photo saw it: the best first, and one for each camera station."""
@@ -137,8 +139,8 @@ class OrthoRenderer:
 def _sample(camera: Camera, column: Array, row: Array, wanted: Array) -> Array:
     if not wanted.any():
         return np.zeros((*wanted.shape, 3), np.uint8)
-    left, top = (max(int(axis[wanted].min()) - 8, 0) for axis in (column, row))
-    photo = load_photo(camera)[top : int(row[wanted].max()) + 9, left : int(column[wanted].max()) + 9]
+    source = find_source_box(column, row, wanted, 8)
+    photo, left, top = load_photo(camera)[source.slices], source.left, source.top
     # A photo much finer than the orthophoto would alias, and break a hairline into dots.
     if (fineness := _fineness(column, row, wanted)) > 1.4:
         photo = cv2.GaussianBlur(photo, (0, 0), 0.4 * np.sqrt(fineness**2 - 1))

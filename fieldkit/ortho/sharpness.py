@@ -6,7 +6,7 @@ import numpy as np
 from fieldkit.core.arrays import Array
 
 _PROBE_PX = 1.5
-_SQUARE_PX = 450  # nine of these stand for the photo
+_SQUARE_PX = 450  # at most nine of these stand for the photo
 _EDGES = 0.002  # the share of the pixels that are taken as its strongest edges
 _DIRECTIONS = ((1, 0), (0, 1))
 
@@ -16,7 +16,10 @@ def estimate_blur_px(grey: Array) -> float:
 
     Blurring an edge of width s by a further p flattens it by sqrt(1 + p^2 / s^2), whatever its contrast.
     """
-    tops, lefts = (np.linspace(0, max(side - _SQUARE_PX, 0), 3, dtype=int) for side in grey.shape)
+    tops, lefts = (
+        np.linspace(0, max(side - _SQUARE_PX, 0), min(-(-side // _SQUARE_PX), 3), dtype=int)
+        for side in grey.shape
+    )
     squares = [grey[top : top + _SQUARE_PX, left : left + _SQUARE_PX] for top in tops for left in lefts]
     # Noise would pass for sharp edges.
     sharper = [cv2.GaussianBlur(square.astype(np.float32), (0, 0), 0.7) for square in squares]

@@ -5,10 +5,11 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera
-from fieldkit.core.reprojection import NODE_PX, map_ideal_view
+from fieldkit.core.reprojection import NODE_PX, find_source_box, map_ideal_view
 
 _MARGIN_PX = 48
 _MAX_NODES = 256
+_LOG_BRIGHTNESS = np.log(np.arange(256, dtype=np.float32) / 12 + 1.1)  # of each grey level
 
 
 def crop_photo(camera: Camera, grey: Array, xyz_local: Array, pitch: float) -> tuple[Array, Array]:
@@ -26,13 +27,12 @@ def crop_photo(camera: Camera, grey: Array, xyz_local: Array, pitch: float) -> t
     node_counts = np.ceil((xy.max(0) + _MARGIN_PX - corner) / NODE_PX).astype(int)
     columns, rows = np.minimum(node_counts, _MAX_NODES).tolist()
     at = list(map_ideal_view(lens, np.eye(3), focal, corner, (rows * NODE_PX, columns * NODE_PX)))
-    inside = lens.margin_px(*at) >= 0
+    inside = (at[0] >= 0) & (at[0] <= lens.width - 1) & (at[1] >= 0) & (at[1] <= lens.height - 1)
     if (shrink := lens.fx / focal) > 1.3 and inside.any():
-        left, top = (max(int(axis.min(where=inside, initial=lens.width + lens.height)) - 4, 0) for axis in at)
-        right, bottom = (int(axis.max(where=inside, initial=0)) + 5 for axis in at)
-        grey = cv2.GaussianBlur(grey[top:bottom, left:right], (0, 0), 0.4 * np.sqrt(shrink**2 - 1))
-        at = [at[0] - left, at[1] - top]
-    picture = cv2.log(cv2.remap(grey, at[0], at[1], cv2.INTER_LINEAR).astype(np.float32) / 12 + 1.1)
+        source = find_source_box(at[0], at[1], inside, 4)
+        grey = cv2.GaussianBlur(grey[source.slices], (0, 0), 0.4 * np.sqrt(shrink**2 - 1))
+        at = [at[0] - source.left, at[1] - source.top]
+    picture = cv2.LUT(cv2.remap(grey, at[0], at[1], cv2.INTER_LINEAR), _LOG_BRIGHTNESS)
     picture[~np.pad(inside[NODE_PX:-NODE_PX, NODE_PX:-NODE_PX], NODE_PX)] = np.nan
     inner = np.array([[focal, 0, -corner[0]], [0, focal, -corner[1]], [0, 0, 1]]) @ camera.rotation
     return picture, np.column_stack([inner, -inner @ camera.centre])

@@ -129,7 +129,7 @@ def _sample_points(surface: Surface, cells: Grid) -> tuple[Array, Array]:
     grid = Grid(cells.left - cells.pixel, cells.top + cells.pixel, cells.pixel / SAMPLES, (rows, columns))
     xy_layer = grid.centres()
     outward = np.ascontiguousarray(surface.outward(xy_layer), np.float32)
-    return surface.to_local(xy_layer, np.zeros(grid.shape), np.float32), outward
+    return surface.to_local(xy_layer, np.zeros(grid.shape, np.float32), np.float32), outward
 
 
 def _upsample(values: Array, side: int) -> Array:

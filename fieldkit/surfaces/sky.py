@@ -68,7 +68,7 @@ def _segment_sky(visibility: Visibility, index: int) -> Array:
     bearing = np.arctan2(rays[..., 0], rays[..., 1])
     sector, skyline = np.degrees(bearing).astype(int) + 180, np.full(361, -np.inf, np.float32)
     np.maximum.at(skyline, sector[measured], rise[measured])
-    even = cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, np.ones((3, 3))).max(2) < _EVEN
+    even = _all_below(cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, np.ones((3, 3))), _EVEN)
     parts = cv2.connectedComponents((even & above).view(np.uint8), connectivity=4)[1]
     size = np.bincount(parts.ravel())
     with_depth, on_top, *channels = (
@@ -91,7 +91,12 @@ def _segment_sky(visibility: Visibility, index: int) -> Array:
     free, whole = (np.bincount(parts[on], minlength=len(size)) for on in (free_rim, rim))
     alike = is_open | (alike & (free > _MIN_FREE_RIM * whole))
     # Grass and twigs on the skyline cut the sky into pieces that are too small to classify.
-    sky_coloured = np.abs(rgb - np.median(shades, axis=0).astype(np.int16)).max(2) < _SAME_SKY
+    sky_coloured = _all_below(np.abs(rgb - np.median(shades, axis=0).astype(np.int16)), _SAME_SKY)
     sky = alike[parts]
     fringe = seeded_components(sky_coloured & above & ~measured, sky) & dilate_disk(sky, _FRINGE_PX)
     return dilate_disk(close_disk(sky | fringe, 2), 1.5)
+
+
+def _all_below(rgb: Array, limit: int) -> Array:
+    """Return where all three channels are below the limit. NumPy is slow to reduce so short an axis."""
+    return cv2.inRange(rgb, np.zeros(3), np.full(3, limit - 1.0)) > 0

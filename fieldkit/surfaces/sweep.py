@@ -15,6 +15,8 @@ BLOCK = 12  # cells a side
 SAMPLES = 2  # a side, in each cell
 _SIDE = (BLOCK + 2) * SAMPLES
 _WINDOW = 3 * SAMPLES - 1  # gradients lie between the samples
+_ROW = _SIDE // SAMPLES  # sums in a row of samples
+_CELLS = (BLOCK - 1) * _SIDE + BLOCK  # a cell's place is ``row * _SIDE + column``, so some are spare
 _NOISE = np.float32(8 * 0.008**2)  # the energy of two photos' gradients on plain plaster
 _HALF = np.float32(0.5)
 _FAR = 1e6
@@ -43,8 +45,8 @@ def match_views(
     result = np.zeros((views.shape[0] * BLOCK, views.shape[1] * BLOCK, labels.shape[2]), np.float32)
     start, along = np.empty((most, 3, size), np.float32), np.empty((most, 3, size), np.float32)
     across, down = np.zeros((most, size), np.float32), np.zeros((most, size), np.float32)
-    work, sums = np.empty((3, size), np.float32), np.empty((3, BLOCK * BLOCK), np.float32)
-    seen, shared, energy, total = work[2], sums[0], sums[1], sums[2]
+    seen, work, at = np.empty(size, np.float32), np.empty((2, size), np.float32), np.empty(size, np.uint32)
+    sums, total = np.empty((2, size // SAMPLES), np.float32), np.empty(_CELLS, np.float32)
     for i in range(views.shape[0]):
         for j in range(views.shape[1]):
             used = 0
@@ -60,7 +62,7 @@ def match_views(
             for k in range(counts[i, j]):
                 w = np.float32(labels[i, j, k] * step)
                 for v in range(used):
-                    _warp(pictures[views[i, j, v]], start[v], along[v], w, seen, work)
+                    _warp(pictures[views[i, j, v]], start[v], along[v], w, seen, work, at)
                     for s in range(size - _SIDE - 1):
                         falling, rising = seen[s + _SIDE + 1] - seen[s], seen[s + 1] - seen[s + _SIDE]
                         across[v, s], down[v, s] = falling + rising, falling - rising
@@ -71,47 +73,54 @@ def match_views(
                         for s in range(size):
                             one, other = x * across[a, s] + y * down[a, s], x * across[b, s] + y * down[b, s]
                             work[0, s], work[1, s] = one * other, one * one + other * other
-                        _window_means(work[0], shared, seen)
-                        _window_means(work[1], energy, seen)
-                        for s in range(BLOCK * BLOCK):
-                            alike = (shared[s] + shared[s] + _NOISE * _HALF) / (energy[s] + _NOISE)
-                            total[s] += alike * alike if alike > 0 else np.float32(0)
-                pairs = used * (used - 1) // 2
-                for s in range(BLOCK * BLOCK):
-                    result[i * BLOCK + s // BLOCK, j * BLOCK + s % BLOCK, k] = total[s] / pairs
+                        _add_likeness(work, sums, total)
+                share = np.float32(2 / (used * (used - 1)))
+                for r in range(BLOCK):
+                    for c in range(BLOCK):
+                        result[i * BLOCK + r, j * BLOCK + c, k] = total[r * _SIDE + c] * share
     return result
 
 
 @kernel(**_OPTIONS)
-def _warp(picture: Array, start: Array, along: Array, w: np.float32, seen: Array, work: Array) -> None:
-    height, width = picture.shape
-    right, bottom = np.float32(width - 1.01), np.float32(height - 1.01)
-    for s in range(len(seen)):
+def _warp(
+    picture: Array, start: Array, along: Array, w: np.float32, seen: Array, fractions: Array, at: Array
+) -> None:
+    """Sample the picture. All that can be is worked out in a first loop, which the compiler vectorises."""
+    width = np.int32(picture.shape[1])
+    right, bottom = np.float32(width - 1.01), np.float32(len(picture) - 1.01)
+    for s in range(_SIDE * _SIDE):
         inverse = np.float32(1) / max(start[2, s] + w * along[2, s], np.float32(1e-6))
-        work[0, s] = min(max((start[0, s] + w * along[0, s]) * inverse, np.float32(0)), right)
-        work[1, s] = min(max((start[1, s] + w * along[1, s]) * inverse, np.float32(0)), bottom)
-    flat = picture.ravel()
-    for s in range(len(seen)):
-        c, r = np.int32(work[0, s]), np.int32(work[1, s])
-        x, y = work[0, s] - np.float32(c), work[1, s] - np.float32(r)
-        at, below = np.uint32(r * width + c), np.uint32(r * width + c + width)
-        upper = flat[at] + x * (flat[at + np.uint32(1)] - flat[at])
-        seen[s] = upper + y * (flat[below] + x * (flat[below + np.uint32(1)] - flat[below]) - upper)
+        x = min(max((start[0, s] + w * along[0, s]) * inverse, np.float32(0)), right)
+        y = min(max((start[1, s] + w * along[1, s]) * inverse, np.float32(0)), bottom)
+        c, r = np.floor(x), np.floor(y)
+        fractions[0, s], fractions[1, s], at[s] = x - c, y - r, np.int32(r * np.float32(width) + c)
+    flat, one, row = picture.ravel(), np.uint64(1), np.uint64(width)
+    for s in range(_SIDE * _SIDE):
+        above, x = np.uint64(at[s]), fractions[0, s]
+        upper = flat[above] + x * (flat[above + one] - flat[above])
+        lower = flat[above + row] + x * (flat[above + row + one] - flat[above + row])
+        seen[s] = upper + fractions[1, s] * (lower - upper)
 
 
 @kernel(**_OPTIONS)
-def _window_means(samples: Array, means: Array, work: Array) -> None:
-    for r in range(BLOCK):
-        for c in range(_SIDE):
-            column = np.float32(0)
-            for d in range(_WINDOW):
-                column += samples[(r * SAMPLES + d) * _SIDE + c]
-            work[c] = column
-        for c in range(BLOCK):
+def _add_likeness(products: Array, sums: Array, total: Array) -> None:
+    """Add how alike two views are round each cell, given their gradients' products and energies.
+
+    The loops run on across the ends of rows, since only long ones are vectorised.
+    """
+    for kind in range(2):
+        for t in range(_SIDE * _ROW - SAMPLES):
             whole = np.float32(0)
             for d in range(_WINDOW):
-                whole += work[c * SAMPLES + d]
-            means[r * BLOCK + c] = whole * np.float32(1 / _WINDOW**2)
+                whole += products[kind, SAMPLES * t + d]
+            sums[kind, t] = whole
+    noise = _NOISE * np.float32(_WINDOW**2)
+    for t in range(_CELLS):
+        shared, energy = np.float32(0), np.float32(0)
+        for d in range(_WINDOW):
+            shared, energy = shared + sums[0, t + d * _ROW], energy + sums[1, t + d * _ROW]
+        alike = (shared + shared + noise * _HALF) / (energy + noise)
+        total[t] += alike * alike if alike > 0 else np.float32(0)
 
 
 @kernel("f4[:,:,::1], i8[:,:,::1], i8[:,::1], f4[:,::1], f4[:,::1], f8, f8", **_OPTIONS)
