@@ -1,6 +1,6 @@
 """This module matches pairs of photos, to measure their overlap and their distance from the subject."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -47,10 +47,11 @@ def build_overlap_graph(qualities: Sequence[PhotoQuality], xyz_m: Array, workers
     """Match neighbours in time and in place. Groups that stay disconnected are tried in more detail."""
     photos = [quality.photo for quality in qualities]
     apart = _separation(photos, xyz_m)
-    pairs = {(i, j) for i in range(len(photos)) for j in (i + 1, i + 2) if j < len(photos)}
-    pairs = {(i, j) for i, j in pairs if j == i + 1 or apart[i, j] < _LAST_RESORT}
-    for i, row in enumerate(apart):
-        pairs |= {(i, j) for j in np.argsort(row)[:_NEAREST].tolist() if row[j] < _LAST_RESORT}
+    pairs = {(i, i + 1) for i in range(len(photos) - 1)}
+    for i in range(len(photos)):
+        row = apart(i)
+        likely = [*np.argsort(row)[:_NEAREST].tolist(), *range(len(photos))[i + 2 : i + 3]]
+        pairs |= {(i, j) for j in likely if row[j] < _LAST_RESORT}
     graph = _match_pairs(photos, dict(enumerate(quality.features for quality in qualities)), pairs, workers)
     if loose := _bridging_pairs(connected_groups(graph, len(photos)), apart):
         wanted = sorted({index for pair in loose for index in pair})
@@ -89,32 +90,35 @@ def subject_distances_m(graph: OverlapGraph, gnss: GnssPositions) -> Array:
     return np.array([np.median(found) if found else np.nan for found in estimates])
 
 
-def _separation(photos: Sequence[Photo], xyz_m: Array) -> Array:
-    """Return the distance between each two photos, or their difference in order if they have no position."""
-    order = np.arange(len(photos))
-    apart = np.linalg.norm(xyz_m[:, None, :2] - xyz_m[:, :2], axis=2)
-    apart = np.hypot(apart, np.nan_to_num(xyz_m[:, None, 2] - xyz_m[:, 2]))
-    apart = np.where(np.isnan(apart), np.abs(order[:, None] - order), apart)
-    # The sides of a symmetric building would match each other.
+def _separation(photos: Sequence[Photo], xyz_m: Array) -> Callable[[int], Array]:
+    """Return what gives a photo's distance to each other, or their difference in order if it is unknown."""
     forward = np.array([photo.gimbal_forward or (np.nan,) * 3 for photo in photos])
-    # Without RTK the compass may be wrong, so such pairs remain as a last resort.
+    # Without RTK the compass may be wrong, so pairs that look different ways remain as a last resort.
     penalty = np.inf if any(photo.rtk for photo in photos) else _LAST_RESORT
-    apart[forward @ forward.T < MAX_TURN_COS] += penalty
-    np.fill_diagonal(apart, np.inf)
+
+    def apart(index: int) -> Array:
+        offsets_m = xyz_m - xyz_m[index]
+        row = np.hypot(np.linalg.norm(offsets_m[:, :2], axis=1), np.nan_to_num(offsets_m[:, 2]))
+        row = np.where(np.isnan(row), np.abs(np.arange(len(row)) - index), row)
+        # The sides of a symmetric building would match each other.
+        row[forward @ forward[index] < MAX_TURN_COS] += penalty
+        row[index] = np.inf
+        return row
+
     return apart
 
 
-def _bridging_pairs(groups: Sequence[list[int]], apart: Array) -> set[_Pair]:
+def _bridging_pairs(groups: Sequence[list[int]], apart: Callable[[int], Array]) -> set[_Pair]:
     """Return for each group but the largest the pairs most likely to connect it to another."""
     pairs = set()
     # Finer matching is slow, and a flight in more pieces than this has failed anyway.
-    for group in groups[1 : 1 + max(_LOOSE_GROUPS, len(apart) // 30)]:
-        outward = apart[group]
-        outward[:, group] = np.inf
-        nearest = np.argsort(outward, axis=None, kind="stable")[:_RETRIES]
-        for row, j in zip(*np.unravel_index(nearest, outward.shape), strict=True):
-            if np.isfinite(outward[row, j]):
-                pairs.add((group[row], int(j)))
+    for group in groups[1 : 1 + max(_LOOSE_GROUPS, sum(map(len, groups)) // 30)]:
+        outward = []
+        for i in group:
+            row = apart(i)
+            row[group] = np.inf
+            outward += [(row[j], i, j) for j in np.argsort(row, kind="stable")[:_RETRIES].tolist()]
+        pairs |= {(i, j) for distance, i, j in sorted(outward)[:_RETRIES] if np.isfinite(distance)}
     return pairs
 
 
