@@ -31,7 +31,7 @@ def join_photos(
     forward = np.array([photo.gimbal_forward or (np.nan,) * 3 for photo in photos])
     pairs = cached(choose_pairs, features, gnss.xyz_local, forward, settings.neighbours, workers=workers)
     matches = match_pairs(photos, features, pairs, settings.image_px, workers)
-    blocks = solve_blocks(photos, features, matches, settings.image_px)
+    blocks = solve_blocks(photos, features, matches, settings.image_px, workers)
     forward[np.isnan(gnss.sigma_m[:, 0])] = np.nan  # without RTK, a wrong compass may be the cause
     finer = set[int]()
     # A break is most often at a pair that matches too weakly, so that is tried before any wider search.
@@ -55,7 +55,7 @@ def join_photos(
         pairs, wanted = sort_pairs({*pairs, *bridges}), sort_pairs({*stale, *bridges})
         matches = kept | match_pairs(photos, features, wanted, settings.image_px, workers)
         if _links_groups(matches, group):
-            again = solve_blocks(photos, features, matches, settings.image_px)
+            again = solve_blocks(photos, features, matches, settings.image_px, workers)
             blocks = max(blocks, again, key=lambda found: len(found[0].solved) if found else 0)
     return blocks
 

@@ -9,7 +9,7 @@ import pycolmap
 
 from fieldkit.align.block import SEED
 from fieldkit.align.features import Features, match_features
-from fieldkit.align.sensor import downscale_factor, initial_lenses, initial_turns, to_sensor
+from fieldkit.align.sensor import describe_lens, downscale_factor, initial_lenses, initial_turns, to_sensor
 from fieldkit.core.arrays import Array
 from fieldkit.core.cache import run_distributed, submit
 from fieldkit.read.photos import Photo
@@ -27,7 +27,7 @@ def match_pairs(
     workers: int | None,
 ) -> Matches:
     """Return the verified matches of each pair that has enough."""
-    lenses = list(map(_describe_lens, initial_lenses(photos)))
+    lenses = list(map(describe_lens, initial_lenses(photos)))
     turned = [
         replace(found, pixels=to_sensor(found.pixels, photo, turns))
         if (turns := initial_turns(photo))
@@ -42,12 +42,6 @@ def match_pairs(
 
     found = run_distributed(match, pairs, "Matching photos", workers)
     return {pair: inliers for pair, inliers in zip(pairs, found, strict=True) if len(inliers)}
-
-
-def _describe_lens(lens: pycolmap.Camera) -> dict[str, Any]:
-    """Return the arguments that make the lens again, which can be hashed and sent to a cluster."""
-    plain = {name: getattr(lens, name) for name in ("camera_id", "width", "height", "has_prior_focal_length")}
-    return plain | {"model": lens.model.name, "params": lens.params.tolist()}
 
 
 def _match_and_verify(

@@ -5,6 +5,7 @@ Software turns a photo's pixels and leaves no tag to say so. Turned back, it sha
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pycolmap
@@ -70,6 +71,12 @@ def initial_lenses(photos: Sequence[Photo]) -> list[pycolmap.Camera]:
             lenses[_lens_key(like)] = _colmap_camera(len(lenses) + 1, like, keep_factory)
         of_photo.append(lenses[_lens_key(like)])
     return of_photo
+
+
+def describe_lens(lens: pycolmap.Camera) -> dict[str, Any]:
+    """Return the arguments that make the lens again, which can be hashed and sent to a cluster."""
+    plain = {name: getattr(lens, name) for name in ("camera_id", "width", "height", "has_prior_focal_length")}
+    return plain | {"model": lens.model.name, "params": lens.params.tolist()}
 
 
 def _sensor_size(photo: Photo) -> tuple[int, int]:

@@ -14,12 +14,11 @@ from fieldkit.align.features import take_in_turn
 from fieldkit.align.matching import Matches
 from fieldkit.core.arrays import Array
 
-_TRACKS_A_PAIR = 400
 _CELLS = 5  # a side, over which a pair's tracks are spread
 _LONG_TRACK = 5  # photos; a track of more is no better
 
 
-def select_tracks(pixels: Sequence[Array], matches: Matches) -> tuple[list[Array], Matches]:
+def select_tracks(pixels: Sequence[Array], matches: Matches, per_pair: int) -> tuple[list[Array], Matches]:
     """Return each photo's pixels that are on a chosen track, and the matches between those."""
     starts = np.cumsum([0, *map(len, pixels)], dtype=np.int32)
     # Features are numbered through the whole flight here.
@@ -32,7 +31,7 @@ def select_tracks(pixels: Sequence[Array], matches: Matches) -> tuple[list[Array
     for (first, _), found in matches.items():
         xy, own = pixels[first][found[:, 0]], track[starts[first] + found[:, 0]]
         cell = (xy - xy.min(0)) * _CELLS // (np.ptp(xy, axis=0) + 1) @ (1, _CELLS)
-        chosen[own[take_in_turn(np.argsort(-worth[own]), cell, _TRACKS_A_PAIR)]] = True
+        chosen[own[take_in_turn(np.argsort(-worth[own]), cell, per_pair)]] = True
     kept = np.split(chosen[track], starts[1:-1])
     number = np.concatenate([np.cumsum(own, dtype=np.int32) - 1 for own in kept])
     fewer = {pair: number[link[chosen[track[link[:, 0]]]]].astype(np.uint32) for pair, link in links.items()}

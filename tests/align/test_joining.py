@@ -57,7 +57,7 @@ def test_a_strong_pair_is_thinned_to_its_longer_tracks_and_a_weak_one_loses_noth
     pixels = list(np.random.default_rng(0).uniform(0, 1000, (3, 3000, 2)))
     strong = np.column_stack([np.arange(3000), np.arange(3000)[::-1]])
     matches = {(0, 1): strong, (1, 2): strong[::100]}
-    fewer_pixels, fewer = select_tracks(pixels, matches)
+    fewer_pixels, fewer = select_tracks(pixels, matches, 400)
 
     def ends(pixels, matches, pair):
         return {*map(tuple, np.hstack([pixels[i][matches[pair][:, k]] for k, i in enumerate(pair)]))}

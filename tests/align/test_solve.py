@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from align.made_block import LENS, cameras, photographed, wall
 
-from fieldkit.align import sfm
+from fieldkit.align import mapper
 from fieldkit.align.block import Block
 from fieldkit.align.matching import match_pairs
 from fieldkit.align.sensor import initial_lenses, to_sensor, to_stored
@@ -42,10 +42,10 @@ def test_a_wrong_focal_tag_gives_way_to_the_photos(share):
 
 
 def test_a_model_that_outgrows_the_mappers_solver_is_still_adjusted(monkeypatch):
-    sizes, adjust, true = [], sfm.bundle_adjust, cameras(8, swing_deg=20)
-    monkeypatch.setattr(sfm, "_LARGE_MODEL", 4)
+    sizes, adjust, true = [], mapper.bundle_adjust, cameras(8, swing_deg=20)
+    monkeypatch.setattr(mapper, "_LARGE_MODEL", 4)
     monkeypatch.setattr(
-        sfm, "bundle_adjust", lambda *args: sizes.append(args[0].num_reg_images()) or adjust(*args)
+        mapper, "bundle_adjust", lambda *args: sizes.append(args[0].num_reg_images()) or adjust(*args)
     )
     assert centre_error_m(solved(true, LENS.fx), true) < 0.005
     assert sizes == [6, 8]
