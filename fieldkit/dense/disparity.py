@@ -4,6 +4,8 @@ A small copy is matched over the whole range. Each block is then matched only ov
 round it, so the work follows the depth that is there.
 """
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
@@ -34,7 +36,7 @@ def match_disparity(left: Array, right: Array, in_left: Array, in_right: Array, 
     guess = _guess_disparity(left, right, count)
     guess[~(wanted & _lands_in(in_right, guess))] = -1
     sixteenths = np.full(left.shape, -1, np.int16)
-    for box in block_grid(left.shape, _PART_PX):
+    for box in _cover_with_boxes(wanted):
         around = box.expand(_CONTEXT_PX, left.shape)
         near = guess[around.slices][::_COARSE, ::_COARSE]
         if len(near := near[near > 0]) >= _MIN_COARSE_PX:
@@ -44,6 +46,14 @@ def match_disparity(left: Array, right: Array, in_left: Array, in_right: Array, 
     cv2.filterSpeckles(sixteenths, -1, _SPECKLE_PX, 16 * _SPECKLE_STEP)
     sure = wanted & (sixteenths > 0) & (sixteenths < 16 * (count - 1)) & _lands_in(in_right, sixteenths)
     return np.where(sure, sixteenths / np.float32(16), np.float32(np.nan))
+
+
+def _cover_with_boxes(wanted: Array) -> Iterator[Box]:
+    """Yield the blocks of a picture, each trimmed to the pixels that are wanted in it."""
+    for block in block_grid(wanted.shape, _PART_PX):
+        left, top, width, height = cv2.boundingRect(wanted[block.slices].view(np.uint8))
+        if width:
+            yield Box(block.top + top, block.left + left, block.top + top + height, block.left + left + width)
 
 
 def _guess_disparity(left: Array, right: Array, count: int) -> Array:

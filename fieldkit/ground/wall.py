@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.raster import Grid
+from fieldkit.core.resources import core_count
 from fieldkit.ground.cells import cell_of, fill_nearest, lowest_per_cell, nearest_known, resample, slope
 from fieldkit.ground.cloth import stretch
 from fieldkit.ground.deformation import Deformation, fit_deformation
@@ -208,6 +209,7 @@ def _rasterise_depth(uv: Array, depth: Array, spacing: float, cells: Grid, grid:
     centres = grid.to_xy(np.column_stack([columns, rows]))
     tree, total = KDTree(uv, balanced_tree=False), np.zeros(len(centres))
     for shift in np.ndindex(fine, fine):
-        total += depth[tree.query(centres + ((np.array(shift) + 0.5) / fine - 0.5) * grid.pixel)[1]]
+        samples = centres + ((np.array(shift) + 0.5) / fine - 0.5) * grid.pixel
+        total += depth[tree.query(samples, workers=core_count())[1]]
     result[rows, columns] += total / fine**2
     return result

@@ -28,6 +28,7 @@ from fieldkit.surfaces.visibility import Visibility
 from fieldkit.write.raster import write_cog
 
 _BLOCK_PX = 1024
+_PART_PX = 256  # of a block. So small a part takes few photos, and its arrays fit the processor's cache
 _DISK_BYTES_A_PIXEL = 5  # the staged file and the finished one. The blocks may be on the disk already
 _SLIVER_CELLS = 1.5
 _GATHER_CELLS = 3  # uninspected patches within twice this of each other are one
@@ -71,10 +72,16 @@ class OrthoRenderer:
 
     def draw(self, box: Box) -> Array:
         """Return a block as RGBA. Each pixel comes from one photo, but for a pixel or two at a seamline."""
-        grid, selection = self.surface.grid.part(box), self.selection
+        rgba = np.empty((*box.shape, 4), np.uint8)
+        for part in block_grid(box.shape, _PART_PX):
+            rgba[part.slices] = self._draw_part(self.surface.grid.part(box).part(part))
+        return rgba
+
+    def _draw_part(self, grid: Grid) -> Array:
+        selection = self.selection
         cells = _cells_under(grid, selection.grid)
         chosen, cell_grid = selection.photo[cells.slices], selection.grid.part(cells)
-        total, weight = np.zeros((*box.shape, 3), np.float32), np.zeros(box.shape, np.float32)
+        total, weight = np.zeros((*grid.shape, 3), np.float32), np.zeros(grid.shape, np.float32)
         xyz_local = self._xyz_local(grid)
         drawable = resample(self._outline, self.relief.grid, grid) > 0.5
         drawable &= resample((chosen != NO_PHOTO).astype(np.float32), cell_grid, grid) >= 0.5
