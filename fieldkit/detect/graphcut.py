@@ -40,9 +40,7 @@ def refine_mask(scores: Array, threshold: float, rgb: Array, kept: Array | None 
     if not len(pixels):
         return mask.view(bool)
 
-    levels = np.clip(np.arange(256) / 255, 1e-3, 1 - 1e-3)
-    log_odds = np.log(levels / (1 - levels) * (1 - threshold) / threshold).clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS)
-    pull = log_odds[scores.ravel()[pixels]]
+    pull = _log_odds(threshold).clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS)[scores.ravel()[pixels]]
     held = band.ravel()[pixels] == 0
     pull[held] = np.where(mask.ravel()[pixels[held]], 1e3, -1e3)
     if kept is not None:
@@ -56,6 +54,11 @@ def refine_mask(scores: Array, threshold: float, rgb: Array, kept: Array | None 
     graph.maxflow()
     mask.ravel()[pixels] = graph.get_grid_segments(nodes)
     return mask.view(bool)
+
+
+def _log_odds(threshold: float) -> Array:
+    """Return how far each 8-bit score lies above ``threshold``, in log odds."""
+    return logit(np.linspace(0, 1, 256).clip(1e-3, 1 - 1e-3)) - logit(threshold)
 
 
 def _pairwise_costs(pixels: Array, rgb: Array) -> tuple[Array, Array, Array]:
@@ -85,8 +88,7 @@ def sharpen_by_colour(scores: Array, threshold: float, rgb: Array, reach_px: int
     lightness, red, yellow = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2LAB))
     bins = cv2.LUT(lightness, _LAB_BINS[0]) + cv2.LUT(red, _LAB_BINS[1]) + cv2.LUT(yellow, _LAB_BINS[2])
     regions, _ = ndimage.label(mask := scores > threshold * 255)
-    levels = np.linspace(0, 1, 256).clip(1e-3, 1 - 1e-3)
-    odds = cv2.LUT(scores, (logit(levels) - logit(threshold)).astype(np.float32))
+    odds = cv2.LUT(scores, _log_odds(threshold).astype(np.float32))
     for index, (rows, columns) in enumerate(ndimage.find_objects(regions), 1):
         box = Box(rows.start, columns.start, rows.stop, columns.stop).expand(2 * reach_px, mask.shape).slices
         inside = regions[box] == index
