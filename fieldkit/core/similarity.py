@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import scipy
@@ -35,23 +36,29 @@ IDENTITY = Similarity(1.0, np.eye(3), np.zeros(3))
 
 def fit_similarity_ransac(points: Array, targets: Array, up: Array) -> Similarity | None:
     """Fit robustly, by the best of many random three-point samples. Return None if all points coincide."""
+    chosen = _draw_samples(len(points))
+    source, target = points[chosen], np.nan_to_num(targets[chosen])
+    a, b = (xyz - xyz.mean(axis=1, keepdims=True) for xyz in (source, target))
+    size_a, size_b = (np.linalg.norm(xyz, axis=(1, 2), keepdims=True) for xyz in (a, b))
+    if not (usable := (np.minimum(size_a, size_b) >= 1e-6).ravel()).any():
+        return None
+    source, target, a, b, size_a, size_b = (one[usable] for one in (source, target, a, b, size_a, size_b))
+    # ``up`` has just enough weight to settle the roll about a straight line.
+    u, _, vt = np.linalg.svd(b.swapaxes(1, 2) @ a / (size_a * size_b) + 0.05 * np.outer((0, 0, 1), up))
+    u[..., 2] *= np.linalg.det(u @ vt)[:, None]  # A mirror image is no rotation.
+    rotations, scales = u @ vt, size_b / size_a
+    linear = (scales * rotations).swapaxes(1, 2)
+    shifts = target.mean(axis=1, keepdims=True) - source.mean(axis=1, keepdims=True) @ linear
+    errors = np.nansum((points @ linear + shifts - targets) ** 2, axis=2)
+    best = np.quantile(errors, 0.7, axis=1, method="higher").argmin()
+    return Similarity(scales[best].item(), rotations[best], shifts[best, 0])
+
+
+@lru_cache(64)
+def _draw_samples(count: int) -> Array:
+    """Return the indices of three of so many points for each trial. They are the same in every run."""
     rng = np.random.default_rng(0)
-    best: tuple[float, Similarity] | None = None
-    for _ in range(_TRIALS):
-        chosen = rng.choice(len(points), min(3, len(points)), replace=False)
-        source, target = points[chosen], np.nan_to_num(targets[chosen])
-        a, b = source - source.mean(0), target - target.mean(0)
-        if min(size_a := np.linalg.norm(a), size_b := np.linalg.norm(b)) < 1e-6:
-            continue
-        # ``up`` has just enough weight to settle the roll about a straight line.
-        u, _, vt = np.linalg.svd(b.T @ a / (size_a * size_b) + 0.05 * np.outer((0, 0, 1), up))
-        rotation = u @ np.diag([1, 1, np.linalg.det(u @ vt)]) @ vt
-        scale = float(size_b / size_a)
-        fit = Similarity(scale, rotation, target.mean(0) - scale * rotation @ source.mean(0))
-        cost = np.quantile(np.nansum((fit.apply(points) - targets) ** 2, axis=1), 0.7, method="higher")
-        if best is None or cost < best[0]:
-            best = cost, fit
-    return best[1] if best else None
+    return np.array([rng.choice(count, min(3, count), replace=False) for _ in range(_TRIALS)])
 
 
 def fit_plan_similarity(points: Array, targets: Array, *, shift_only: bool) -> Similarity:
