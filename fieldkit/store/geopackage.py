@@ -104,12 +104,9 @@ class Table:
         self._sql.execute(f"CREATE INDEX IF NOT EXISTS {index} ON {self._quoted} ({_quote(column)})")
 
     def add_columns(self, columns: Columns) -> None:
-        for name, kind in columns.items():
-            if name not in self.columns and name.casefold() not in {
-                have.casefold() for have in (*self.columns, "fid", "geom")
-            }:
-                self._sql.execute(f"ALTER TABLE {self._quoted} ADD COLUMN {_quote(name)} {kind}")
-                self.columns[name] = kind
+        for name in _new_names(columns, self.columns):
+            self._sql.execute(f"ALTER TABLE {self._quoted} ADD COLUMN {_quote(name)} {columns[name]}")
+            self.columns[name] = columns[name]
 
     def rename_column(self, name: str, new_name: str) -> None:
         self._sql.execute(f"ALTER TABLE {self._quoted} RENAME COLUMN {_quote(name)} TO {_quote(new_name)}")
@@ -216,10 +213,10 @@ class Database:
         srs_id = self._srs_id(crs_wkt) if geometry_type else None
         if not self.table(name):
             kind, _, z = geometry_type.partition(" ")
-            geometry = f", geom {kind}" if kind else ""
-            self._sql.execute(
-                f"CREATE TABLE {_quote(name)} (fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL{geometry})"
-            )
+            parts = ["fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL", *[f"geom {kind}"] * bool(kind)]
+            # SQLite parses the whole schema again after each column that is added later.
+            parts += [f"{_quote(column)} {columns[column]}" for column in _new_names(columns, ())]
+            self._sql.execute(f"CREATE TABLE {_quote(name)} ({', '.join(parts)})")
             self._sql.execute(
                 "REPLACE INTO gpkg_contents (table_name, identifier, data_type, srs_id) VALUES (?, ?, ?, ?)",
                 (name, name, "features" if kind else "attributes", srs_id),
@@ -348,6 +345,15 @@ def compact(path: Path) -> None:
     """Drop the unused pages, which may still hold deleted rows, unless another program is in the way."""
     with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, 0)) as connection:
         connection.execute("VACUUM")
+
+
+def _new_names(names: Collection[str], present: Collection[str]) -> Iterator[str]:
+    """Yield the names that a table with the ``present`` columns has room for. SQLite ignores their case."""
+    taken = {name.casefold() for name in (*present, "fid", "geom")}
+    for name in names:
+        if name.casefold() not in taken:
+            taken.add(name.casefold())
+            yield name
 
 
 @cache
