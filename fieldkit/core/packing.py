@@ -99,10 +99,15 @@ def pack(value: Any, file: IO[bytes], name_of: PathName) -> None:
     with zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         archive.writestr(_TREE, text)
         for number, array in arrays.items():
-            # Masks and scores shrink a hundredfold. Pictures and floats would only take time.
-            is_sparse = array.dtype == bool or (array.dtype == np.uint8 and array.ndim == 2)
-            archive.compression = zipfile.ZIP_DEFLATED if is_sparse else zipfile.ZIP_STORED
+            archive.compression = zipfile.ZIP_DEFLATED if _is_sparse(array) else zipfile.ZIP_STORED
             archive.writestr(str(number), raw_bytes(array))
+
+
+def _is_sparse(array: Array) -> bool:
+    """Masks and scores shrink a hundredfold. Pictures, descriptors and floats would only take time."""
+    if array.dtype == np.uint8 and array.ndim == 2:
+        return 4 * np.count_nonzero(array[:, 1:] != array[:, :-1]) < array.size
+    return bool(array.dtype == bool)
 
 
 def unpack(file: IO[bytes], path_of: Callable[[str], Path]) -> Any:
