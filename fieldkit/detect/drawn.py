@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -11,7 +12,13 @@ from fieldkit.core.findings import Width
 from fieldkit.core.raster_reader import GreyReader
 from fieldkit.detect import lines
 from fieldkit.detect.paths import refine_centreline
-from fieldkit.detect.widths import WidthProfile, measure_profile, overall_width
+from fieldkit.detect.widths import (
+    CrossSections,
+    WidthProfile,
+    measure_profile,
+    overall_width,
+    sample_sections,
+)
 
 _SEARCH_RADII_PX = (5, 10, 20, 40)
 _CLEAR_CONTRAST = 0.08  # the darkest way through plain grain reaches about half of this
@@ -25,7 +32,12 @@ class _Valley:
     radius_px: int  # of the search that found it
     line: Array
     contrast: float
-    width_px: float
+    sections: CrossSections
+
+    @cached_property
+    def width_px(self) -> float:
+        """Fit the width. That is slow, and most valleys are ruled out by their contrast alone."""
+        return float(np.median(self.sections.fit_widths().width_px))
 
     def holds(self, guide: Array) -> bool:
         """Return whether a drawn line lies between the banks of this valley."""
@@ -47,7 +59,8 @@ def _best_profile(guide: Array, greys: GreyReader) -> WidthProfile | None:
     """Measure with the narrowest search that spans the crack, since a wider one may stray into a joint."""
     # A wide search can reach a dark band that lies beside the line, such as a border of tiles.
     near = _find_valleys(guide, _SEARCH_RADII_PX, greys)
-    found = [valley for valley in near if valley.radius_px < _GAPING_RADIUS_PX or valley.holds(guide)]
+    clear = [valley for valley in near if valley.contrast >= _CLEAR_CONTRAST]
+    found = [valley for valley in clear if valley.radius_px < _GAPING_RADIUS_PX or valley.holds(guide)]
     enough = max(_NEARLY_AS_CLEAR * max((valley.contrast for valley in found), default=0), _CLEAR_CONTRAST)
     valley = next((valley for valley in found if valley.contrast >= enough), None)
     if not valley or valley.radius_px >= _GAPING_RADIUS_PX:
@@ -63,7 +76,6 @@ def _find_valleys(guide: Array, radii_px: Sequence[int], greys: GreyReader) -> l
     valleys = []
     for radius_px in radii_px:
         line = refine_centreline(np.column_stack([guide, np.full(len(guide), radius_px)]), greys, True)
-        if profile := measure_profile(line, radius_px, greys):
-            contrast, width_px = (float(np.median(values)) for values in (profile.contrast, profile.width_px))
-            valleys.append(_Valley(radius_px, line, contrast, width_px))
+        if sections := sample_sections(line, radius_px, greys):
+            valleys.append(_Valley(radius_px, line, float(np.median(sections.contrast)), sections))
     return valleys

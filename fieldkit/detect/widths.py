@@ -49,8 +49,25 @@ class WidthProfile:
     contrast: Array  # the valley's depth below its darker bank, as a share of that bank
 
 
+@dataclass(frozen=True)
+class CrossSections:
+    """These are the mean grey levels across each stretch of a branch, as shares of the wall's."""
+
+    greys: Array
+    step_px: float
+    contrast: Array
+
+    def fit_widths(self) -> WidthProfile:
+        low, width, high = _width_percentiles(self.greys, self.step_px)
+        return WidthProfile(width, low, high, self.contrast)
+
+
 def measure_profile(line: Array, radius_px: float, greys: GreyReader) -> WidthProfile | None:
     """Measure along a centreline whose mask reaches ``radius_px`` each way, or return None at an edge."""
+    return sections.fit_widths() if (sections := sample_sections(line, radius_px, greys)) else None
+
+
+def sample_sections(line: Array, radius_px: float, greys: GreyReader) -> CrossSections | None:
     step_px = 0.5 * 2 ** (max(math.ceil(3 * math.log2((1.3 * radius_px + 5) / 8)), 0) / 3)
     offsets = np.arange(-_HALF_SAMPLES, _HALF_SAMPLES + 1) * step_px
     across = lines.normals(lines.smooth(line, 2 + radius_px / 2))
@@ -67,8 +84,7 @@ def measure_profile(line: Array, radius_px: float, greys: GreyReader) -> WidthPr
     left, right = stretches[:, :_BANK_SAMPLES].mean(axis=1), stretches[:, -_BANK_SAMPLES:].mean(axis=1)
     wall = left[:, None] + (right - left)[:, None] * np.clip(offsets / offsets[-1] + 0.5, 0, 1)
     floor = stretches[:, _HALF_SAMPLES - 2 : _HALF_SAMPLES + 3].min(axis=1)
-    low, width, high = _width_percentiles(stretches / wall, step_px)
-    return WidthProfile(width, low, high, 1 - floor / np.minimum(left, right))
+    return CrossSections(stretches / wall, step_px, 1 - floor / np.minimum(left, right))
 
 
 @cache
