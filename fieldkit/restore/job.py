@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from fieldkit.core.boxes import Box
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import scratch_beside
@@ -81,7 +83,8 @@ def restore_wall(
     searches = round(_SEARCHES_PER_MEGAPIXEL * settings.budget_megapixels)
     unaffordable = find_holes(settings.grain_from_px)[searches:]
     wider_px = unaffordable[0].across_px if unaffordable else settings.grain_from_px
-    pieces = find_pieces(plan, wider_px, variants, workers)
+    with threadpool_limits(1, "blas"):  # Its threads would only wait for each other on such small matrices.
+        pieces = find_pieces(plan, wider_px, variants, workers)
     with scratch_beside(outputs.restored) as scratch:
         candidates = {
             number: Candidate(wall, damage, inlays[number], own, number, scratch)

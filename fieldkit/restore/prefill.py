@@ -13,22 +13,26 @@ _SWEEPS, _OVER_RELAXATION = 8, 1.5
 
 def membrane_fill(pixels: Array, known: Array) -> Array:
     """Fill the unknown ``pixels`` (rows x columns x bands) by multigrid Laplace interpolation, as float32."""
-    filled = np.where(known[..., None], pixels, 0).astype(np.float32, copy=False)
+    filled = _zero_unknown(pixels, known)
     if known.all() or not known.any():
         return filled
     half = (-(-known.shape[1] // 2), -(-known.shape[0] // 2))
     coarse = membrane_fill(*downsample_known(filled, known, half, least_share=1e-3))
-    np.copyto(filled, resize(coarse, known.shape[::-1], cv2.INTER_LINEAR), where=~known[..., None])
-    _relax(filled, known)
+    _relax(filled, known, resize(coarse, known.shape[::-1], cv2.INTER_LINEAR))
     return filled
+
+
+def _zero_unknown(pixels: Array, known: Array) -> Array:
+    """Return a float32 copy. OpenCV's masks are several times as quick as numpy's broadcast ones."""
+    return np.atleast_3d(cv2.copyTo(np.ascontiguousarray(pixels, np.float32), known.view(np.uint8)))
 
 
 def downsample_known(
     pixels: Array, known: Array, size: tuple[int, int], least_share: float
 ) -> tuple[Array, Array]:
     """Average the known pixels down to ``size`` (columns, rows). Also return where there were enough."""
-    weight = known.astype(np.float32)[..., None]
-    total, share = (resize(part, size, cv2.INTER_AREA) for part in (pixels * weight, weight))
+    parts = _zero_unknown(pixels, known), known.astype(np.float32)
+    total, share = (resize(part, size, cv2.INTER_AREA) for part in parts)
     return total / np.maximum(share, 1e-6), share[..., 0] >= least_share
 
 
@@ -37,21 +41,32 @@ def resize(pixels: Array, size: tuple[int, int], method: int) -> Array:
     return np.atleast_3d(cv2.resize(pixels, size, interpolation=method))
 
 
-@kernel("f4[:,:,::1], b1[:,::1]")
-def _relax(pixels: Array, known: Array) -> None:
-    """Smooth the unknown pixels in place, by successive over-relaxation in alternating directions."""
-    rows, columns = known.shape
-    hole_rows, hole_columns = np.nonzero(~known)
+@kernel("f4[:,:,::1], b1[:,::1], f4[:,:,::1]")
+def _relax(pixels: Array, known: Array, start: Array) -> None:
+    """Set the unknown pixels to ``start``, and smooth them by over-relaxation in alternating directions."""
+    rows, columns, bands = pixels.shape
+    # Unsigned indices and single precision spare each step a test for a negative index and two conversions.
+    holes, count = np.empty((rows * columns, 2), np.uint32), 0
+    for row in range(rows):
+        for column in range(columns):
+            if not known[row, column]:
+                holes[count, 0], holes[count, 1], count = row, column, count + 1
+                for band in range(bands):
+                    pixels[row, column, band] = start[row, column, band]
+    kept, gained = np.float32(1 - _OVER_RELAXATION), np.float32(_OVER_RELAXATION / 4)
     for sweep in range(_SWEEPS):
-        for index in range(len(hole_rows)):
-            at = -1 - index if sweep % 2 else index
-            row, column = hole_rows[at], hole_columns[at]
-            up, down = max(row - 1, 0), min(row + 1, rows - 1)
-            left, right = max(column - 1, 0), min(column + 1, columns - 1)
-            for band in range(pixels.shape[2]):
-                around = pixels[up, column, band] + pixels[down, column, band]
-                around += pixels[row, left, band] + pixels[row, right, band]
-                pixels[row, column, band] += _OVER_RELAXATION * (around / 4 - pixels[row, column, band])
+        step = -1 if sweep % 2 else 1
+        for index in range(count):
+            at = np.uint64(count - 1 - index if sweep % 2 else index)
+            y, x = holes[at, 0], holes[at, 1]
+            up, down = np.uint32(max(y - 1, 0)), np.uint32(min(y + 1, rows - 1))
+            behind = np.uint32(min(max(x - step, 0), columns - 1))
+            ahead = np.uint32(min(max(x + step, 0), columns - 1))
+            for band in range(bands):
+                # The pixel behind has only just been written, so it comes last.
+                others = pixels[up, x, band] + pixels[down, x, band] + pixels[y, ahead, band]
+                rest = kept * pixels[y, x, band] + gained * others
+                pixels[y, x, band] = rest + gained * pixels[y, behind, band]
 
 
 def build_network_input(filled: Array, known: Array) -> Array:
