@@ -1,10 +1,11 @@
 import gc
+import io
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,9 @@ from filelock import FileLock
 from hypothesis import settings
 from installed import run_from_wheel
 
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads would starve the other test process
+# Spinning threads would starve the other test process. The command keeps OpenBLAS to one thread too.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -115,6 +118,23 @@ def fieldkit():
         command = [sys.executable, "-m", "fieldkit", *map(str, arguments)]
         environment = os.environ | {"PYTHONUTF8": "1"}
         return subprocess.run(command, capture_output=True, encoding="utf-8", env=environment, check=False)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def fieldkit_here():
+    """Run the command as ``fieldkit`` does, but in this process, which has already loaded the libraries."""
+    from fieldkit.cli.app import run_command
+
+    def run(*arguments):
+        with (
+            redirect_stdout(io.StringIO()) as stdout,
+            redirect_stderr(io.StringIO()) as stderr,
+            pytest.raises(SystemExit) as ending,
+        ):
+            run_command([*map(str, arguments)])
+        return subprocess.CompletedProcess(arguments, ending.value.code, stdout.getvalue(), stderr.getvalue())
 
     return run
 

@@ -5,11 +5,10 @@ Each command imports its stage only when it runs, so that ``--help`` is instant.
 
 import atexit
 import gc
-import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -33,7 +32,7 @@ from fieldkit.cli import (
     setup,
     train,
 )
-from fieldkit.cli.console import ConsoleHandler, show_progress, stderr
+from fieldkit.cli.console import printing_messages, show_progress, stderr
 from fieldkit.core.errors import FieldkitError, InputError
 from fieldkit.core.progress import reporting_to
 
@@ -135,18 +134,20 @@ def main() -> None:
     # rasterio hides this warning of its own scratch rasters in a way that fails when threads run at once.
     warnings.filterwarnings("ignore", "Dataset has no geotransform")
     atexit.register(gc.freeze)  # Python would end with a search of every library for garbage.
-    log = logging.getLogger("fieldkit")
-    log.setLevel(logging.INFO)
-    log.addHandler(ConsoleHandler())
+    run_command(None)
+
+
+def run_command(arguments: Sequence[str] | None) -> None:
+    """Run a command line, or else the process's own, and exit with its status."""
     try:
-        with reporting_to(show_progress):
-            app()
+        with printing_messages(), reporting_to(show_progress):
+            app(arguments)
     except (FieldkitError, OSError) as error:
         stderr.print(f"Error: {error}", style="red")
         sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemExit as ending:
         if ending.code != _CTRL_C:
             raise
-        resumes = sys.argv[1:2] in (["inspect"], ["demo"])
+        resumes = list(arguments or sys.argv[1:])[:1] in (["inspect"], ["demo"])
         stderr.print("Stopped." + " Run the same command to carry on." * resumes, style="red")
         sys.exit(1)

@@ -28,6 +28,20 @@ class ConsoleHandler(logging.Handler):
             stderr.print(record.getMessage())
 
 
+@contextmanager
+def printing_messages() -> Iterator[None]:
+    """Print what fieldkit logs within the ``with`` block."""
+    log, handler = logging.getLogger("fieldkit"), ConsoleHandler()
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
 class _TimeLeftColumn(TimeRemainingColumn):
     """This column gives the time left for the whole job where that is known, and else for the step."""
 

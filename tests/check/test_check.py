@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import ExifTags, Image, ImageFilter
 from pyproj import Geod
 from read.made_photos import write_photo
 
-from fieldkit.check import check_flight
+from fieldkit.check import check_flight, quality
 from fieldkit.core.errors import InputError
 
 WIDTH, HEIGHT, STEP_PX, COUNT = 640, 480, 160, 10
@@ -26,6 +27,20 @@ def wall():
     ):
         cv2.ellipse(pixels, ((x, y), (2 * a, 2 * b), angle), grey, -1, cv2.LINE_AA)
     return pixels
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_features():
+    """The made flights have most of their photos in common, so each is searched for features only once."""
+    extract, found = quality._extract_features, {}
+
+    def extract_once(grey, photo, count):
+        if (key := (hash(grey.tobytes()), photo.width, count)) not in found:
+            found[key] = extract(grey, photo, count)
+        return found[key]
+
+    with patch.object(quality, "_extract_features", extract_once):
+        yield
 
 
 @pytest.fixture
@@ -111,10 +126,10 @@ def test_too_little_overlap_throughout_fails(fly):
     assert (report.verdict, report.findings["overlap"].status) == ("fly again", "fault")
 
 
-def test_a_cut_off_file_is_named_and_the_rest_is_judged(fly, fieldkit):
+def test_a_cut_off_file_is_named_and_the_rest_is_judged(fly, fieldkit_here):
     last = fly(range(5)) / "DJI_0004.JPG"
     last.write_bytes(last.read_bytes()[:20_000])
-    done = fieldkit("check", last.parent)
+    done = fieldkit_here("check", last.parent)
     assert "DJI_0004.JPG, damaged or cut off" in done.stdout and "Verdict: good." in done.stdout
 
 

@@ -31,10 +31,10 @@ def cracked():
     return random_crack(np.random.default_rng(0), 3)[:310, :301]
 
 
-def test_the_command_writes_a_grey_mask_for_each_image(fieldkit, cracked, tmp_path):
+def test_the_command_writes_a_grey_mask_for_each_image(fieldkit_here, cracked, tmp_path):
     Image.fromarray(cracked).save(tmp_path / "façade [1].PNG")
     Image.new("L", (5, 3), 200).save(tmp_path / "tiny.jpg")
-    done = fieldkit("segment", tmp_path, "-o", tmp_path / "out", "--method", "classic", "--gsd-mm", 1)
+    done = fieldkit_here("segment", tmp_path, "-o", tmp_path / "out", "--method", "classic", "--gsd-mm", 1)
     assert done.returncode == 0, done.stderr
     assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [
         "façade [1].png",

@@ -98,7 +98,7 @@ def test_a_pixel_is_the_same_in_any_tile(by_box, top, left, size):
     assert difference.mean() < 0.01
 
 
-def test_the_command_keeps_size_position_and_gaps(fieldkit, tmp_path):
+def test_the_command_keeps_size_position_and_gaps(fieldkit_here, tmp_path):
     Image.fromarray(noisy(bricks(), 15)).save(tmp_path / "église.png")
     Image.new("L", (1, 1), 90).save(tmp_path / "dot.png")
     ortho = noisy(bricks(), 15).clip(min=1)
@@ -109,7 +109,7 @@ def test_the_command_keeps_size_position_and_gaps(fieldkit, tmp_path):
     ) as file:
         file.write(np.moveaxis(ortho, 2, 0))
 
-    assert fieldkit("denoise", tmp_path, "-o", tmp_path / "out").returncode == 0
+    assert fieldkit_here("denoise", tmp_path, "-o", tmp_path / "out").returncode == 0
     assert cv2.PSNR(read_rgb(tmp_path / "out/église.png"), bricks()) > 33
     assert read_rgb(tmp_path / "out/dot.png").shape == (1, 1, 3)
     with rasterio.open(tmp_path / "out/ortho.tif") as file:

@@ -41,9 +41,9 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def scored(fieldkit, site, tmp_path_factory):
+def scored(fieldkit_here, site, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scores")
-    done = fieldkit("evaluate", site, "--method", "classic", "--json", "--by-area", "-o", folder)
+    done = fieldkit_here("evaluate", site, "--method", "classic", "--json", "--by-area", "-o", folder)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout), folder
 
@@ -65,8 +65,8 @@ def test_the_mistakes_head_the_sheet(scored):
     assert (sheet[..., 0] > sheet[..., 1] + 100).sum() > 1000
 
 
-def test_the_scores_are_those_of_the_masks_that_segment_writes(fieldkit, site, scored, tmp_path):
-    fieldkit("segment", site / "images", "--method", "classic", "-o", tmp_path)
+def test_the_scores_are_those_of_the_masks_that_segment_writes(fieldkit_here, site, scored, tmp_path):
+    fieldkit_here("segment", site / "images", "--method", "classic", "-o", tmp_path)
     total = Tally()
     for sample in read_labelled_set(site).samples:
         total += tally(np.asarray(Image.open(tmp_path / f"{sample.name}.png")), sample.load()[1])
@@ -74,18 +74,18 @@ def test_the_scores_are_those_of_the_masks_that_segment_writes(fieldkit, site, s
 
 
 @pytest.mark.parametrize("profile", [(), ("--profile", "tiles")], ids=["default", "tiles"])
-def test_a_profile_is_scored_on_exactly_the_masks_that_segment_writes(fieldkit, tmp_path, profile):
+def test_a_profile_is_scored_on_exactly_the_masks_that_segment_writes(fieldkit_here, tmp_path, profile):
     wall = tiled(lost=((2, 3), (4, 5)))
     (tmp_path / "images").mkdir()
     Image.fromarray(wall.rgb).save(tmp_path / "images" / "wall.png")
     (tmp_path / "SOURCE.md").write_text(f"Labelled classes: {', '.join(label.key for label in DEFECTS)}")
-    done = fieldkit("segment", tmp_path / "images", "-o", tmp_path / "masks", *profile)
+    done = fieldkit_here("segment", tmp_path / "images", "-o", tmp_path / "masks", *profile)
     assert done.returncode == 0, done.stderr
     mask = np.asarray(Image.open(tmp_path / "masks" / "wall.png"))
     found_share = np.mean(mask[wall.mask(wall.lost)] == Label.MISSING_TILE)
     assert (found_share > 0.95) == bool(profile), "the two profiles give different masks"
 
-    done = fieldkit("evaluate", tmp_path, "--json", *profile)
+    done = fieldkit_here("evaluate", tmp_path, "--json", *profile)
     assert json.loads(done.stdout)["accuracy"] == 1, "the masks are the labels, so no pixel differs"
 
 
@@ -106,7 +106,7 @@ def test_an_empty_split_is_refused(site):
         choose_split(read_labelled_set(site), "val")
 
 
-def test_results_are_not_written_among_the_labels(fieldkit, site):
-    done = fieldkit("evaluate", site, "--method", "classic", "-o", site / "masks")
+def test_results_are_not_written_among_the_labels(fieldkit_here, site):
+    done = fieldkit_here("evaluate", site, "--method", "classic", "-o", site / "masks")
     assert done.returncode == 2
     assert "inside the labelled set" in done.stderr

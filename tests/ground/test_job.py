@@ -110,9 +110,9 @@ def test_a_cut_off_file_leaves_no_output(scene, tmp_path, name, share):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_the_input_is_never_overwritten(fieldkit, source, tmp_path):
+def test_the_input_is_never_overwritten(fieldkit_here, source, tmp_path):
     before = source.read_bytes()
-    done = fieldkit("ground", source, "-o", source)
+    done = fieldkit_here("ground", source, "-o", source)
     assert done.returncode == 2
     assert "would overwrite an input" in done.stderr
     with pytest.raises(InputError, match="an input"):

@@ -58,9 +58,9 @@ def test_targets_come_to_the_wall_despite_another_height_datum(site, tmp_path, d
 @pytest.mark.parametrize(
     ("points", "page", "cause"), [("p.csv", "p.csv", ".html"), ("q.csv", "m.html", "no such")]
 )
-def test_a_wrong_call_is_refused_and_writes_nothing(site, tmp_path, fieldkit, points, page, cause):
+def test_a_wrong_call_is_refused_and_writes_nothing(site, tmp_path, fieldkit_here, points, page, cause):
     (tmp_path / "p.csv").write_text("p,1,2,3")
-    done = fieldkit("mark", site[0].folder, tmp_path / points, "-o", tmp_path / page)
+    done = fieldkit_here("mark", site[0].folder, tmp_path / points, "-o", tmp_path / page)
     assert done.returncode == 2 and cause in done.stderr
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("p.csv", "p,1,2,3")]
 

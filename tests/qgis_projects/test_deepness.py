@@ -9,8 +9,8 @@ from fieldkit.detect.network import SHIPPED_MODEL
 from fieldkit.export.qgis.deepness import write_deepness_model
 
 
-def test_the_copy_has_one_tile_size_and_the_same_scores(fieldkit, tmp_path):
-    done = fieldkit("deepness-model", "-o", tmp_path / "சுவர்.onnx")
+def test_the_copy_has_one_tile_size_and_the_same_scores(fieldkit_here, tmp_path):
+    done = fieldkit_here("deepness-model", "-o", tmp_path / "சுவர்.onnx")
     assert done.returncode == 0, done.stderr
     copy, shipped = map(onnxruntime.InferenceSession, (tmp_path / "சுவர்.onnx", SHIPPED_MODEL))
     metadata = copy.get_modelmeta().custom_metadata_map

@@ -112,8 +112,8 @@ def test_a_window_shows_its_own_pixels_and_the_ground_beyond(ask, out, step):
     assert np.abs(shown - wanted).mean() < 2 and np.abs(shown - wanted).max() < 40
 
 
-def test_a_folder_that_is_no_survey_is_refused(fieldkit, tmp_path):
-    done = fieldkit("review", tmp_path, "--no-browser")
+def test_a_folder_that_is_no_survey_is_refused(fieldkit_here, tmp_path):
+    done = fieldkit_here("review", tmp_path, "--no-browser")
     assert done.returncode == 2 and "has no inspection.gpkg" in done.stderr and not done.stdout
 
 

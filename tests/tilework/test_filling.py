@@ -106,9 +106,9 @@ def test_survivors_are_the_sound_faces(tmp_path):
     assert all(np.abs(tile.astype(int) - wall.whole[wall.faces[1, 1]]).mean() < 4 for tile in tiles)
 
 
-def test_inspect_counts_measures_and_refills_the_tiles(tmp_path, fieldkit):
+def test_inspect_counts_measures_and_refills_the_tiles(tmp_path, fieldkit_here):
     wall, out = tiled(LOST, (50, 75)), tmp_path / "out"
-    done = fieldkit(
+    done = fieldkit_here(
         "inspect", saved(wall.rgb, tmp_path / "wall.png"), "-o", out, "--gsd-mm", 2, "--profile", "tiles"
     )
     assert done.returncode == 0, done.stderr
@@ -123,9 +123,9 @@ def test_inspect_counts_measures_and_refills_the_tiles(tmp_path, fieldkit):
     assert len(json.loads(preview.with_name("sources.json").read_text("utf-8"))) == len(LOST)
 
 
-def test_segment_draws_the_gaps(tmp_path, fieldkit):
+def test_segment_draws_the_gaps(tmp_path, fieldkit_here):
     wall = tiled(LOST)
-    done = fieldkit(
+    done = fieldkit_here(
         "segment", saved(wall.rgb, tmp_path / "wall.png"), "-o", tmp_path / "masks", "--profile", "tiles"
     )
     assert done.returncode == 0, done.stderr

@@ -63,10 +63,10 @@ def test_training_mends_a_model_that_has_lost_its_last_layer():
     assert (generator(photo)[0] - clean).std() < 0.085
 
 
-def test_the_command_writes_a_small_new_model_that_removes_noise(fieldkit, tmp_path):
+def test_the_command_writes_a_small_new_model_that_removes_noise(fieldkit_here, tmp_path):
     Image.fromarray(texture(200)).save(tmp_path / "wall.png")
     model = tmp_path / "site.onnx"
-    done = fieldkit("train", "denoiser", tmp_path, "-o", model, "--steps", 6)
+    done = fieldkit_here("train", "denoiser", tmp_path, "-o", model, "--steps", 6)
     assert done.returncode == 0, done.stderr
     clean = texture(96)
     photo = np.random.default_rng(1).normal(clean, 25).clip(0, 255).astype(np.uint8)

@@ -48,9 +48,11 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tuned(site, fieldkit, tmp_path_factory):
+def tuned(site, fieldkit_here, tmp_path_factory):
     model = tmp_path_factory.mktemp("model") / "site.onnx"
-    done = fieldkit("train", "segmenter", site, "-o", model, "--steps", 40, "--learning-rate", 3e-4, *QUICK)
+    done = fieldkit_here(
+        "train", "segmenter", site, "-o", model, "--steps", 40, "--learning-rate", 3e-4, *QUICK
+    )
     assert done.returncode == 0, done.stderr
     return model, done.stdout
 
