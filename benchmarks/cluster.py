@@ -1,14 +1,17 @@
 """Two single-thread Dask workers, against one on the steps that they share, and against two local threads.
 
-python benchmarks/cluster.py herz-jesu      with FIELDKIT_DATA set, on an idle machine with two cores
+python benchmarks/cluster.py FLIGHT      with FIELDKIT_DATA set, on an idle machine with two cores
 
 The cluster is started here, on loopback. Each job is a new process with an empty cache. The workers stay up
-from job to job, as a real cluster's do, so their first job is listed apart: it includes their imports.
+from job to job, as a real cluster's do, so their first job is listed apart: it includes their imports. They
+forget the photos that they have decoded before each job. A shared step is one that sent work to the cluster,
+and it is timed whole, with what it does on this side. FLIGHT may also be a path. Exits 1 if a bar is missed.
 """
 
 import argparse
 import logging
 import os
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -20,6 +23,8 @@ from unittest.mock import patch
 
 import psutil
 from cold import empty_cache
+
+LEAST_SPEED_UP, MOST_OVER_LOCAL = 1.6, 1.15
 
 
 def run_job(flight: Path, scheduler: str | None, until: str) -> tuple[float, Counter, float]:
@@ -41,7 +46,8 @@ def run_job(flight: Path, scheduler: str | None, until: str) -> tuple[float, Cou
         started, before = time.monotonic(), calls["all"]
         yield lambda _done: None
         if calls["all"] > before:
-            shared[description] += time.monotonic() - started
+            shared[description.split()[0]] += time.monotonic() - started
+            calls["all"] = before  # A step round this one must not count the same time again.
 
     options = Options(cloud=None, poses=None, gcp=None, until=until, workers=2, scheduler=scheduler)
     with (
@@ -55,12 +61,16 @@ def run_job(flight: Path, scheduler: str | None, until: str) -> tuple[float, Cou
 
 def measure(title: str, flight: Path, until: str, client=None) -> tuple[float, Counter]:
     """Run a job, and print its row."""
+    from fieldkit.read.photo_cache import forget_photos
+
     workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()] if client else []
 
     def cpu_seconds() -> tuple[float, float]:
         return sum(sum(one.cpu_times()[:2]) for one in workers), time.process_time()
 
     empty_cache()
+    if client:
+        client.run(forget_photos)
     before = cpu_seconds()
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         address = client and client.scheduler.address
@@ -71,7 +81,8 @@ def measure(title: str, flight: Path, until: str, client=None) -> tuple[float, C
     return wall_s, shared
 
 
-def main() -> None:
+def main() -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
     # The manual gives these settings. Dask reads them as it is imported.
     os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
     os.environ["DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL"] = "1s"
@@ -93,9 +104,11 @@ def main() -> None:
         _, one = measure("One worker", *job, client)
     local_s, _ = measure("Two local threads", *job)
     print("\nOne worker over two: " + ", ".join(f"{name} {one[name] / two[name]:.2f}" for name in two))
-    print(f"On all shared steps: {one.total() / two.total():.2f} (the bar is 1.6 or more)")
-    print(f"Two workers over two local threads, whole job: {two_s / local_s:.2f} (the bar is 1.15 or less)")
+    speed_up, over_local = one.total() / two.total(), two_s / local_s
+    print(f"On all shared steps: {speed_up:.2f} (the bar is {LEAST_SPEED_UP} or more)")
+    print(f"Two workers over two local threads, whole job: {over_local:.2f} (the bar is {MOST_OVER_LOCAL})")
+    return int(speed_up < LEAST_SPEED_UP or over_local > MOST_OVER_LOCAL)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
