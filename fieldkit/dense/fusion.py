@@ -38,7 +38,7 @@ def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | Non
     def fuse(index: int) -> Cloud:
         camera, (depth, votes) = coarse[index], maps[index]
         known = np.isfinite(depth)
-        rays = pixel_rays(camera.lens)[known] @ camera.rotation.astype(np.float32)
+        rays = _pick(pixel_rays(camera.lens), known) @ camera.rotation.astype(np.float32)
         centre, depth, votes = camera.centre.astype(np.float32), depth[known], votes[known].astype(int)
         xyz, near = centre + rays * depth[:, None], neighbours[index]
         ratios = np.reshape([_depth_ratio(xyz, coarse[j], maps[j][0]) for j in near], (len(near), len(xyz)))
@@ -46,8 +46,8 @@ def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | Non
         # A photo that sees straight through a point counts against it (a free-space violation).
         kept = agree.any(0) & (votes + agree.sum(0) - 0.5 * (ratios > 1 + 4 * _DEPTH_TOLERANCE).sum(0) >= 2)
         depth = depth * (1 + np.where(agree, ratios - 1, 0).sum(0) / (1 + agree.sum(0))).astype(np.float32)
-        rgb = load_photo(camera, stereo_px // 2)[known]
-        return Cloud((centre + rays * depth[:, None])[kept], rgb[kept])
+        rgb = _pick(load_photo(camera, stereo_px // 2), known)
+        return Cloud((centre + rays * depth[:, None]).compress(kept, 0), rgb.compress(kept, 0))
 
     def fuse_in_batches() -> Iterator[Cloud]:
         """Hold each depth map only until the last photo that is checked against it."""
@@ -62,6 +62,11 @@ def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | Non
 
     voxel = alignment.median_depth / float(np.median([camera.lens.fx for camera in coarse]))
     return voxel_downsample(fuse_in_batches(), voxel)
+
+
+def _pick(pixels: Array, mask: Array) -> Array:
+    """Return ``pixels[mask]`` of a picture with channels, several times as fast."""
+    return pixels.reshape(mask.size, -1).compress(mask.ravel(), 0)
 
 
 def _compute_depth_map(
@@ -136,7 +141,5 @@ def _depth_ratio(xyz_local: Array, camera: Camera, depth: Array) -> Array:
     xyz_camera = camera.to_camera(xyz_local)
     column, row = camera.lens.project(xyz_camera)
     inside = camera.lens.margin_px(column, row) >= 0
-    ratio = np.full(len(xyz_local), np.nan, np.float32)
-    measured = depth[(row[inside] + 0.5).astype(int), (column[inside] + 0.5).astype(int)]
-    ratio[inside] = measured / xyz_camera[inside, 2]
-    return ratio
+    cell = (row + 0.5).astype(np.int32) * depth.shape[1] + (column + 0.5).astype(np.int32)
+    return depth.take(cell, mode="clip") / np.where(inside, xyz_camera[:, 2], np.float32(np.nan))

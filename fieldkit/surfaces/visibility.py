@@ -12,13 +12,15 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Camera, Lens
 from fieldkit.core.kernels import kernel
+from fieldkit.core.resources import memory_bytes
 from fieldkit.core.shapes import Plane
 from fieldkit.core.tasks import run_tasks
 from fieldkit.dense.surfels import Surfels
 
 _BUFFER_PX = 480
 _MAX_DISC_PX = 24
-_BUFFERS_KEPT = 500  # of 0.6 MB each
+_BUFFER_BYTES = 350_000
+_MEMORY_SHARE = 0.1  # for the buffers
 _BACKGROUND = 1.6  # begins at this many times the distance to what a photo is of
 _THROUGH_SHARE = 0.25  # of the photos that look; against the sky, the others have no depth to tell by
 
@@ -77,14 +79,16 @@ class Visibility:
 
     @cached_property
     def _buffer(self) -> Callable[[Camera], Array]:
-        return lru_cache(_BUFFERS_KEPT)(self.occluder.depth_buffer)
+        """Keep the buffers in half precision, which errs by under a tenth of the slack in ``observe``."""
+        occluder, kept = self.occluder, int(_MEMORY_SHARE * memory_bytes() / _BUFFER_BYTES)
+        return lru_cache(kept)(lambda camera: occluder.depth_buffer(camera).astype(np.float16))
 
     @property
     def photo_side_px(self) -> float:
         return float(np.median([max(camera.lens.width, camera.lens.height) for camera in self.cameras]))
 
     def depth_buffer(self, index: int) -> Array:
-        return self._buffer(self.cameras[index])
+        return self._buffer(self.cameras[index]).astype(np.float32)
 
     @cached_property
     def _cones(self) -> tuple[Array, Array, Array]:
@@ -120,7 +124,7 @@ class Visibility:
         first = buffer[
             np.clip((row + 0.5) * scale, 0, buffer.shape[0] - 1).astype(np.intp),
             np.clip((column + 0.5) * scale, 0, buffer.shape[1] - 1).astype(np.intp),
-        ]
+        ].astype(np.float32)
         slack = self.occluder.slack + 3 * depth / (camera.lens.fx * scale)
         offset = camera.centre.astype(np.float32) - xyz_local
         towards = offset / np.sqrt(np.einsum("...i,...i", offset, offset))[..., None]
@@ -183,7 +187,9 @@ class DiscOccluder:
         return buffer
 
 
-@kernel("f4[:,::1], f4[::1], f4[::1], f4[:,::1], f4[:,::1], f4[::1], f8", error_model="numpy")
+@kernel(
+    "f4[:,::1], f4[::1], f4[::1], f4[:,::1], f4[:,::1], f4[::1], f8", error_model="numpy", fastmath={"arcp"}
+)
 def _splat(
     buffer: Array, column: Array, row: Array, xyz: Array, normal: Array, radius: Array, focal: float
 ) -> None:
