@@ -7,7 +7,7 @@ import numpy as np
 import pycolmap
 
 from fieldkit.align.block import SEED
-from fieldkit.align.bundle_adjustment import bundle_adjust
+from fieldkit.align.bundle_adjustment import adjustment_options, bundle_adjust
 from fieldkit.align.matching import MIN_MATCHES
 from fieldkit.align.sparse import SparseModel
 from fieldkit.align.view_graph import ViewGraph
@@ -20,7 +20,7 @@ pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
 _GROWTH = 1.4  # of a model, between global adjustments
 _LARGE_MODEL = 1000  # photos
 _NEVER = 10**9
-_SEAM_ITERATIONS = 50
+_SEAM_PX = 8
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,20 @@ def complete_model(graph: ViewGraph, start: SparseModel | None, setup: MapperSet
         return _read_models(pipeline)
 
 
-def close_seams(merged: SparseModel, setup: MapperSetup) -> SparseModel:
-    """Adjust a model that was merged from sub-blocks. Where they close a loop, they start far apart."""
-    model, adjustment = merged.to_colmap(), _global_adjustment(_mapper_options(setup))
-    adjustment.ceres.loss_function_type = pycolmap.LossFunctionType.SOFT_L1
-    adjustment.ceres.loss_function_scale = setup.downscale
-    adjustment.ceres.solver_options.max_num_iterations = _SEAM_ITERATIONS
-    with step("Joining sub-blocks"):
-        bundle_adjust(model, adjustment)
-        return SparseModel.from_colmap(model)
+def map_sub_block(graph: ViewGraph, setup: MapperSetup) -> list[SparseModel]:
+    """Map and calibrate part of a flight. A focal tag that is 4% off would leave a loop 14 degrees open."""
+    return [adjust_roughly(model, setup) for model in map_photos(graph, setup)]
+
+
+def adjust_roughly(sparse: SparseModel, setup: MapperSetup) -> SparseModel:
+    """Adjust a model and, if its views allow, its focal lengths. Even points that are far off pull on it."""
+    model = sparse.to_colmap()
+    options = adjustment_options(model, setup.downscale, free_focal=setup.free_focal, factory=setup.factory)
+    options.refine_principal_point = False  # some photos may still be upside down
+    options.ceres.loss_function_scale = _SEAM_PX * setup.downscale
+    options.ceres.solver_options.function_tolerance = 1e-3
+    bundle_adjust(model, options)
+    return SparseModel.from_colmap(model)
 
 
 def _create_pipeline(graph: ViewGraph, setup: MapperSetup) -> pycolmap.IncrementalPipeline:
@@ -118,13 +123,9 @@ def _adjust_if_large(
     model = found.get(found.size() - 1)
     options.ba_global_max_refinements = int(model.num_reg_images() < _LARGE_MODEL)
     if model.num_reg_images() in (round(_LARGE_MODEL * _GROWTH**times) for times in range(1, 6)):
-        bundle_adjust(model, _global_adjustment(options))
-
-
-def _global_adjustment(options: pycolmap.IncrementalPipelineOptions) -> pycolmap.BundleAdjustmentOptions:
-    adjustment = options.get_global_bundle_adjustment()
-    adjustment.ceres.max_num_images_direct_sparse_cpu_solver = MAX_PHOTOS
-    return adjustment
+        adjustment = options.get_global_bundle_adjustment()
+        adjustment.ceres.max_num_images_direct_sparse_cpu_solver = MAX_PHOTOS
+        bundle_adjust(model, adjustment)
 
 
 def _write_photos(database: pycolmap.Database, graph: ViewGraph) -> None:

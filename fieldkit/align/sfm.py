@@ -12,7 +12,7 @@ import numpy as np
 
 from fieldkit.align.block import Block
 from fieldkit.align.features import Features
-from fieldkit.align.mapper import MapperSetup, close_seams, complete_model, map_photos
+from fieldkit.align.mapper import MapperSetup, adjust_roughly, complete_model, map_photos, map_sub_block
 from fieldkit.align.matching import Matches
 from fieldkit.align.merging import merge_models
 from fieldkit.align.self_calibration import estimate_focal_lengths, find_upside_down_images
@@ -28,7 +28,7 @@ from fieldkit.align.sparse import SparseModel
 from fieldkit.align.tracks import select_tracks
 from fieldkit.align.view_graph import ViewGraph
 from fieldkit.core.cache import cached
-from fieldkit.core.progress import track
+from fieldkit.core.progress import step, track
 from fieldkit.core.tasks import worker_count
 from fieldkit.read.card import MIN_PHOTOS
 from fieldkit.read.photos import Photo
@@ -103,14 +103,16 @@ def _solve_and_test_focals(
 def _solve_largest(graph: ViewGraph, setup: MapperSetup, workers: int | None) -> SparseModel | None:
     """Return the largest model that the sub-blocks make together."""
     sub_blocks = graph.split(_SUB_BLOCK)
+    solve = joblib.delayed(map_sub_block if len(sub_blocks) > 1 else map_photos)
     # The mapper holds the GIL, so threads would take turns. One job alone runs in this process.
     jobs = min(worker_count(workers), len(sub_blocks))
     with joblib.parallel_config("loky", n_jobs=jobs, max_nbytes=None, idle_worker_timeout=_IDLE_S):
-        results = joblib.Parallel(return_as="generator")(
-            joblib.delayed(map_photos)(one, setup) for one in sub_blocks
-        )
+        results = joblib.Parallel(return_as="generator")(solve(one, setup) for one in sub_blocks)
         solved = list(track(results, "Solving cameras", len(sub_blocks)))
     if not (models := sorted((model for own in solved for model in own), key=lambda one: -len(one.images))):
         return None
     merged = merge_models(models)
-    return close_seams(merged, setup) if len(merged.images) > len(models[0].images) else models[0]
+    if len(merged.images) == len(models[0].images):
+        return models[0]
+    with step("Joining sub-blocks"):
+        return adjust_roughly(merged, setup)

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from fieldkit.align import sfm
 from fieldkit.align.features import match_features
-from fieldkit.align.mapper import MapperSetup, close_seams
+from fieldkit.align.mapper import MapperSetup, adjust_roughly
 from fieldkit.align.merging import merge_models
 from fieldkit.align.sparse import SparseModel
 from fieldkit.align.view_graph import ViewGraph
@@ -76,7 +76,7 @@ def test_sub_blocks_that_drift_round_a_loop_are_closed(courtyard):
     models = [sub_block(courtyard, [n % COUNT for n in range(at, at + 8)], 0.04) for at in (0, 12, 6, 18)]
     merged = merge_models(models)
     assert len(merged.images) == COUNT and error_m(centres_of(merged), courtyard[0]) > 0.1
-    assert error_m(centres_of(close_seams(merged, MapperSetup(1, False, False))), courtyard[0]) < 0.001
+    assert error_m(centres_of(adjust_roughly(merged, MapperSetup(1, False, False))), courtyard[0]) < 0.001
 
 
 def test_a_sub_block_that_does_not_fit_is_left_out(courtyard):
