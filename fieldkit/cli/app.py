@@ -132,7 +132,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # rasterio hides this warning of its own scratch rasters in a way that fails when threads run at once.
-    warnings.filterwarnings("ignore", "Dataset has no geotransform")
+    warnings.filterwarnings("ignore", "Dataset has no geotransform|The given matrix is equal to")
     atexit.register(gc.freeze)  # Python would end with a search of every library for garbage.
     run_command(None)
 

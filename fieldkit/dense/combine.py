@@ -11,7 +11,8 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.messages import inform
 from fieldkit.core.progress import step
 from fieldkit.core.raster import Grid
-from fieldkit.dense.cloud import Cloud, voxel_downsample
+from fieldkit.dense.cloud import Cloud
+from fieldkit.dense.downsampling import voxel_downsample
 from fieldkit.dense.fusion import compute_dense_cloud
 from fieldkit.dense.icp import register_to_cloud
 from fieldkit.dense.imported import import_cloud

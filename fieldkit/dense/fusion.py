@@ -12,7 +12,8 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.cache import run_distributed, submit
 from fieldkit.core.camera import MIN_BASELINE_SHARE, Camera
 from fieldkit.core.tasks import run_tasks
-from fieldkit.dense.cloud import Cloud, voxel_downsample
+from fieldkit.dense.cloud import Cloud
+from fieldkit.dense.downsampling import voxel_downsample
 from fieldkit.dense.stereo import StereoImage, depth_from_pair, pixel_rays
 from fieldkit.read.photo_cache import load_photo
 
@@ -22,6 +23,9 @@ _PARTNERS = 2
 _BEST_ANGLE_DEG = 12
 _DEPTH_TOLERANCE = 0.008  # of the depth
 _MIN_SHARED = 10
+_LEAST_SUPPORT = 0.1
+_SCRAP_SHARE = 0.0015  # of a depth map
+_DOUBTFUL = np.float32(0.01)  # the support of a scrap's points. They are kept, as they may show an opening
 
 
 def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | None = None) -> Cloud:
@@ -44,10 +48,14 @@ def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | Non
         ratios = np.reshape([_depth_ratio(xyz, coarse[j], maps[j][0]) for j in near], (len(near), len(xyz)))
         agree = np.abs(ratios - 1) < _DEPTH_TOLERANCE
         # A photo that sees straight through a point counts against it (a free-space violation).
-        kept = agree.any(0) & (votes + agree.sum(0) - 0.5 * (ratios > 1 + 4 * _DEPTH_TOLERANCE).sum(0) >= 2)
+        votes += agree.sum(0)
+        kept = agree.any(0) & (votes - 0.5 * (ratios > 1 + 4 * _DEPTH_TOLERANCE).sum(0) >= 2)
+        # A pair's false match has two votes, one from each side. Behind a surface, no photo refutes it.
+        doubtful = (votes == 2) & _find_scraps(np.where(kept, depth, np.nan), known)
         depth = depth * (1 + np.where(agree, ratios - 1, 0).sum(0) / (1 + agree.sum(0))).astype(np.float32)
+        support = np.where(doubtful[kept], _DOUBTFUL, np.float32(1))
         rgb = _pick(load_photo(camera, stereo_px // 2), known)
-        return Cloud((centre + rays * depth[:, None]).compress(kept, 0), rgb.compress(kept, 0))
+        return Cloud((centre + rays * depth[:, None]).compress(kept, 0), rgb.compress(kept, 0), support)
 
     def fuse_in_batches() -> Iterator[Cloud]:
         """Hold each depth map only until the last photo that is checked against it."""
@@ -61,7 +69,14 @@ def compute_dense_cloud(alignment: Alignment, stereo_px: int, workers: int | Non
                 del maps[index]
 
     voxel = alignment.median_depth / float(np.median([camera.lens.fx for camera in coarse]))
-    return voxel_downsample(fuse_in_batches(), voxel)
+    return voxel_downsample(fuse_in_batches(), voxel, _LEAST_SUPPORT)
+
+
+def _find_scraps(depth: Array, known: Array) -> Array:
+    """Return which of the ``known`` pixels lie in a small patch of even depth, or have a depth of NaN."""
+    levels = np.full(known.shape, empty := -(2**15), np.int16)
+    levels[known] = np.nan_to_num(np.log(depth) * 8 / _DEPTH_TOLERANCE, nan=empty)
+    return cv2.filterSpeckles(levels, empty, round(_SCRAP_SHARE * known.size), 16)[0][known] == empty
 
 
 def _pick(pixels: Array, mask: Array) -> Array:

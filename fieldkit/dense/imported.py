@@ -14,7 +14,8 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.crs import SiteFrame, reproject_xy
 from fieldkit.core.errors import InputError
 from fieldkit.core.raster import Grid
-from fieldkit.dense.cloud import MAX_POINTS, Cloud, voxel_downsample
+from fieldkit.dense.cloud import Cloud
+from fieldkit.dense.downsampling import MAX_POINTS, voxel_downsample
 from fieldkit.read.cloud import CloudFile, open_cloud
 from fieldkit.read.systems import metres_per_xy
 

@@ -11,7 +11,8 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.crs import WGS84, SiteFrame, choose_crs, reproject_xy
 from fieldkit.core.errors import InputError
 from fieldkit.core.progress import step
-from fieldkit.dense.cloud import Cloud, local_spacing, voxel_downsample
+from fieldkit.dense.cloud import Cloud, local_spacing
+from fieldkit.dense.downsampling import voxel_downsample
 from fieldkit.dense.imported import MIN_POINTS, read_local_chunks, to_site
 from fieldkit.read.cloud import open_cloud
 

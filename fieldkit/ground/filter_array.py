@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,13 @@ class Ground:
     height_m: Array  # of each point above the ground
     dtm_grid: Grid
     dtm: Array  # NaN more than 15 m from any point
+
+    def among(self, classified: Array) -> "Ground":
+        """Return the result for a larger cloud, whose points outside this mask are noise."""
+        classes = np.full(len(classified), PointClass.NOISE, np.uint8)
+        height_m = np.zeros(len(classified), np.float32)
+        classes[classified], height_m[classified] = self.classes, self.height_m
+        return replace(self, classes=classes, height_m=height_m)
 
 
 def find_ground(

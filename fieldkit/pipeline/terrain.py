@@ -48,7 +48,9 @@ def _classify_ground(
     *,
     workers: int | None,
 ) -> Ground:
-    ground = find_ground(cloud.xyz_local.astype(float), settings, cloud.rgb, workers)
+    # Doubtful points under the ground would pull the cloth down to them.
+    sure = cloud.part(is_sure := cloud.weights >= 1)
+    ground = find_ground(sure.xyz_local.astype(float), settings, sure.rgb, workers).among(is_sure)
     kept = ~scope.excludes(cloud.xyz_local, frame)
     heights = np.where(scope.excludes(ground.dtm_grid.centres(), frame), np.nan, ground.dtm)
     write_cloud(laz, cloud.part(kept), replace(ground, classes=ground.classes[kept]), frame)

@@ -47,7 +47,7 @@ def run(tmp_path_factory):
         return search(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fieldkit.dense.cloud.MAX_POINTS", 6000)
+        patch.setattr("fieldkit.dense.downsampling.MAX_POINTS", 6000)
         patch.setattr("fieldkit.dense.scan._SAMPLE_POINTS", 6000)
         patch.setattr("fieldkit.ortho.from_cloud._BLOCK_PX", 128)
         patch.setattr(cloud, "detect_defects", look_and_search)
