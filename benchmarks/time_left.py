@@ -3,7 +3,8 @@
 python benchmarks/time_left.py herz-jesu castle       with FIELDKIT_DATA set, on an idle machine
 python benchmarks/time_left.py --cpu cyprus-arch      on a busy one: one worker, with CPU time as the clock
 
-Score the costs on other flights than those they were fitted to. --cpu cannot fit the parallel shares.
+A flight may also be a path. Score the costs on other flights than those they were fitted to.
+--cpu cannot fit the parallel shares.
 """
 
 import argparse
@@ -73,7 +74,7 @@ def main() -> None:
     asked = parser.parse_args()
     workers, clock = (1, time.process_time) if asked.cpu else (worker_count(None), time.monotonic)
     options = Options(cloud=None, poses=None, gcp=None, workers=workers)
-    totals = defaultdict(lambda: np.zeros(3))  # the size, the CPU time and the wall time
+    totals = defaultdict(lambda: defaultdict(lambda: np.zeros(3)))  # the size, the CPU time and the wall time
     print("| Flight | Seconds | Error at a quarter | At a half | At three quarters |\n" + "|---" * 5 + "|")
     for name in asked.flights:
         forecast, said, total_s = watch_run(
@@ -83,11 +84,13 @@ def main() -> None:
         errors = np.interp(times, *np.transpose(said)) / (total_s - times) - 1
         print(f"| `{name}` | {total_s:.0f} | {' | '.join(f'{error:+.0%}' for error in errors)} |", flush=True)
         for phase, took in zip(forecast.started, np.diff(forecast.marks, axis=0), strict=True):
-            totals[phase.name] += phase.expected_s / COSTS[phase.name].on_cores(workers), *took
-    print("\nThe costs that fit:")
-    for name, (size, cpu_s, wall_s) in totals.items():
+            totals[phase.name][name] += phase.expected_s / COSTS[phase.name].on_cores(workers), *took
+    print("\nThe costs that fit, and each flight's own:")
+    for name, flights in totals.items():
+        size, cpu_s, wall_s = sum(flights.values())
         parallel = (1 - wall_s / cpu_s) / (1 - 1 / workers) if workers > 1 else COSTS[name].parallel
-        print(f'    "{name}": Cost({cpu_s / size:.2g}, {np.clip(parallel, 0, 0.95):.2f}),')
+        own = ", ".join(f"{took_s / its_size:.2g}" for its_size, took_s, _ in flights.values())
+        print(f'    "{name}": Cost({cpu_s / size:.2g}, {np.clip(parallel, 0, 0.95):.2f}),  # {own}')
 
 
 if __name__ == "__main__":

@@ -60,9 +60,9 @@ class Forecast:
         self._entered = self._step_began = self._step_ends = clock()
         self._is_reusing = False
 
-    def expect(self, phases: Iterable[Phase]) -> None:
-        """Replace the phases that have not started."""
-        self._ahead = list(phases)
+    def expect(self, phases: Iterable[Phase], after: str | None = None) -> None:
+        """Replace the phases that have not started, except for one that is named ``after``."""
+        self._ahead = [*(phase for phase in self._ahead if phase.name == after), *phases]
 
     def enter(self, name: str, surface_id: str | None = None) -> None:
         """Start the phase of this name, if it lies ahead."""

@@ -27,14 +27,19 @@ COSTS = {
     "Reading photos": Cost(0.71, 0.95),  # for each megapixel that is matched
     "Matching photos": Cost(0.21, 0.95),  # for each photo
     "Solving cameras": Cost(0.45, 0.3),  # for each photo
+    "Adjusting cameras": Cost(0.05, 0.3),  # for each photo
     "Measuring depth": Cost(1.4, 0.85),  # for each megapixel of stereo
     "Sorting the points": Cost(0.8, 0.5),  # for each million points of a scan
-    "ground": Cost(1.4, 0.7),  # for each photo, with the finding of the surfaces
+    "ground": Cost(0.1, 0.7),  # for each megapixel of stereo, until the cloud is as large as it can be
+    "Tracing lines of sight": Cost(0.1, 0.7),  # for each photo
+    "Projecting the cloud": Cost(1, 0.85),  # for each megapixel of orthophoto, with refining the reliefs
+    "Evening out exposure": Cost(0.01, 0.95),  # for each megapixel of the photos
     "ortho": Cost(1.2, 0.85),  # this and the rest are for each megapixel of orthophoto
     "detect": Cost(3.1, 0.9),
     "deliver": Cost(0.26, 0.4),
 }
 _DRAWN_SHARE = 0.12  # The orthophotos have about this share of the photos' pixels.
+_FULL_CLOUD_MEGAPIXELS = 100  # So much stereo fills a cloud.
 _REPORT_MEGAPIXELS = 10  # The documents of an empty survey take as long as this much orthophoto.
 
 
@@ -48,12 +53,17 @@ def expect_flight(flight: Flight, poses: Poses | None, job: Job) -> None:
 
     sizes = {"Reading photos": megapixels(options.profile.align.image_px), "Matching photos": count}
     if not poses:
-        sizes["Solving cameras"] = count
+        sizes["Solving cameras"] = sizes["Adjusting cameras"] = count
     drawn = _DRAWN_SHARE * megapixels(math.inf) / options.profile.surfaces.pixel_scale**2
     if options.reaches("ground"):
+        stereo = megapixels(options.profile.align.stereo_px)
         if not (flight.cloud or (poses and (poses.cloud or poses.dsm))):
-            sizes["Measuring depth"] = megapixels(options.profile.align.stereo_px)
-        sizes["ground"] = count
+            sizes["Measuring depth"] = stereo
+        sizes["ground"] = min(stereo, _FULL_CLOUD_MEGAPIXELS)
+    if options.reaches("surfaces"):
+        sizes |= {"Tracing lines of sight": count, "Projecting the cloud": drawn}
+    if options.reaches("ortho"):
+        sizes["Evening out exposure"] = megapixels(math.inf)
     batched = {"Measuring depth": count}
     phases = [replace(_phase(name, size, options), units=batched.get(name)) for name, size in sizes.items()]
     job.journal.forecast.expect([*phases, *_later_phases({None: drawn}, options, is_drawn=False)])
@@ -67,7 +77,8 @@ def expect_scan(points: float, surfaces: Sequence[Surface], job: Job) -> None:
 
 def expect_surfaces(surfaces: Sequence[Surface], job: Job, *, is_drawn: bool = False) -> None:
     """Expect these surfaces to be drawn, unless they are already, and then searched and delivered."""
-    job.journal.forecast.expect(_later_phases(_megapixels(surfaces), job.options, is_drawn=is_drawn))
+    phases = _later_phases(_megapixels(surfaces), job.options, is_drawn=is_drawn)
+    job.journal.forecast.expect(phases, after="Evening out exposure")
 
 
 def _megapixels(surfaces: Sequence[Surface]) -> dict[str | None, float]:

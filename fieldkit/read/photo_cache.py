@@ -19,7 +19,20 @@ _WORKING_PX = 1000
 _MEMORY_SHARE = 0.1
 _MAX_BYTES = 1200 * 2**20
 
-_held: OrderedDict[_Key, Array] = OrderedDict()
+
+class _Held(OrderedDict[_Key, Array]):
+    size = 0  # in bytes
+
+    def add(self, key: _Key, pixels: Array) -> None:
+        """Keep these pixels, and drop the oldest others that no longer fit."""
+        self.size += pixels.nbytes
+        budget = min(_MEMORY_SHARE * memory_bytes(), _MAX_BYTES)
+        while self and self.size > budget:
+            self.size -= self.popitem(last=False)[1].nbytes
+        self[key] = pixels
+
+
+_held = _Held()
 _lock = threading.Lock()
 _decoding: dict[Path, threading.Lock] = {}
 
@@ -36,6 +49,7 @@ def load_photo(camera: Camera, longest_px: int | None = None, *, grey: bool = Fa
 def forget_photos() -> None:
     with _lock:
         _held.clear()
+        _held.size = 0
 
 
 def _decode_once(path: Path, longest_px: int | None, grey: bool) -> Array:
@@ -43,20 +57,11 @@ def _decode_once(path: Path, longest_px: int | None, grey: bool) -> Array:
     key = path, max((file.stat().st_mtime_ns for file in backing_files(path)), default=0), longest_px, grey
     with _decoding.setdefault(path, threading.Lock()):
         with _lock:
-            pixels = _held.get(key)
-        if pixels is None:
-            pixels = decode_photo(path, longest_px, grey=grey)
-            pixels.flags.writeable = False
-            _make_room(pixels.nbytes)
+            if key in _held:
+                _held.move_to_end(key)
+                return _held[key]
+        pixels = decode_photo(path, longest_px, grey=grey)
+        pixels.flags.writeable = False
         with _lock:
-            _held[key] = pixels
-            _held.move_to_end(key)
+            _held.add(key, pixels)
     return pixels
-
-
-def _make_room(size: int) -> None:
-    budget = min(_MEMORY_SHARE * memory_bytes(), _MAX_BYTES)
-    with _lock:
-        size += sum(one.nbytes for one in _held.values())
-        while _held and size > budget:
-            size -= _held.popitem(last=False)[1].nbytes
