@@ -58,7 +58,7 @@ class Block:
     def adjust(self) -> None:
         """Run a free-network bundle adjustment, on the tie points alone."""
         options = self._options()
-        options.ceres.solver_options.function_tolerance = 1e-4  # Past this, only stray points still move.
+        options.ceres.solver_options.function_tolerance = 1e-4  # Past this, cameras barely move.
         with _excluding_points(self.model, _find_redundant_two_view_points(self.model)):
             bundle_adjust(self.model, options)
         self._filter_points()

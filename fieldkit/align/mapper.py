@@ -30,11 +30,16 @@ class MapperSetup:
     factory: bool  # the maker has calibrated the distortion
 
 
-def map_photos(graph: ViewGraph, setup: MapperSetup) -> list[SparseModel]:
-    """Return the models that the photos make, largest first."""
+def map_photos(
+    graph: ViewGraph, setup: MapperSetup, after_each_photo: Callable[[], None] = lambda: None
+) -> list[SparseModel]:
+    """Return the models that the photos make, largest first.
+
+    They are calibrated too, since a focal tag that is 4% off would leave a loop 14 degrees open.
+    """
     pipeline = _create_pipeline(graph, setup)
-    _run(pipeline, raise_if_cancelled)
-    return _read_models(pipeline)
+    _run(pipeline, after_each_photo)
+    return [adjust_roughly(model, setup) for model in _read_models(pipeline)]
 
 
 def complete_model(graph: ViewGraph, start: SparseModel | None, setup: MapperSetup) -> list[SparseModel]:
@@ -46,11 +51,6 @@ def complete_model(graph: ViewGraph, start: SparseModel | None, setup: MapperSet
         if not start or len(start.images) < pipeline.database_cache.num_images():
             _run(pipeline, lambda: advance(1))
         return _read_models(pipeline)
-
-
-def map_sub_block(graph: ViewGraph, setup: MapperSetup) -> list[SparseModel]:
-    """Map and calibrate part of a flight. A focal tag that is 4% off would leave a loop 14 degrees open."""
-    return [adjust_roughly(model, setup) for model in map_photos(graph, setup)]
 
 
 def adjust_roughly(sparse: SparseModel, setup: MapperSetup) -> SparseModel:
@@ -82,6 +82,7 @@ def _run(pipeline: pycolmap.IncrementalPipeline, after_each_photo: Callable[[], 
     # A callback that held the pipeline would keep it in memory for ever.
     found, options = pipeline.reconstruction_manager, pipeline.options
     event = pycolmap.IncrementalPipelineCallback.NEXT_IMAGE_REG_CALLBACK
+    pipeline.add_callback(event, raise_if_cancelled)
     pipeline.add_callback(event, after_each_photo)
     pipeline.add_callback(event, lambda: _adjust_if_large(found, options))
     if found.size():

@@ -5,6 +5,8 @@ are then merged, and all tracks are triangulated.
 """
 
 from collections.abc import Sequence
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from dataclasses import replace
 
 import joblib
@@ -12,7 +14,7 @@ import numpy as np
 
 from fieldkit.align.block import Block
 from fieldkit.align.features import Features
-from fieldkit.align.mapper import MapperSetup, adjust_roughly, complete_model, map_photos, map_sub_block
+from fieldkit.align.mapper import MapperSetup, adjust_roughly, complete_model, map_photos
 from fieldkit.align.matching import Matches
 from fieldkit.align.merging import merge_models
 from fieldkit.align.self_calibration import estimate_focal_lengths, find_upside_down_images
@@ -28,7 +30,7 @@ from fieldkit.align.sparse import SparseModel
 from fieldkit.align.tracks import select_tracks
 from fieldkit.align.view_graph import ViewGraph
 from fieldkit.core.cache import cached
-from fieldkit.core.progress import step, track
+from fieldkit.core.progress import step
 from fieldkit.core.tasks import worker_count
 from fieldkit.read.card import MIN_PHOTOS
 from fieldkit.read.photos import Photo
@@ -37,6 +39,7 @@ _TRACKS_A_PAIR, _FIRST_TRACKS_A_PAIR = 400, 100
 _SUB_BLOCK = 120  # photos at most, without those that it shares with its neighbours
 _IDLE_S = 5  # after which a process that has no sub-block ends, and frees its memory
 _WRONG_FOCAL = 0.15  # a tag further off than this has bent the block and cost it points
+_OPEN_LOOP = 0.025  # and past this a loop may stay open, unless the merging of sub-blocks closes it
 
 
 def solve_blocks(
@@ -91,28 +94,40 @@ def _solve_and_test_focals(
     model, free = _solve_largest(graph, setup, workers), replace(setup, free_focal=True)
     if setup.free_focal:
         return model, graph, setup
-    if model:
-        if not (focals_px := estimate_focal_lengths(model, setup.downscale, factory=setup.factory)):
-            return model, graph, setup
-        graph, ratios = graph.with_focal_lengths(focals_px)
-        if np.abs(np.log(ratios)).max() < _WRONG_FOCAL:
-            return model, graph, free
-    return _solve_largest(graph, free, workers) or model, graph, free
+    if not model:
+        return _solve_largest(graph, free, workers), graph, free
+    if better_px := estimate_focal_lengths(model, setup.downscale, factory=setup.factory):
+        setup = free
+    calibrated_px = {lens_id: params[0] for lens_id, (*_, params) in model.lenses.items()}
+    graph, ratios = graph.with_focal_lengths(better_px or calibrated_px)
+    if np.abs(np.log(ratios)).max() > (_WRONG_FOCAL if len(graph.pixels) > _SUB_BLOCK else _OPEN_LOOP):
+        model = _solve_largest(graph, setup, workers) or model
+    return model, graph, setup
 
 
 def _solve_largest(graph: ViewGraph, setup: MapperSetup, workers: int | None) -> SparseModel | None:
     """Return the largest model that the sub-blocks make together."""
-    sub_blocks = graph.split(_SUB_BLOCK)
-    solve = joblib.delayed(map_sub_block if len(sub_blocks) > 1 else map_photos)
-    # The mapper holds the GIL, so threads would take turns. One job alone runs in this process.
-    jobs = min(worker_count(workers), len(sub_blocks))
-    with joblib.parallel_config("loky", n_jobs=jobs, max_nbytes=None, idle_worker_timeout=_IDLE_S):
-        results = joblib.Parallel(return_as="generator")(solve(one, setup) for one in sub_blocks)
-        solved = list(track(results, "Solving cameras", len(sub_blocks)))
-    if not (models := sorted((model for own in solved for model in own), key=lambda one: -len(one.images))):
+    solved = _map_sub_blocks(graph.split(_SUB_BLOCK), setup, workers)
+    if not (models := sorted(solved, key=lambda one: -len(one.images))):
         return None
     merged = merge_models(models)
     if len(merged.images) == len(models[0].images):
         return models[0]
     with step("Joining sub-blocks"):
         return adjust_roughly(merged, setup)
+
+
+def _map_sub_blocks(graphs: list[ViewGraph], setup: MapperSetup, workers: int | None) -> list[SparseModel]:
+    """Map them in other processes, since the mapper holds the GIL. What those leave is mapped here."""
+    solved, jobs = list[list[SparseModel]](), min(worker_count(workers), len(graphs))
+    with step("Solving cameras", sum(len(graph.pixels) for graph in graphs)) as advance:
+        if jobs > 1:
+            pool = {"max_nbytes": None, "idle_worker_timeout": _IDLE_S, "inner_max_num_threads": 1}
+            # The system may end a process to free its memory.
+            with suppress(BrokenProcessPool), joblib.parallel_config("loky", n_jobs=jobs, **pool):
+                tasks = (joblib.delayed(map_photos)(graph, setup) for graph in graphs)
+                for models in joblib.Parallel(return_as="generator")(tasks):
+                    advance(len(graphs[len(solved)].pixels))
+                    solved.append(models)
+        solved += [map_photos(graph, setup, lambda: advance(1)) for graph in graphs[len(solved) :]]
+    return [model for models in solved for model in models]

@@ -48,7 +48,7 @@ def test_a_model_that_outgrows_the_mappers_solver_is_still_adjusted(monkeypatch)
         mapper, "bundle_adjust", lambda *args: sizes.append(args[0].num_reg_images()) or adjust(*args)
     )
     assert centre_error_m(solved(true, LENS.fx), true) < 0.005
-    assert sizes == [6, 8]
+    assert sizes == [6, 8, 8]
 
 
 def test_photos_from_one_direction_cannot_tell_the_focal_length_and_keep_the_tags():

@@ -1,5 +1,6 @@
 """Solving a flight in overlapping sub-blocks. All synthetic."""
 
+import os
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -12,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from fieldkit.align import sfm
 from fieldkit.align.features import match_features
-from fieldkit.align.mapper import MapperSetup, adjust_roughly
+from fieldkit.align.mapper import MapperSetup, adjust_roughly, map_photos
 from fieldkit.align.merging import merge_models
 from fieldkit.align.sparse import SparseModel
 from fieldkit.align.view_graph import ViewGraph
@@ -88,11 +89,38 @@ def test_a_sub_block_that_does_not_fit_is_left_out(courtyard):
     assert list(merge_models([first, tilted, scrambled]).images) == list(range(1, 7))
 
 
-@pytest.fixture(scope="module")
-def flight(courtyard):
-    photos, features = zip(*(photographed(one, courtyard[1], LENS.fx) for one in courtyard[0]), strict=True)
+def fly(courtyard, tagged_px):
+    photos, features = zip(*(photographed(one, courtyard[1], tagged_px) for one in courtyard[0]), strict=True)
     pairs = [(i, j) for i, j in combinations(range(COUNT), 2) if min(j - i, COUNT + i - j) < 3]
     return photos, features, {(i, j): match_features(features[i], features[j]) for i, j in pairs}
+
+
+@pytest.fixture(scope="module")
+def flight(courtyard):
+    return fly(courtyard, LENS.fx)
+
+
+@pytest.mark.parametrize("sub_block", [12, 120])
+def test_a_loop_closes_although_the_focal_tag_is_a_little_off(courtyard, sub_block, monkeypatch):
+    monkeypatch.setattr(sfm, "_SUB_BLOCK", sub_block)
+    [block] = sfm.solve_blocks(*fly(courtyard, 1.04 * LENS.fx), 1600, 1)
+    block.adjust()
+    assert error_m(block.alignment().centres, courtyard[0]) < 0.03
+
+
+def test_the_sub_blocks_of_a_process_that_dies_are_still_solved(flight, monkeypatch):
+    parent, parent_only = os.getpid(), []
+
+    def map_or_die(*arguments):
+        if os.getpid() != parent:
+            os._exit(1)
+        parent_only.append(1)
+        return map_photos(*arguments)
+
+    monkeypatch.setattr(sfm, "_SUB_BLOCK", 12)
+    monkeypatch.setattr(sfm, "map_photos", map_or_die)
+    [block] = sfm.solve_blocks(*flight, 1600, 2)
+    assert len(block.solved) == COUNT and len(parent_only) == 2
 
 
 def test_sub_blocks_give_the_same_true_cameras_on_one_core_and_on_two(courtyard, flight, monkeypatch):
