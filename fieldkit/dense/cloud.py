@@ -36,6 +36,13 @@ def local_spacing(cloud: Cloud, xyz_local: Array) -> Array:
     return distance[:, 0] * np.sqrt(np.pi / _NEIGHBOURS)
 
 
+def fit_planes(groups: Array) -> tuple[Array, Array, Array]:
+    """Return each group's centroid, and its spreads and principal axes (as columns), the least first."""
+    offsets = groups - (centroids := groups.mean(1))[:, None]
+    spread, axes = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)
+    return centroids, spread, axes
+
+
 def voxel_keys(xyz: Array, voxel: float) -> Array:
     """Return a key for each point's voxel. A step along an axis adds one of ``KEY_STEPS`` to it."""
     key = np.zeros(len(xyz), np.int64)

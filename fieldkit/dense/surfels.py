@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.resources import core_count
-from fieldkit.dense.cloud import Cloud, voxel_indices, voxel_means
+from fieldkit.dense.cloud import Cloud, fit_planes, voxel_indices, voxel_means
 
 _MAX_SURFELS = 350_000
 _NEIGHBOURS = 14
@@ -35,9 +35,7 @@ def fit_surfels(cloud: Cloud, voxel: float) -> Surfels:
         voxel *= 1.25
     xyz = voxel_means(cloud.xyz_local, indices).astype(np.float32)
     distance, nearest = KDTree(xyz, balanced_tree=False).query(xyz, _NEIGHBOURS, workers=core_count())
-    offsets = xyz[np.minimum(nearest, len(xyz) - 1)]
-    offsets -= offsets.mean(1, keepdims=True)
-    spread, axes = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)
+    _, spread, axes = fit_planes(xyz[np.minimum(nearest, len(xyz) - 1)])
     roughness = np.sqrt(np.maximum(spread[:, 0], 0) / np.maximum(spread[:, 1], 1e-12))
     # A stray point is far from its neighbours, and must not become a large disc.
     radius = np.minimum(distance[:, 3], 2.5 * np.median(distance[:, 3])).astype(np.float32)
