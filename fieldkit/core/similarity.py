@@ -10,6 +10,7 @@ import scipy
 from fieldkit.core.arrays import Array
 
 _TRIALS = 200
+_MOST_JUDGED = 5000  # points, each of which takes 12 kB
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def fit_similarity_ransac(points: Array, targets: Array, up: Array) -> Similarit
     rotations, scales = u @ vt, size_b / size_a
     linear = (scales * rotations).swapaxes(1, 2)
     shifts = target.mean(axis=1, keepdims=True) - source.mean(axis=1, keepdims=True) @ linear
-    errors = np.nansum((points @ linear + shifts - targets) ** 2, axis=2)
+    judged = slice(None, None, 1 + len(points) // _MOST_JUDGED)
+    errors = np.nansum((points[judged] @ linear + shifts - targets[judged]) ** 2, axis=2)
     best = np.quantile(errors, 0.7, axis=1, method="higher").argmin()
     return Similarity(scales[best].item(), rotations[best], shifts[best, 0])
 

@@ -25,6 +25,7 @@ _MIN_SCAFFOLD_M = 3  # across. Less is a railing, a bracket or a lamp
 _MAX_VIEW_DEG = 72
 _ROOF_SLOPE = 0.5  # run over rise
 _MIN_GLIMPSED, _MIN_RIM = 0.1, 0.4  # of an opening's area, and of its border
+_GLIMPSE_REACH = 8  # patches: an opening extends no further than this from where something is seen through it
 _PROBES = 60_000
 _PATCH_SPACINGS = 3  # patches of less than twice this across are noise
 
@@ -130,6 +131,8 @@ def find_openings(vague: Array, glimpsed: Array, similarity: Array, patch: float
     Stereo finds little in a dark passage, so each patch is judged whole: something behind it is ``glimpsed``
     here and there, and it has a rim on which the photos match. Twigs before a plain wall have no such rim.
     """
+    # A net or a creeper beside a gateway is no part of it.
+    vague = ndimage.binary_dilation(glimpsed & vague, iterations=round(_GLIMPSE_REACH * patch), mask=vague)
     parts = ndimage.label(dilate_disk(vague, patch))[0]
 
     def share_of(mask: Array, among: Array) -> Array:

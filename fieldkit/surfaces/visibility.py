@@ -79,7 +79,7 @@ class Visibility:
 
     @cached_property
     def _buffer(self) -> Callable[[Camera], Array]:
-        """Keep the buffers in half precision, which errs by under a tenth of the slack in ``observe``."""
+        """Keep the buffers in half precision, whose error is well within the slack in ``observe``."""
         occluder, kept = self.occluder, int(_MEMORY_SHARE * memory_bytes() / _BUFFER_BYTES)
         return lru_cache(kept)(lambda camera: occluder.depth_buffer(camera).astype(np.float16))
 

@@ -89,3 +89,11 @@ def test_a_gateway_is_an_opening_as_a_whole_but_a_net_and_twigs_before_plain_pla
     expected = np.zeros_like(glimpsed)
     expected[gateway] = True
     assert np.array_equal(find_openings(similarity < 0.1, glimpsed, similarity, 5), expected)
+
+
+def test_a_net_beside_a_gateway_is_no_part_of_the_opening():
+    similarity, glimpsed = np.full((100, 300), 0.7), np.zeros((100, 300), bool)
+    similarity[40:, 25:75] = similarity[20:, 83:283] = 0.05
+    glimpsed[45:95, 30:70] = True
+    opening = find_openings(similarity < 0.1, glimpsed, similarity, 5)
+    assert opening[40:, 25:75].all() and not opening[:, 75:].any()
