@@ -24,7 +24,6 @@ from fieldkit.training.common.marks import read_marked_pictures, read_reduced
 UNLABELLED = len(HEAD_CLASSES)  # in a mask: most likely one of the view's ``unlabelled`` classes
 
 _CROP_PATCHES = 16
-_LONGEST_PX = 1200
 _SYNTHETIC_WALLS, _DEPOSITS = 320, 180
 # A row gives how many pictures are used, whether whole too, and the number of crops of each.
 _PUBLIC = {
@@ -49,14 +48,9 @@ class TrainingView:
 
 
 def marked_views(marks: Path, pictures: Path, data: Path) -> Iterator[TrainingView]:
-    """Yield views of the pictures in a file of marks. Later marks paint over earlier ones."""
-    for name, rgb, shapes in read_marked_pictures(marks, pictures, data, _LONGEST_PX):
-        mask = np.full(rgb.shape[:2], IGNORE, np.uint8)
-        for class_name, corners in shapes:
-            cv2.fillPoly(
-                mask, [corners], IGNORE if class_name == "ignore" else HEAD_CLASSES.index(class_name)
-            )
-        is_decayed = any(class_name not in (*NO_DECAY, "ignore") for class_name, _ in shapes)
+    indices = {name: index for index, name in enumerate(HEAD_CLASSES)}
+    for name, rgb, mask in read_marked_pictures(marks, pictures, data, indices):
+        is_decayed = bool(_is_decay(mask).any())
         # Sound walls are enlarged too, or a close view would pass for decay.
         yield from _views(TrainingView("marked", name, rgb, mask), whole=True, crops=1 + is_decayed)
 
@@ -80,7 +74,7 @@ def public_views(data: Path) -> Iterator[TrainingView]:
                 crops,
             )
     for path in sorted(public_folder(data, "flights/brighton-beach/images").iterdir())[::3]:
-        rgb = read_reduced(path, _LONGEST_PX)
+        rgb = read_reduced(path)
         yield from _views(
             TrainingView("aerial", path.name, rgb, np.full(rgb.shape[:2], UNLABELLED, np.uint8)), True, 1
         )
@@ -126,18 +120,19 @@ def _from_labels(labels: Array) -> Array:
     return table[labels]
 
 
+def _is_decay(mask: Array) -> Array:
+    return (mask >= len(NO_DECAY)) & (mask < UNLABELLED)
+
+
 def _views(view: TrainingView, whole: bool, crops: int) -> Iterator[TrainingView]:
     """Yield the picture as detection would see it, and enlarged crops, most of them about its decay."""
     if whole:
         yield _fit(view, PatchGrid.over(view.mask.shape, None).shape)
     rng, side_px = np.random.default_rng(zlib.crc32(view.picture.encode())), _CROP_PATCHES * PATCH_PX
-    fitting, is_decay = (
-        side_px / min(view.mask.shape),
-        (view.mask >= len(NO_DECAY)) & (view.mask < UNLABELLED),
-    )
+    fitting = side_px / min(view.mask.shape)
     zoom = (1.3 * fitting, 3.5 * fitting) if whole else (fitting, 1.5 * fitting)
     # No index of the mask may pass for a defect of the segmenter, about which a crop would be centred.
-    photo = LabelledPhoto(view.rgb, view.mask + 100, zoom, np.argwhere(is_decay)[::50, ::-1])
+    photo = LabelledPhoto(view.rgb, view.mask + 100, zoom, np.argwhere(_is_decay(view.mask))[::50, ::-1])
     for _ in range(crops):
         crop = random_crop(rng, photo, side_px)
         gains = np.exp(rng.normal(0, 0.05, 3) + rng.normal(0, 0.2))

@@ -2,21 +2,27 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.classes import IGNORE
 from fieldkit.core.errors import InputError
 from fieldkit.evaluate.samples import read_rgb
 
+_LONGEST_PX = 1200
+
 
 def read_marked_pictures(
-    marks: Path, pictures: Path, data: Path, longest_px: int
-) -> Iterator[tuple[str, Array, list[tuple[str, Array]]]]:
-    """Yield each picture's name, its pixels, and the class and corners of its marks in painting order."""
+    marks: Path, pictures: Path, data: Path, indices: Mapping[str, int]
+) -> Iterator[tuple[str, Array, Array]]:
+    """Yield each picture's name, its pixels and its mask, in which later marks paint over earlier ones.
+
+    What is not marked as a class of ``indices`` is ignored.
+    """
     if not marks.is_file():
         raise InputError(f"{marks}: no such file. Give labels/{marks.name} of fieldkit's source.")
     shapes = defaultdict(list)
@@ -26,13 +32,16 @@ def read_marked_pictures(
     for name, outlines in shapes.items():
         if not (path := (data if "/" in name else pictures) / name).is_file():
             raise InputError(f"{path}: no such picture. sources.csv beside {marks} says where it comes from.")
-        rgb = read_reduced(path, longest_px)
-        yield name, rgb, [(class_name, _corners_px(text, rgb)) for class_name, text in outlines]
+        rgb = read_reduced(path)
+        mask = np.full(rgb.shape[:2], IGNORE, np.uint8)
+        for class_name, text in outlines:
+            cv2.fillPoly(mask, [_corners_px(text, rgb)], indices.get(class_name, IGNORE))
+        yield name, rgb, mask
 
 
-def read_reduced(path: Path, longest_px: int) -> Array:
+def read_reduced(path: Path) -> Array:
     rgb = read_rgb(path)
-    scale = min(longest_px / max(rgb.shape), 1)
+    scale = min(_LONGEST_PX / max(rgb.shape), 1)
     return cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 

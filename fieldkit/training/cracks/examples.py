@@ -31,7 +31,7 @@ _PUBLIC = {
     "getty-mosaics": (30, 384, (0.5, 1.5)),
 }
 _MARKED_CROPS, _PLANTED_WALLS, _SYNTHETIC_WALLS, _GLAZED_WALLS = 260, 260, 360, 200
-_SIDE_PX, _MARKED_SIDE_PX, _LONGEST_PX = 288, 384, 1200
+_SIDE_PX, _MARKED_SIDE_PX = 288, 384
 EXAMPLE_COUNT = sum(row[0] for row in _PUBLIC.values()) + _MARKED_CROPS
 EXAMPLE_COUNT += _PLANTED_WALLS + _SYNTHETIC_WALLS + _GLAZED_WALLS
 _UNCRACKED = ("sound", "ornament", "other", "vegetation")
@@ -61,10 +61,7 @@ def make_examples(data: Path, marks: Path, pictures: Path, rng: Rng) -> Iterator
 
 def read_marked(marks: Path, pictures: Path, data: Path) -> Iterator[LabelledPhoto]:
     """Yield the pictures that ``marks`` lists. All is ignored but what is marked as free of cracks."""
-    for _, rgb, shapes in read_marked_pictures(marks, pictures, data, _LONGEST_PX):
-        mask = np.full(rgb.shape[:2], IGNORE, np.uint8)
-        for class_name, corners in shapes:
-            cv2.fillPoly(mask, [corners], 0 if class_name in _UNCRACKED else IGNORE)
+    for _, rgb, mask in read_marked_pictures(marks, pictures, data, dict.fromkeys(_UNCRACKED, 0)):
         if (mask == 0).mean() > 0.2:
             yield LabelledPhoto(rgb, mask, (0.5, 1.3), np.argwhere(mask[::16, ::16] == 0)[:, ::-1] * 16)
 

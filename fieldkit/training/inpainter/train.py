@@ -1,6 +1,7 @@
 """This module trains an ONNX inpainter on the sound parts of a mural."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.messages import inform
 from fieldkit.restore.inpainter import INPUT, OUTPUT, SHIPPED_MODEL
 from fieldkit.restore.prefill import build_network_input, membrane_fill
+from fieldkit.training.common.batches import stream_batches
 from fieldkit.training.common.files import guard_model
 from fieldkit.training.common.layers import discriminator_loss
 from fieldkit.training.common.loop import best_device, mixed_precision, require_finite, training_progress
@@ -65,7 +67,7 @@ def train_inpainter(
 
     inform(f"Training on {len(patches)} patches, on the {'GPU' if device.type == 'cuda' else 'CPU'}.")
     generator.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    pairs = batches(patches, 0 if start else _FRESH_PAINTED, size, seed)
+    pairs = stream_batches(partial(batches, patches, 0 if start else _FRESH_PAINTED, size), seed, device)
     taken = fit(generator, pairs, training_progress(60 * minutes, steps), rate)
     inform(f"Trained for {taken} steps.")
     require_finite(generator)
@@ -77,12 +79,13 @@ def train_inpainter(
         write_half(to_onnx(generator, {INPUT: example[None]}, [OUTPUT], (2, 3)), drafts[output])
 
 
-def batches(patches: Array, painted_share: float, size: int, seed: int) -> Iterator[tuple[Tensor, Tensor]]:
+def batches(
+    patches: Array, painted_share: float, size: int, rng: np.random.Generator
+) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield endless batches of network inputs with synthetic holes, and their targets in 0..1.
 
     A patch's fourth band says where it is sound. Real damage is hidden from the network, and never scored.
     """
-    rng = np.random.default_rng(seed)
     while True:
         chosen = patches[rng.integers(len(patches), size=size)]
         pairs = [_make_pair(patch, painted_share, rng) for patch in chosen]

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import cv2
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
@@ -17,6 +16,7 @@ from torch.utils.data import DataLoader
 from fieldkit.core.errors import InputError
 from fieldkit.core.files import replacing
 from fieldkit.core.progress import step
+from fieldkit.training.common.batches import use_one_thread
 from fieldkit.training.common.loop import mixed_precision, require_finite
 from fieldkit.training.common.optimisers import Muon, apply_gradients, muon_for_wide_kernels
 from fieldkit.training.segmenter.batches import ReplayBuffer, SceneDataset
@@ -85,7 +85,7 @@ def fit(state: TrainingState, scenes: SceneDataset, options: SegmenterOptions, c
     on_gpu = device.type == "cuda"
     loader = DataLoader(
         scenes, fresh, sampler=range(first * fresh, options.steps * fresh), num_workers=options.workers,
-        pin_memory=on_gpu, worker_init_fn=_use_one_thread, prefetch_factor=8 if options.workers else None,
+        pin_memory=on_gpu, worker_init_fn=use_one_thread, prefetch_factor=8 if options.workers else None,
     )  # fmt: skip
     buffer = ReplayBuffer(fresh * (max(256, options.reuse)), options.scene_px, device)
     for module in state.network.modules():
@@ -114,10 +114,6 @@ def fit(state: TrainingState, scenes: SceneDataset, options: SegmenterOptions, c
                 saved = time.monotonic()
     _update_average(state, 1 if state.steps_done < 200 else 0.05)
     _save_if_finite(state, checkpoint)
-
-
-def _use_one_thread(_worker: int) -> None:
-    cv2.setNumThreads(0)
 
 
 def _keep_full_precision(depthwise: nn.Conv2d) -> None:

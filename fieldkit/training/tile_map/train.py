@@ -1,6 +1,7 @@
 """This module trains the tile map's network on synthetic facades and on real walls without gaps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from fieldkit.features.encoder import load_encoder
+from fieldkit.synth.noise import Rng
 from fieldkit.tilework.tile_map import USUAL_PITCH_PX
+from fieldkit.training.common.batches import stream_batches
 from fieldkit.training.common.files import guard_model
 from fieldkit.training.common.loop import best_device, require_finite, training_progress
 from fieldkit.training.common.onnx_file import to_onnx, write_half
@@ -28,7 +31,8 @@ from fieldkit.training.tile_map.network import TileMapNet
 
 _RATE = 6e-3
 _SYNTHETIC, _REAL = 6, 2  # crops in a batch
-_POOL = 600
+_GPU_BATCHES = 4  # A GPU takes this many at once.
+_POOL, _RENEWED = 600, 0.6
 
 
 def train_tile_map(data: Path, output: Path, steps: int, seed: int = 0, *, overwrite: bool = False) -> None:
@@ -60,18 +64,29 @@ def write_model(network: TileMapNet, path: Path) -> None:
 
 
 def fit(network: TileMapNet, photos: Photos, progress: Iterable[float], rate: float, seed: int) -> None:
-    """Take a step for each fraction done in ``progress``. The pool of scenes is renewed as it goes."""
-    rng, device = np.random.default_rng(seed), best_device()
+    """Take a step for each fraction done in ``progress``."""
+    device = best_device()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = MuonAdam(network)
-    pool = [render_scene(rng, photos) for _ in range(10 * _SYNTHETIC)]
+    batches = stream_batches(
+        partial(_batches, photos, _GPU_BATCHES if device.type == "cuda" else 1), seed, device
+    )
     for step, done in enumerate(progress):
-        pool = [*pool[-_POOL:], render_scene(rng, photos)] if step % 3 else pool
-        crops = [crop_scene(rng, pool[index]) for index in rng.integers(len(pool), size=_SYNTHETIC)]
-        crops += [sample_untiled(rng, photos) for _ in range(_REAL)]
-        images, shares, pitches = (part.to(device) for part in _collate(crops))
+        images, shares, pitches = (part.to(device) for part in next(batches))
         loss = map_loss(network(images), shares, pitches)
         optimiser.step(loss, rate * min((step + 1) / 40, 1, 0.02 + (1 - done) / 0.6))
+
+
+def _batches(photos: Photos, joined: int, rng: Rng) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Yield endless batches, from a pool of scenes that is renewed as it goes."""
+    pool = [render_scene(rng, photos) for _ in range(10 * _SYNTHETIC)]
+    while True:
+        crops = []
+        for _ in range(joined):
+            pool = [*pool[-_POOL:], render_scene(rng, photos)] if rng.random() < _RENEWED else pool
+            crops += [crop_scene(rng, pool[index]) for index in rng.integers(len(pool), size=_SYNTHETIC)]
+            crops += [sample_untiled(rng, photos) for _ in range(_REAL)]
+        yield _collate(crops)
 
 
 def _collate(crops: Sequence[TiledScene]) -> tuple[Tensor, Tensor, Tensor]:
