@@ -104,7 +104,7 @@ def _triangulate(
     model, mapper = found.get(found.add()), pycolmap.IncrementalMapper(pipeline.database_cache)
     model.load(pipeline.database_cache)
     for camera_id, (*_, params) in start.lenses.items():
-        model.camera(camera_id).params = params
+        model.camera(camera_id).params = params.tolist()
     for image_id, (_, pose) in start.images.items():
         model.frame(image_id).rig_from_world = pycolmap.Rigid3d(pose)
         model.register_frame(image_id)

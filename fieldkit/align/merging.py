@@ -1,6 +1,7 @@
 """This module merges the models of overlapping sub-blocks, by the observations that they share."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pycolmap
@@ -58,7 +59,7 @@ def _fit_similarity(
     centres = -np.einsum("nji,nj->ni", poses[:, :, :3], poses[:, :, 3])
     distance = np.median(np.linalg.norm(xyz[:, None] - centres, axis=2).min(1))
     options = pycolmap.RANSACOptions(max_error=_TOLERANCE * distance, min_num_trials=50, random_seed=SEED)
-    fitted = pycolmap.estimate_sim3d_robust(model.xyz[shared], xyz, options)
+    fitted: Any = pycolmap.estimate_sim3d_robust(model.xyz[shared], xyz, options)
     if not fitted or fitted["num_inliers"] < _MIN_SHARED_POINTS:
         return None
     # The points of a flat wall also fit a model whose cameras have settled on the wrong one of two tilts.

@@ -106,7 +106,7 @@ def pack(value: Any, file: IO[bytes], name_of: PathName) -> None:
 def _is_sparse(array: Array) -> bool:
     """Masks and scores shrink a hundredfold. Pictures, descriptors and floats would only take time."""
     if array.dtype == np.uint8 and array.ndim == 2:
-        return 4 * np.count_nonzero(array[:, 1:] != array[:, :-1]) < array.size
+        return 4 * int(np.count_nonzero(array[:, 1:] != array[:, :-1])) < array.size
     return bool(array.dtype == bool)
 
 

@@ -196,5 +196,5 @@ def _placement_flags(defects: Sequence[Defect], on: SurveySurface) -> Iterator[l
         elif off > 0.5:
             flags.append(f"it lies mostly where {on.id} has no picture")
         if defect.origin == "drawn" and others > 0.5:
-            flags.append(f"it lies on a part of {on.id} that is another surface's")
+            flags.append(f"it lies on a part of {on.id} that is another surface's, or an opening")
         yield flags

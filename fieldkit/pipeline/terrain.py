@@ -48,7 +48,7 @@ def _classify_ground(
     *,
     workers: int | None,
 ) -> Ground:
-    # Doubtful points under the ground would pull the cloth down to them.
+    # Doubtful points would pull the cloth down to them. As noise, they stay out of the reliefs too.
     sure = cloud.part(is_sure := cloud.weights >= 1)
     ground = find_ground(sure.xyz_local.astype(float), settings, sure.rgb, workers).among(is_sure)
     kept = ~scope.excludes(cloud.xyz_local, frame)
@@ -89,7 +89,7 @@ def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurfaceResult
                 inspected = relief.own & ~form.hidden
                 relief = replace(relief, edge=relief.edge & ~form.find_pockets(relief.extent))
             results.append(SurfaceResult(surface, relief, inspected, [], form, title=title_of[surface.id]))
-    expect_surfaces([one.surface for one in results], job)
+    expect_surfaces([one.surface for one in results], job, is_scaled=site.frame.scaled)
     return results, subject
 
 

@@ -24,23 +24,23 @@ class Cost:
 # Only their ratios matter, since each run measures its own speed. benchmarks/time_left.py fits them.
 # A phase is named for the step or the stage that starts it.
 COSTS = {
-    "Reading photos": Cost(0.71, 0.95),  # for each megapixel that is matched
-    "Matching photos": Cost(0.21, 0.95),  # for each photo
-    "Solving cameras": Cost(0.45, 0.3),  # for each photo
-    "Adjusting cameras": Cost(0.05, 0.3),  # for each photo
-    "Measuring depth": Cost(1.4, 0.85),  # for each megapixel of stereo
-    "Sorting the points": Cost(0.8, 0.5),  # for each million points of a scan
-    "ground": Cost(0.1, 0.7),  # for each megapixel of stereo, until the cloud is as large as it can be
-    "Tracing lines of sight": Cost(0.1, 0.7),  # for each photo
-    "Projecting the cloud": Cost(1, 0.85),  # for each megapixel of orthophoto, with refining the reliefs
-    "Evening out exposure": Cost(0.01, 0.95),  # for each megapixel of the photos
-    "ortho": Cost(1.2, 0.85),  # this and the rest are for each megapixel of orthophoto
-    "detect": Cost(3.1, 0.9),
-    "deliver": Cost(0.26, 0.4),
+    "Reading photos": Cost(0.37, 0.95),  # for each megapixel that is matched
+    "Matching photos": Cost(0.09, 0.95),  # this and the next two are for each photo
+    "Solving cameras": Cost(0.11, 0.3),
+    "Adjusting cameras": Cost(0.07, 0),
+    "Measuring depth": Cost(0.63, 0.85),  # for each megapixel of stereo
+    "Sorting the points": Cost(0.36, 0.5),  # for each million points of a scan
+    "ground": Cost(0.04, 0.7),  # for each megapixel of stereo, until the cloud is as large as it can be
+    "Tracing lines of sight": Cost(0.09, 0.7),  # for each photo
+    "Projecting the cloud": Cost(0.7, 0.85),  # for each megapixel of orthophoto, with refining the reliefs
+    "Evening out exposure": Cost(0.035, 0.95),  # for each photo
+    "ortho": Cost(0.58, 0.85),  # this and the rest are for each megapixel of orthophoto
+    "detect": Cost(1.0, 0.9),
+    "deliver": Cost(0.28, 0.4),
 }
 _DRAWN_SHARE = 0.12  # The orthophotos have about this share of the photos' pixels.
 _FULL_CLOUD_MEGAPIXELS = 100  # So much stereo fills a cloud.
-_REPORT_MEGAPIXELS = 10  # The documents of an empty survey take as long as this much orthophoto.
+_REPORT_MEGAPIXELS = 6  # The documents of an empty survey take as long as this much orthophoto.
 
 
 def expect_flight(flight: Flight, poses: Poses | None, job: Job) -> None:
@@ -63,7 +63,7 @@ def expect_flight(flight: Flight, poses: Poses | None, job: Job) -> None:
     if options.reaches("surfaces"):
         sizes |= {"Tracing lines of sight": count, "Projecting the cloud": drawn}
     if options.reaches("ortho"):
-        sizes["Evening out exposure"] = megapixels(math.inf)
+        sizes["Evening out exposure"] = count
     batched = {"Measuring depth": count}
     phases = [replace(_phase(name, size, options), units=batched.get(name)) for name, size in sizes.items()]
     job.journal.forecast.expect([*phases, *_later_phases({None: drawn}, options, is_drawn=False)])
@@ -75,9 +75,16 @@ def expect_scan(points: float, surfaces: Sequence[Surface], job: Job) -> None:
     job.journal.forecast.expect([sorting, *_later_phases(_megapixels(surfaces), job.options, is_drawn=True)])
 
 
-def expect_surfaces(surfaces: Sequence[Surface], job: Job, *, is_drawn: bool = False) -> None:
+def expect_surfaces(
+    surfaces: Sequence[Surface], job: Job, *, is_drawn: bool = False, is_scaled: bool = False
+) -> None:
     """Expect these surfaces to be drawn, unless they are already, and then searched and delivered."""
-    phases = _later_phases(_megapixels(surfaces), job.options, is_drawn=is_drawn)
+    unsearched = [
+        one.id
+        for one in surfaces
+        if is_scaled and not job.models.detector.narrow(one.grid.pixel, one.kind == "plan").settings.classes
+    ]
+    phases = _later_phases(_megapixels(surfaces), job.options, unsearched, is_drawn=is_drawn)
     job.journal.forecast.expect(phases, after="Evening out exposure")
 
 
@@ -86,15 +93,16 @@ def _megapixels(surfaces: Sequence[Surface]) -> dict[str | None, float]:
 
 
 def _later_phases(
-    megapixels: dict[str | None, float], options: Options, *, is_drawn: bool
+    megapixels: dict[str | None, float], options: Options, unsearched: Sequence[str] = (), *, is_drawn: bool
 ) -> Iterator[Phase]:
     for surface_id, size in megapixels.items():
         if options.reaches("ortho") and not is_drawn:
             yield _phase("ortho", size, options, surface_id)
-        if options.reaches("detect"):
+        if options.reaches("detect") and surface_id not in unsearched:
             yield _phase("detect", size, options, surface_id)
     if options.reaches("deliver"):
-        yield _phase("deliver", sum(megapixels.values()) + _REPORT_MEGAPIXELS, options)
+        searched = sum(size for surface_id, size in megapixels.items() if surface_id not in unsearched)
+        yield _phase("deliver", searched + _REPORT_MEGAPIXELS, options)
 
 
 def _phase(name: str, size: float, options: Options, surface_id: str | None = None) -> Phase:

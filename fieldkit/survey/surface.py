@@ -46,7 +46,7 @@ class Cover(IntEnum):
     """These are the values of ``coverage.tif``."""
 
     OUTSIDE = 0
-    OTHERS = 1  # drawn here, but another surface's to count, or out of scope
+    OTHERS = 1  # drawn here, but another surface's to count, an opening, or out of scope
     UNSEEN = 2
     INSPECTED = 3
 
