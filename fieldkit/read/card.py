@@ -1,15 +1,19 @@
 """This module finds the photos of a flight among a folder's files, and sorts them in the order taken."""
 
-import filecmp
+import hashlib
 import os
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
+from fieldkit.core.overwrite import file_sha256
+from fieldkit.core.progress import track
 from fieldkit.read.frames import read_frames
 from fieldkit.read.names import format_names
 from fieldkit.read.photos import Photo, UnusablePhotoError, read_photo, require_whole
@@ -17,6 +21,7 @@ from fieldkit.read.video import VIDEO_SUFFIXES
 
 MIN_PHOTOS, MAX_PHOTOS = 3, 5000
 _MAX_FILES_PER_SHOT = 6  # with thermal and multispectral ones
+_SAMPLE_BYTES = 4096
 _PREFERRED_SUFFIXES = (".jpg", ".jpeg", ".tif", ".tiff")
 PHOTO_SUFFIXES = (*_PREFERRED_SUFFIXES, ".png", ".heic", ".heif", ".hif")
 _UNSUPPORTED_SUFFIXES = (".avi", ".mts", ".mkv", ".dng", ".arw", ".cr2", ".cr3", ".nef", ".iiq")
@@ -70,21 +75,20 @@ def read_photos(
             f"{folder}: no JPEG or TIFF photos here. Give the folder that you copied the card to. "
             "PNG and HEIC photos, and MP4 and MOV videos, serve too."
         )
-    too_many = InputError(
-        f"{folder}: over {MAX_PHOTOS} photos or frames, which is the limit. Split the survey."
-    )
-    if len(paths) > _MAX_FILES_PER_SHOT * MAX_PHOTOS:
+    shots = {path.with_suffix(""): name for name, path in ending_in(_PREFERRED_SUFFIXES).items()}
+    sidecars = {name: why for name, path in paths.items() if (why := _describe_sidecar(path, name, shots))}
+    candidates = {name: path for name, path in paths.items() if name not in sidecars}
+    too_many = _limit_error(folder, f"{len(candidates):,} photo files")
+    if _is_surely_over_limit(candidates, any_size):
         raise too_many
     photos: list[Photo] = []
     skipped: dict[str, str] = {}
-    by_size: dict[int, list[Photo]] = defaultdict(list)
-    shots = {path.with_suffix(""): name for name, path in ending_in(_PREFERRED_SUFFIXES).items()}
-    for name in _sort_originals_first(list(paths)):
+    originals = _Originals()
+    for name in track(_sort_originals_first(list(paths)), "Reading headers", len(paths)):
         try:
-            twin = shots.get(paths[name].with_suffix(""))
-            if twin and paths[name].suffix.lower() not in _PREFERRED_SUFFIXES:
-                raise UnusablePhotoError(f"the same shot as {twin}")
-            photos.append(_read_unique_photo(paths[name], name, by_size, any_size))
+            if name in sidecars:
+                raise UnusablePhotoError(sidecars[name])
+            photos.append(_read_unique_photo(paths[name], name, originals, any_size))
         except UnusablePhotoError as reason:
             record_skipped(skipped, name, reason)
         if len(photos) > MAX_PHOTOS:
@@ -101,7 +105,7 @@ def read_photos(
         except UnusablePhotoError as reason:
             record_skipped(skipped, name, reason)
         if len(photos) > MAX_PHOTOS:
-            raise too_many
+            raise _limit_error(folder, f"at least {len(photos):,} chosen frames")
     return photos, dict(sorted(skipped.items()))
 
 
@@ -110,19 +114,72 @@ def record_skipped(skipped: dict[str, str], name: str, reason: object) -> None:
     skipped[name] = str(reason)
 
 
-def _read_unique_photo(path: Path, name: str, by_size: dict[int, list[Photo]], any_size: bool) -> Photo:
+def _limit_error(folder: Path, found: str) -> InputError:
+    return InputError(
+        f"{folder} has {found}, and the limit for one run is {MAX_PHOTOS:,}. Split the survey: put each "
+        "side or part of the site in its own folder, and inspect each folder with its own -o."
+    )
+
+
+def _describe_sidecar(path: Path, name: str, shots: Mapping[Path, str]) -> str | None:
+    """Say what a file is, if its name alone shows that it is not one of the flight's photos."""
+    if (twin := shots.get(path.with_suffix(""))) and path.suffix.lower() not in _PREFERRED_SUFFIXES:
+        return f"the same shot as {twin}"
     if _THUMBNAIL_FOLDERS.intersection(name.casefold().split("/")):
-        raise UnusablePhotoError("a thumbnail")
-    if path.stem.casefold().endswith(("_mask", ".mask")):
-        raise UnusablePhotoError("a mask")
+        return "a thumbnail"
+    return "a mask" if path.stem.casefold().endswith(("_mask", ".mask")) else None
+
+
+def _is_surely_over_limit(paths: Mapping[str, Path], any_size: bool) -> bool:
+    """Count the usable photos from a small part of each file. Those that may be copies count once."""
+    if not MAX_PHOTOS < len(paths) <= _MAX_FILES_PER_SHOT * MAX_PHOTOS:
+        return len(paths) > MAX_PHOTOS
+    distinct: set[bytes] = set()
+    for name, path in track(paths.items(), "Counting photos", len(paths)):
+        with suppress(UnusablePhotoError, OSError):
+            read_photo(path, name, any_size=any_size, quickly=True)
+            require_whole(path)
+            distinct.add(_fingerprint(path))
+        if len(distinct) > MAX_PHOTOS:
+            return True
+    return False
+
+
+def _fingerprint(path: Path) -> bytes:
+    """Hash a file's size, start, middle and end. Copies have the same fingerprint, and few other files do."""
+    size = path.stat().st_size
+    total = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for start in (0, size // 2, max(size - _SAMPLE_BYTES, 0)):
+            file.seek(start)
+            total.update(file.read(_SAMPLE_BYTES))
+    return total.digest()
+
+
+class _Originals:
+    """This index finds copies. It reads a file whole only if another has its fingerprint, and only once."""
+
+    def __init__(self) -> None:
+        self._by_fingerprint: dict[bytes, Photo] = {}
+        self._by_digest: dict[str, Photo] = {}
+        self._digest = cache(file_sha256)
+
+    def add(self, photo: Photo) -> Photo:
+        """Return the first photo that was added with the same content, which may be this one."""
+        if (first := self._by_fingerprint.setdefault(_fingerprint(photo.path), photo)) is photo:
+            return photo
+        self._by_digest.setdefault(self._digest(first.path), first)
+        return self._by_digest.setdefault(self._digest(photo.path), photo)
+
+
+def _read_unique_photo(path: Path, name: str, originals: _Originals, any_size: bool) -> Photo:
     try:
-        photo, alike = read_photo(path, name, any_size=any_size), by_size[path.stat().st_size]
+        photo = read_photo(path, name, any_size=any_size)
         require_whole(path)
-        if twin := next((one for one in alike if filecmp.cmp(one.path, path, shallow=False)), None):
-            raise UnusablePhotoError(f"a copy of {twin.name}")
+        if (original := originals.add(photo)) is not photo:
+            raise UnusablePhotoError(f"a copy of {original.name}")
     except OSError as error:
         raise UnusablePhotoError(f"cannot be read ({error.strerror})") from error
-    alike.append(photo)
     return photo
 
 

@@ -36,6 +36,7 @@ _TOO_SMALL = "too small"
 _TOO_LARGE = f"over {MAX_PIXELS // 10**6} megapixels or {MAX_SIDE_PX:,} px a side, which is the limit"
 _WIDE_MM = 35  # an equivalent focal length no longer than this does not yet count a digital zoom
 _GEOKEY_TAG = 34735
+_DJI_THERMAL_SIZE = (1280, 1024)
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 # This is the up direction in the stored pixels, for each EXIF orientation that is a plain rotation.
 _UP_BY_ORIENTATION = {3: (0, 1, 0), 6: (-1, 0, 0), 8: (1, 0, 0)}
@@ -85,16 +86,19 @@ class Photo:
         return round(math.atan2(-self.picture_up[0], -self.picture_up[1]) / (math.pi / 2)) % 4
 
 
-def read_photo(path: Path, name: str, *, any_size: bool = False) -> Photo:
+def read_photo(path: Path, name: str, *, any_size: bool = False, quickly: bool = False) -> Photo:
     """Read the header. Raise ``UnusablePhotoError`` for anything but an ordinary photograph."""
-    photo, reason = read_header(path, name)
+    photo, reason = read_header(path, name, quickly=quickly)
     if reason and not (any_size and reason.startswith(_TOO_SMALL)):
         raise UnusablePhotoError(reason)
     return photo
 
 
-def read_header(path: Path, name: str) -> tuple[Photo, str | None]:
-    """Return any image's header, and the reason, if any, why a flight cannot use it."""
+def read_header(path: Path, name: str, *, quickly: bool = False) -> tuple[Photo, str | None]:
+    """Return any image's header, and the reason, if any, why a flight cannot use it.
+
+    ``quickly`` leaves out the EXIF tags, which take most of the time, unless the reason depends on them.
+    """
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
             (width, height), mode, kind = image.size, image.mode, image.format
@@ -105,7 +109,8 @@ def read_header(path: Path, name: str) -> tuple[Photo, str | None]:
         raise UnusablePhotoError(_TOO_LARGE) from error
     except _DECODER_ERRORS as error:
         raise UnusablePhotoError(f"cannot be read as a photo ({_cause(error)})") from error
-    exif = {} if block == b"" else exif_values(path, block)
+    skips_exif = block == b"" or (quickly and (width, height) != _DJI_THERMAL_SIZE)
+    exif = {} if skips_exif else exif_values(path, block)
     # A TIFF and a HEIC are turned upright as they are loaded.
     orientation = 1 if kind in ("TIFF", "HEIF") else int(number(exif.get("Orientation")) or 1)
     angles = (number(xmp.get(f"Gimbal{axis}Degree")) for axis in ("Pitch", "Roll", "Yaw"))
@@ -200,7 +205,7 @@ def _cause(error: Exception) -> str:
 def _rejection_reason(photo: Photo, mode: str, xmp: Mapping[str, str]) -> str | None:
     size, band = (photo.width, photo.height), xmp.get("BandName", "")
     # Many thermal frames say so nowhere, but no colour camera on a drone has their size.
-    has_thermal_size = size == (640, 512) or (size == (1280, 1024) and photo.model.startswith("DJI"))
+    has_thermal_size = size == (640, 512) or (size == _DJI_THERMAL_SIZE and photo.model.startswith("DJI"))
     if band == "LWIR" or xmp.get("ImageSource") == "InfraredCamera" or has_thermal_size:
         return "a thermal frame"
     if band and "," not in band and mode not in ("RGB", "RGBA"):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import unicodedata
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,9 @@ import pytest
 from PIL import ExifTags, Image
 from read.made_photos import write_photo
 
+from fieldkit.core.errors import InputError
+from fieldkit.core.overwrite import file_sha256
+from fieldkit.core.progress import reporting_to
 from fieldkit.read.control import read_control
 from fieldkit.read.flight import read_flight
 from fieldkit.read.photos import UnusablePhotoError, decode_photo, read_photo
@@ -157,3 +161,41 @@ def test_a_heic_is_upright_once_loaded_and_one_that_is_cut_off_is_named(tmp_path
     path.write_bytes(path.read_bytes()[:-2000])
     with pytest.raises(UnusablePhotoError):
         decode_photo(read_photo(path, "a.heic").path)
+
+
+def test_too_many_photos_are_refused_with_their_count_before_their_tags_are_read(clean, monkeypatch):
+    monkeypatch.setattr("fieldkit.read.card.MAX_PHOTOS", 4)
+    monkeypatch.setattr("fieldkit.read.photos.exif_values", lambda *_: pytest.fail("The tags were read."))
+    with pytest.raises(InputError, match=r"has 6 photo files, and the limit for one run is 4\. .*own folder"):
+        read_flight(clean)
+
+
+def test_skipped_files_do_not_count_toward_the_limit(clean, tmp_path, monkeypatch):
+    monkeypatch.setattr("fieldkit.read.card.MAX_PHOTOS", len(NAMES))
+    card = shutil.copytree(clean, tmp_path / "card")
+    shutil.copytree(clean, card / "backup")
+    (card / "cut.JPG").write_bytes((card / NAMES[0]).read_bytes()[:50_000])
+    write_photo(card / "DJI_0001.png")
+    write_photo(card / "thumbs/a.JPG")
+    write_photo(card / "band.JPG", BandName="LWIR")
+    write_photo(card / "thermal.JPG", np.zeros((1024, 1280), np.uint8), {271: "DJI"})
+    assert len(read_flight(card).photos) == len(NAMES)
+
+
+def test_reading_a_flight_shows_progress(clean):
+    totals, done = [], []
+    with reporting_to(lambda _, total: totals.append(total) or nullcontext(done.append)):
+        read_flight(clean)
+    assert totals == [sum(done)] == [len(NAMES)]
+
+
+def test_files_of_one_size_are_read_whole_only_if_they_look_alike_and_only_once(tmp_path, monkeypatch):
+    hashed = []
+    monkeypatch.setattr("fieldkit.read.card.file_sha256", lambda p: hashed.append(p.stem) or file_sha256(p))
+    for shot in range(3):
+        Image.fromarray(np.roll(NOISE, shot + 1)).save(tmp_path / f"a{shot}.tif")
+        (pixels := NOISE.copy())[100, 0] = shot
+        Image.fromarray(pixels).save(tmp_path / f"b{shot}.tif")
+    shutil.copy(tmp_path / "b1.tif", tmp_path / "b3.tif")
+    assert read_flight(tmp_path).skipped == {"b3.tif": "a copy of b1.tif"}
+    assert hashed == ["b0", "b1", "b2", "b3"]
