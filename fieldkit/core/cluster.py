@@ -1,6 +1,7 @@
 """This module runs tasks on a Dask cluster, whose machines all see the same folders by the same paths."""
 
 import io
+import re
 import secrets
 import threading
 import time
@@ -16,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from fieldkit.core.digests import Digests, build_digest
 from fieldkit.core.errors import FieldkitError, InputError, MissingExtraError
+from fieldkit.core.messages import inform
 from fieldkit.core.packing import pack, unpack
 from fieldkit.core.sources import backing_files
 from fieldkit.core.tasks import keep_freed_memory, raise_if_cancelled
@@ -43,11 +45,18 @@ class Cluster:
     def __init__(self, client: Any, folder: Path, digests: Digests, photos: Sequence[Path]) -> None:
         self._client, self._folder, self._digests = client, folder.resolve(), digests
         self._writing, self._payloads = threading.Lock(), dict[str, _Payload]()
+        if not client.nthreads():
+            inform(f"The scheduler has no workers yet. Waiting up to {_NO_WORKERS_S} s for one.")
         self._await_workers()
         (token := self._folder / secrets.token_hex(8)).touch()
         shared = [*(backing_files(photos[0]) if photos else []), token]
         self._check_workers([str(path.resolve()) for path in shared])
-        self.threads: int = sum(client.nthreads().values())
+        workers = client.nthreads()
+        self.threads: int = sum(workers.values())
+        inform(
+            f"Connected to {len(workers)} worker{'s' * (len(workers) != 1)}, "
+            f"with {self.threads} thread{'s' * (self.threads != 1)} in all."
+        )
 
     def call(self, function: Callable[..., R], inputs: Sequence[Any]) -> R:
         from distributed import KilledWorker
@@ -117,12 +126,16 @@ def connect_cluster(
         from distributed import Client
     except ModuleNotFoundError as error:
         raise MissingExtraError("cluster") from error
+    inform(f"Connecting to the Dask scheduler at {address}.")
     try:
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"--scheduler: no Dask scheduler answers at {address}. Give it as tcp://HOST:8786."
-        ) from error
+        remedy = (
+            "Check that 'dask scheduler' is running there, and that no firewall blocks its port"
+            if re.fullmatch(r"((tcp|tls)://)?[^/\s]+:\d+/?", address)
+            else "Give it as tcp://HOST:8786"
+        )
+        raise InputError(f"--scheduler: no Dask scheduler answers at {address}. {remedy}.") from error
     with client:
         yield Cluster(client, folder, digests, photos)
 
