@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, Task, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column
 from rich.text import Text
 
 from fieldkit.core.forecast import Forecast, current_forecast
@@ -17,7 +18,9 @@ stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 _LOG_EVERY_S = 15.0
+_BESIDE_DESCRIPTION = 40  # columns for a short bar, the percentage and the time left
 _STATUS_STYLES = {"ok": "green", "warning": "yellow", "fault": "red"}
+_open_bars: list[Progress] = []  # from the top one down
 
 
 class ConsoleHandler(logging.Handler):
@@ -46,20 +49,22 @@ class _TimeLeftColumn(TimeRemainingColumn):
     """This column gives the time left for the whole job where that is known, and else for the step."""
 
     def __init__(self, forecast: Forecast) -> None:
-        super().__init__()
-        self._forecast = forecast
+        super().__init__(table_column=Column(no_wrap=True))
+        self._forecast, self._is_nested = forecast, bool(_open_bars)
 
     def render(self, task: Task) -> Text:
-        left = self._forecast.estimate()
-        return Text(str(left), style="progress.remaining") if left else super().render(task)
+        if not (left := self._forecast.estimate()):
+            return super().render(task)
+        return Text("" if self._is_nested else str(left), style="progress.remaining")
 
 
 @contextmanager
 def show_progress(description: str, total: int | None) -> Iterator[Advance]:
     """Show a progress bar in a terminal, or print an occasional line when stderr goes to a file."""
     forecast = current_forecast()
+    one_line = Column(no_wrap=True, max_width=max(stderr.width - _BESIDE_DESCRIPTION, 10))
     bar = Progress(
-        TextColumn("{task.description}", markup=False),
+        TextColumn("{task.description}", markup=False, table_column=one_line),
         BarColumn(),
         TaskProgressColumn(),
         _TimeLeftColumn(forecast),
@@ -79,8 +84,12 @@ def show_progress(description: str, total: int | None) -> Iterator[Advance]:
             own = f", about {(now - started) * (total - done) / done:.0f} s left"
             stderr.print(f"{description}: {done / total:.0%}" + (f". {left}" if left else own))
 
-    with bar:
-        yield advance
+    _open_bars.append(bar)
+    try:
+        with bar:
+            yield advance
+    finally:
+        _open_bars.remove(bar)
     if (elapsed_s := time.monotonic() - started) >= 1:
         left = forecast.estimate()
         stderr.print(f"{description}: {elapsed_s:.0f} s" + (f". {left}" if left else ""), style="dim")

@@ -47,7 +47,7 @@ class TimeLeft:
             left = f"{max(5 * round(self.seconds / 5), 5)} s"
         else:
             left = f"{minutes} min" if minutes < 90 else f"{self.seconds / 3600:.1f} h"
-        return f"Whole job: {min(self.share_done, 0.99):.0%}, about {left} left"
+        return f"About {left} left in all"
 
 
 class Forecast:

@@ -75,7 +75,7 @@ def test_only_what_an_earlier_run_cached_counts_as_reused(tmp_path):
 
 @pytest.mark.parametrize(("seconds", "words"), [(1, "5 s"), (42, "40 s"), (400, "7 min"), (9000, "2.5 h")])
 def test_the_time_is_worded_no_more_exactly_than_it_is_known(seconds, words):
-    assert str(TimeLeft(seconds, 0.999)) == f"Whole job: 99%, about {words} left"
+    assert str(TimeLeft(seconds, 0.999)) == f"About {words} left in all"
 
 
 def test_a_phase_can_stay_ahead_when_those_after_it_are_replaced():

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 from processing.core.ProcessingConfig import ProcessingConfig
@@ -13,6 +14,8 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 SETTING = "FIELDKIT_PROGRAM"
 _PROGRESS = re.compile(r": (\d+)%, about [\d.]+ \w+ left$")
+_TIME_LEFT = re.compile(r"About ([\d.]+) (s|min|h) left in all$")
+_UNIT_S = {"s": 1, "min": 60, "h": 3600}
 # QGIS sets these for its own Python, GDAL and PROJ. They would break the ones that fieldkit brings.
 _QGIS_VARIABLES = ("PYTHON", "GDAL_", "PROJ_", "GEOTIFF_")
 _POLL_S = 0.2
@@ -32,12 +35,16 @@ def run(arguments: list[str], feedback: QgsProcessingFeedback) -> None:
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
     threading.Thread(target=_kill_on_cancel, args=(process, feedback), daemon=True).start()
-    last = ""
+    last, started, percent = "", time.monotonic(), 0
     with process:
         for line in filter(None, map(str.rstrip, process.stdout or ())):
             last = line
             if progress := _PROGRESS.search(line):
                 feedback.setProgress(int(progress[1]))
+            elif left := _TIME_LEFT.search(line):
+                spent_s, left_s = time.monotonic() - started, float(left[1]) * _UNIT_S[left[2]]
+                percent = max(percent, int(100 * spent_s / (spent_s + left_s)))
+                feedback.setProgress(percent)
             if line.startswith("First look"):
                 feedback.setProgressText(line)  # This stays above the bar, where the log would scroll away.
             else:
