@@ -85,9 +85,17 @@ class Detector:
         """Say what such a raster is not searched for, and why, or None if its pixels are fine enough."""
         if not (gsd_m and self.settings.too_coarse(gsd_m)):
             return None
-        what = " for cracks" if self.narrow(gsd_m, is_plan).settings.classes else ""
-        pixel_mm, limit_mm = 1000 * gsd_m, 1000 * self.settings.max_gsd_m
-        return f"not searched{what}: its pixels are {pixel_mm:.0f} mm, and the limit is {limit_mm:.0f} mm"
+        fine_m, areas_m = self.settings.max_gsd_m, self.settings.max_area_gsd_m
+        what, limit = "", f"{1000 * fine_m:.0f} mm"
+        if self.narrow(gsd_m, is_plan).settings.classes:
+            what = " for cracks"
+        elif areas_m > fine_m and self.narrow(areas_m, is_plan).settings.classes:
+            limit = f"{1000 * areas_m:.0f} mm ({limit} for cracks)"
+        elif is_plan:
+            limit += " on the plan"
+        elif not self.head:
+            limit += " without the encoder"
+        return f"not searched{what}: its pixels are {1000 * gsd_m:.0f} mm, and the limit is {limit}"
 
     def joint_share(self, rgb: Array) -> float:
         """Return the share of an image that is mortar. The classic method gives 0."""

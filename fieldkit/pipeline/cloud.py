@@ -18,7 +18,6 @@ from fieldkit.dense.scan import Scan, ThinnedScan, import_scan
 from fieldkit.dense.surfels import Surfels, fit_surfels
 from fieldkit.ground import Ground, PointClass
 from fieldkit.ortho.from_cloud import SortedScan, write_scan_ortho
-from fieldkit.pipeline.advice import FOR_A_SCAN
 from fieldkit.pipeline.corrections import RunFrame, fit_scale
 from fieldkit.pipeline.first_look import show_surfaces
 from fieldkit.pipeline.job import Job
@@ -39,7 +38,7 @@ _BRIDGE_SURFELS = 20
 
 
 def survey_cloud(path: Path, job: Job) -> RunResult:
-    options, job = job.options, replace(job, advice=FOR_A_SCAN)
+    options = job.options
     with job.journal.timing("read"):
         scan, thinned = cached(import_scan, path, job.crs)
     frame = scan.frame

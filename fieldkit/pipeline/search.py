@@ -1,6 +1,7 @@
 """This module searches one surface's orthophoto for defects, if its resolution allows."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,9 @@ from fieldkit.core.cache import cached_files
 from fieldkit.core.findings import Finding, Patch
 from fieldkit.core.messages import warn
 from fieldkit.core.raster import resample
+from fieldkit.core.surface import Surface
 from fieldkit.detect.stages import run_detection
+from fieldkit.export.wording import join_names
 from fieldkit.ortho.legibility import NOTABLE_SHARE, Legibility
 from fieldkit.ortho.renderer import OrthoRenderer
 from fieldkit.pipeline.job import Job
@@ -56,7 +59,6 @@ def detect_defects(
     if not job.options.reaches("detect"):
         return _mark_unsearched(surveyed, f"the run stopped after {job.options.until}")
     if note := job.models.detector.describe_coarseness(gsd_m, is_plan):
-        warn(f"{surface.id} was {note}. {job.advice.coarse_pixels}")
         surveyed = replace(surveyed, note=note)
         if not job.models.detector.narrow(gsd_m, is_plan).settings.classes:
             return replace(surveyed, inspected=np.zeros_like(surveyed.inspected))
@@ -81,6 +83,26 @@ def detect_defects(
     surveyed = replace(surveyed, standing_tiles=result.standing_tiles)
     assert result.legibility
     return _exclude_illegible(surveyed, result.findings, result.legibility)
+
+
+def warn_of_coarse_pixels(results: Sequence[SurfaceResult], job: Job) -> None:
+    """Warn once of all the surfaces that are over the same limit. Each keeps its own note for the report."""
+    groups: dict[tuple[str, str], list[Surface]] = defaultdict(list)
+    for result in results:
+        surface, note = result.surface, result.note
+        if note and note == job.models.detector.describe_coarseness(
+            surface.grid.pixel, surface.kind == "plan"
+        ):
+            outcome, limit = note.partition(": ")[0], note.partition(", and ")[2]
+            groups[outcome, limit].append(surface)
+    for (outcome, limit), surfaces in groups.items():
+        names = join_names([surface.id for surface in surfaces])
+        sizes_mm = sorted({round(1000 * surface.grid.pixel) for surface in surfaces})
+        span = f"{sizes_mm[0]} to {sizes_mm[-1]}" if len(sizes_mm) > 1 else sizes_mm[0]
+        were, their = ("were", "their") if len(surfaces) > 1 else ("was", "its")
+        warn(
+            f"{names} {were} {outcome}: {their} pixels are {span} mm, and {limit}. {job.advice.coarse_pixels}"
+        )
 
 
 def _exclude_illegible(

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from fieldkit.core.sources import backing_files
 from fieldkit.detect.stages import DetectionModels
+from fieldkit.pipeline.advice import FOR_A_SCAN
 from fieldkit.pipeline.close_ups import survey_close_ups
 from fieldkit.pipeline.cloud import survey_cloud
 from fieldkit.pipeline.corrections import announce
@@ -23,6 +24,7 @@ from fieldkit.pipeline.job import Job, Journal
 from fieldkit.pipeline.picture import survey_picture
 from fieldkit.pipeline.record import build_survey
 from fieldkit.pipeline.resume import ResumableRun
+from fieldkit.pipeline.search import warn_of_coarse_pixels
 from fieldkit.pipeline.storing import store_surface
 from fieldkit.read.images import SUFFIXES
 from fieldkit.store.corrections import stored_corrections
@@ -68,7 +70,9 @@ def _run(source: Path, inputs: RunInputs, draft: Draft, job: Job) -> None:
     elif source.is_file() and source.suffix.lower() in SUFFIXES:
         result = survey_picture(source, job)
     else:
+        job = replace(job, advice=FOR_A_SCAN)
         result = survey_cloud(inputs.files[0], job)
+    warn_of_coarse_pixels(result.surfaces, job)
     job = replace(job, scope=result.scope or job.scope, history=result.history or job.history)
     with job.journal.timing("deliver"):
         surfaces = [store_surface(one, result, job.scope, draft.folder) for one in result.surfaces]

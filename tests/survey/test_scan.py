@@ -70,7 +70,7 @@ def test_a_scan_is_drawn_from_all_its_points_with_no_mark_at_the_edge_of_a_block
 
 def test_a_coarse_scan_gets_advice_for_a_scan(run):
     [advice] = [warning for warning in run.survey.record.warnings if warning.startswith("plan was not")]
-    assert "Scan it more finely" in advice and "Fly" not in advice
+    assert "Scan the site more finely" in advice and "Fly" not in advice
 
 
 def test_the_first_look_shows_the_surfaces_and_goes_when_the_result_is_there(run):
