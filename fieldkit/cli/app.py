@@ -87,6 +87,14 @@ class _Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
         return _hide_flag_types(super().get_params(ctx))
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Reword typer's complaint about a value, in which "Input" reads as our argument INPUT."""
+        try:
+            return super().parse_args(ctx, args)
+        except typer.BadParameter as error:
+            error.message = error.message.replace("Input should", "It should")
+            raise
+
 
 class _Group(TyperGroup):
     def get_params(self, ctx: Any) -> list[Any]:
@@ -145,8 +153,8 @@ def run_command(arguments: Sequence[str] | None) -> None:
     except (FieldkitError, OSError) as error:
         stderr.print(f"Error: {error}", style="red")
         sys.exit(2 if isinstance(error, InputError) else 1)
-    except SystemExit as ending:
-        if ending.code != _CTRL_C:
+    except (SystemExit, ImportError) as ending:  # Ctrl+C makes a compiled module fail to load.
+        if getattr(ending, "code", None) != _CTRL_C and not isinstance(ending.__cause__, KeyboardInterrupt):
             raise
         resumes = list(arguments or sys.argv[1:])[:1] in (["inspect"], ["demo"])
         stderr.print("Stopped." + " Run the same command to carry on." * resumes, style="red")

@@ -16,7 +16,8 @@ Overwrite = Annotated[
     bool, Option("--overwrite", help="Also replace files that fieldkit did not write, or that were changed.")
 ]
 Workers = Annotated[
-    int | None, Option(min=1, metavar="N", help="The number of threads.", show_default="one per core")
+    int | None,
+    Option(min=1, metavar="N", help="The number of threads.", show_default="one per core, as memory allows"),
 ]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of the random numbers.")]
 Geo = Annotated[str, companion_option(help="The positions of the photos, in the format of geo.txt.")]
