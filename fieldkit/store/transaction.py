@@ -26,7 +26,8 @@ from fieldkit.store.schema import GEOPACKAGE, RUN_FILE
 
 _WORK = ".partial"
 _LOCK, _PLAN, _MOVES = "lock", "plan.json", "moves.json"
-FIRST_LOOK = Path("look", "first-look.html")  # beside the draft of a running job
+FIRST_LOOK = Path("look", "first-look.html")  # beside the draft of a job that runs, or that was stopped
+FIRST_LOOK_READY = FIRST_LOOK.with_name("ready.svg")  # tells an open page that the surfaces have been added
 _FULL_BYTES = 20e6
 
 
@@ -111,17 +112,18 @@ class Draft:
 
 @contextmanager
 def open_draft(out: Path, *, overwrite: bool = False) -> Iterator[Draft]:
-    """Lock the folder for this process, and yield an empty draft."""
+    """Lock the folder for this process, and yield an empty draft. An error leaves only the first look."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give a folder with -o.")
     is_new, work = not out.exists(), out / _WORK
     with closing(_lock(out)) as lock:
         _roll_back(out)
-        shutil.rmtree(work / FIRST_LOOK.parent, ignore_errors=True)  # A run that was killed leaves it.
+        _remove_first_look(work)
         draft = Draft(out, uuid.uuid4().hex, overwrite)
         draft.folder.mkdir()
         try:
             yield draft
+            _remove_first_look(work)
         except Exception as error:
             # Each library reports a full disk in its own way.
             is_ours = isinstance(error, FieldkitError) and not isinstance(error.__cause__, sqlite3.Error)
@@ -132,7 +134,7 @@ def open_draft(out: Path, *, overwrite: bool = False) -> Iterator[Draft]:
             raise
         finally:
             _roll_back(out)
-            for scratch in work.iterdir():
+            for scratch in set(work.iterdir()) - {work / FIRST_LOOK.parent}:
                 shutil.rmtree(scratch, ignore_errors=True)
             lock.close()  # from here on the folder may be another run's, so nothing with content is removed
             with suppress(OSError):
@@ -161,8 +163,17 @@ def _lock(out: Path) -> sqlite3.Connection:
     return lock
 
 
+def _remove_first_look(work: Path) -> None:
+    """Remove only our own files, since the reader may have saved something beside the page."""
+    for name in (FIRST_LOOK_READY, FIRST_LOOK):
+        with suppress(OSError):
+            (work / name).unlink()
+    with suppress(OSError):
+        (work / FIRST_LOOK.parent).rmdir()
+
+
 def find_first_look(out: Path) -> Path | None:
-    """Return the page that a running job shows until its results are there."""
+    """Return the page of the job that is running, or else of the last one if it did not finish."""
     return path if (path := out / _WORK / FIRST_LOOK).is_file() else None
 
 
