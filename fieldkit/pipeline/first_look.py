@@ -1,63 +1,52 @@
 """This module writes the first look: one page that a surveyor can read while the rest of the job runs.
 
-It lies beside the draft. So it can replace no file of the user's, and it goes with the draft.
+It lies beside the draft, so it can replace no file of the user's. It goes when the run succeeds.
 """
 
 import base64
 import logging
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import cv2
 import jinja2
 import numpy as np
+import scipy.ndimage
 
 from fieldkit.align.alignment import Alignment
 from fieldkit.core.arrays import Array
-from fieldkit.core.crs import SiteFrame
+from fieldkit.core.files import scratch_beside
 from fieldkit.core.raster import Grid, resample
 from fieldkit.export import wording
 from fieldkit.export.report.pictures import encode_jpeg, on_white
 from fieldkit.ortho.from_cloud import draw_cloud
+from fieldkit.pipeline.first_look_plan import draw_plan
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.results import SurfaceResult
-from fieldkit.store.transaction import FIRST_LOOK
+from fieldkit.store.transaction import FIRST_LOOK, FIRST_LOOK_READY
 from fieldkit.surfaces.site import Site
 from fieldkit.survey.record import SubjectRecord
 
 _log = logging.getLogger(__name__)
 
-_PICTURE_PX, _PLAN_PX = 1200, 640
-_PLAN_POINTS = 100_000
+_PICTURE_PX = 1200
 _MOST_PARTS = 8  # of those left out, which come largest first
-_MOST_ZOOM = 3
-_STRAY_SIDES = 4  # of the plan. A position that is further from it is a fault of the receiver.
 _GAP_TINT = np.array([255, 0, 200])
+
+_Search = Literal["full", "no cracks", "too coarse", "unseen", "not asked"]
 
 
 @dataclass(frozen=True)
 class _Figure:
+    id: str
     title: str
-    caption: str
-    jpeg: str
-    most_width_px: int
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """Its marks are in the pixels of its picture."""
-
-    jpeg: str
-    shape: tuple[int, int]
-    cameras: list[tuple[float, float, float]]  # the column, the row and the bearing
-    unused: list[tuple[float, float]]
-    unplaced: list[tuple[float, float]]
-    width: str
+    rgb: Array
+    search: _Search
+    pixel_mm: float | None  # of the orthophoto. This and the size are None without a scale.
+    size_m: tuple[float, float] | None
 
 
 @contextmanager
@@ -72,8 +61,8 @@ def _sparing_the_job() -> Iterator[None]:
 @_sparing_the_job()
 def show_alignment(alignment: Alignment, job: Job) -> None:
     """Show which photos have joined, and where they were taken."""
-    plan = _draw_plan(alignment.points_local, alignment.frame, alignment, None)
-    _write_page("which photos joined", job, alignment, plan=plan, coverage=None, unplaced=[], figures=[])
+    plan = draw_plan(alignment.points_local, alignment.frame, alignment)
+    _write_page("which photos joined", job, alignment, plan=plan, figures=[], unplaced=[])
 
 
 @_sparing_the_job()
@@ -84,23 +73,27 @@ def show_surfaces(
     alignment: Alignment | None,
     job: Job,
 ) -> None:
-    """Show the coverage, and each surface in the colours of the cloud."""
-    subject = subject.replace(unplaced=subject.unplaced[:_MOST_PARTS])
+    """Show what will be searched, what is left out, and each surface in the colours of the cloud."""
+    unplaced, xyz_local = subject.unplaced[:_MOST_PARTS], site.surfels.xyz_local[site.observed.subject]
     _write_page(
         "the surfaces and the coverage",
         job,
         alignment,
-        plan=_draw_plan(site.surfels.xyz_local[site.observed.subject], site.frame, alignment, subject),
-        coverage=wording.subject_coverage(subject.replace(unplaced=[])),
-        unplaced=subject.unplaced,
+        plan=draw_plan(xyz_local, site.frame, alignment, surfaces, unplaced),
         figures=[_draw_surface(one, site, job) for one in surfaces],
+        unplaced=unplaced,
+        coverage=wording.subject_coverage(subject.replace(unplaced=[])),
+        limit_mm=1000 * job.models.detector.settings.max_gsd_m,
     )
+    # A page on the disk can load a picture, but cannot ask whether its own file is newer, or has gone.
+    (job.draft.parent / FIRST_LOOK_READY).write_text('<svg xmlns="http://www.w3.org/2000/svg"/>', "utf-8")
 
 
 def _write_page(news: str, job: Job, alignment: Alignment | None, **content: Any) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("fieldkit", "pipeline"), autoescape=True, undefined=jinja2.StrictUndefined
     )
+    templates.filters |= {"jpeg": _encode, "plural": wording.plural, "join_names": wording.join_names}
     used = {camera.name for camera in alignment.cameras} if alignment else set()
     page = templates.get_template("first_look.html").render(
         source=Path(job.journal.inputs["source"] or "").resolve(),
@@ -110,12 +103,29 @@ def _write_page(news: str, job: Job, alignment: Alignment | None, **content: Any
         if alignment
         else {},
         warnings=job.journal.warnings,
+        options=job.options,
+        ready=FIRST_LOOK_READY.name,
         **content,
     )
     path = (job.draft.parent / FIRST_LOOK).absolute()
     path.parent.mkdir(exist_ok=True)
-    path.write_text(page, encoding="utf-8", errors="replace")
+    with scratch_beside(job.draft) as scratch:  # A run that is stopped here must not leave half a page.
+        (scratch / path.name).write_text(page, encoding="utf-8", errors="replace")
+        (scratch / path.name).replace(path)
     _log.info("First look at %s: %s", news, path.as_uri())
+
+
+def _foresee_search(result: SurfaceResult, gsd_m: float | None, job: Job) -> _Search:
+    """Return what ``detect_defects`` will do with a surface, as far as is known before it is drawn."""
+    detector = job.models.detector
+    is_coarse = detector.settings.too_coarse(gsd_m)
+    if is_coarse and not detector.narrow(gsd_m, result.surface.kind == "plan").settings.classes:
+        return "too coarse"
+    if not result.inspected.any():
+        return "unseen"
+    if not job.options.reaches("detect"):
+        return "not asked"
+    return "no cracks" if is_coarse else "full"
 
 
 def _draw_surface(result: SurfaceResult, site: Site, job: Job) -> _Figure:
@@ -127,53 +137,14 @@ def _draw_surface(result: SurfaceResult, site: Site, job: Job) -> _Figure:
         slope = site.surfels.normal @ np.array([0.5, 0.3, 0.81])
         cloud = replace(cloud, rgb=(70 + 160 * np.abs(slope)).astype(np.uint8)[site.surfels.of_point, None])
     rgba = draw_cloud(surface, relief, cloud, grid)
-    rgb, gaps = on_white(rgba), resample(relief.own, relief.grid, grid) & (rgba[..., 3] == 0)
+    expected = scipy.ndimage.binary_fill_holes(relief.own) & job.scope.covers(surface, relief, site.frame)
+    rgb, gaps = on_white(rgba), resample(expected, relief.grid, grid) & (rgba[..., 3] == 0)
     rgb[gaps] = (rgb[gaps] + _GAP_TINT) // 2
-    caption = "The survey has no scale."
-    if site.frame.scaled:
-        pixel_m, size = surface.grid.pixel, f"{right - left:.1f} by {top - bottom:.1f} m"
-        caption = f"{size}. The orthophoto will have {1000 * pixel_m:.1f} mm pixels."
-        if coarse := job.models.detector.describe_coarseness(pixel_m, surface.kind == "plan"):
-            caption += f" It is {coarse}."
-    return _Figure(f"{result.title} ({surface.id})", caption, _encode(rgb), _MOST_ZOOM * grid.shape[1])
-
-
-def _draw_plan(
-    xyz_local: Array, frame: SiteFrame, alignment: Alignment | None, subject: SubjectRecord | None
-) -> _Plan:
-    """Draw the points from above. They pile up at a wall, which so shows as a dark line."""
-    cameras = alignment.cameras if alignment else []
-    names = {camera.name for camera in cameras}
-    positions = alignment.gnss_local if alignment else {}
-    unused = [xyz for name, xyz in positions.items() if name not in names and np.isfinite(xyz).all()]
-    unplaced = [np.subtract(part.centre, frame.origin) for part in subject.unplaced] if subject else []
-    xy = xyz_local[:: len(xyz_local) // _PLAN_POINTS + 1, :2]
-    marks = [xyz[:2] for xyz in (*(camera.centre for camera in cameras), *unplaced)]
-    shown = np.vstack([np.quantile(xy, (0.02, 0.98), axis=0), *marks])
-    reach = _STRAY_SIDES * np.ptp(shown, axis=0).max()
-    unused = [xyz for xyz in unused if np.linalg.norm(xyz[:2] - shown.mean(0)) < reach]
-    shown = np.vstack([shown, *(xyz[:2] for xyz in unused)])
-    side = float(np.ptp(shown, axis=0).max())
-    (left, bottom), (right, top) = shown.min(0) - side / 12, shown.max(0) + side / 12
-    grid = Grid.covering(left, bottom, right, top, side / _PLAN_PX)
-    count = np.bincount(grid.cells(xy)[0], minlength=math.prod(grid.shape)).reshape(grid.shape)
-    density = cv2.GaussianBlur(count.astype(np.float32), (0, 0), 0.8)
-    grey = cv2.convertScaleAbs(255 / (1 + density / np.quantile(density[count > 0], 0.6)))
-
-    def place(xyz: Array) -> tuple[float, float]:
-        column, row = grid.to_colrow(xyz[:2]).round(1).tolist()
-        return column, row
-
-    return _Plan(
-        _encode(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)),
-        grid.shape,
-        [(*place(one.centre), round(math.degrees(math.atan2(*one.rotation[2, :2])))) for one in cameras],
-        [*map(place, unused)],
-        [*map(place, unplaced)],
-        f"It is {grid.pixel * grid.shape[1]:.0f} m across." * frame.scaled
-        + " North is up." * bool(frame.crs),
-    )
+    gsd_m = surface.grid.pixel if site.frame.scaled else None
+    size_m = (right - left, top - bottom) if gsd_m else None
+    search = _foresee_search(result, gsd_m, job)
+    return _Figure(surface.id, str(result.title), rgb, search, gsd_m and 1000 * gsd_m, size_m)
 
 
 def _encode(rgb: Array) -> str:
-    return base64.b64encode(encode_jpeg(rgb)).decode()
+    return f"data:image/jpeg;base64,{base64.b64encode(encode_jpeg(rgb)).decode()}"
