@@ -59,7 +59,7 @@ def _classify_ground(
 
 
 def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurfaceResult], SubjectRecord]:
-    """Find the surfaces and write their reliefs. All that each one owns is still marked as inspected."""
+    """Find the surfaces and write their reliefs. Nearly all that each owns is still marked as inspected."""
     results, settings, walls = [], job.options.profile.surfaces, Scope(walls=job.scope.walls)
 
     def measure_form(one: SurfaceAndRelief) -> WallForm | None:
@@ -84,7 +84,7 @@ def run_surfaces(site: Site, source: Path, job: Job) -> tuple[list[SurfaceResult
             cached_files(write_grid, [path], relief.grid, surface.crs_wkt(site.frame), heights)
             if surface.kind == "plan":
                 shutil.copyfile(path, job.draft / "dsm.tif")
-            inspected = relief.own
+            inspected = relief.own & ~relief.foliage if surface.kind == "plan" else relief.own
             if form:
                 inspected = relief.own & ~form.hidden
                 relief = replace(relief, edge=relief.edge & ~form.find_pockets(relief.extent))

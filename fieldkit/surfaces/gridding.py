@@ -70,7 +70,8 @@ def build_plan_relief(grid: Grid, points: ProjectedPoints, noise: float, bridge:
     canopy = cv2.GaussianBlur(depth - base, (0, 0), _CANOPY_CELLS)
     limit = _CANOPY_SLOPE * grid.pixel * ndimage.distance_transform_edt(~firm).astype(np.float32)
     drape = base + np.clip(canopy, -limit, limit)
-    return Relief(grid, depth, drape, covered, extent, mine & extent & firm, find_steps(depth, grid), ~firm)
+    own = extent & np.where(firm, mine, ~covered)  # A wide gap is the plan's, to list as unseen.
+    return Relief(grid, depth, drape, covered, extent, own, find_steps(depth, grid), ~firm)
 
 
 def build_elevation_layer(grid: Grid, points: ProjectedPoints, noise: float) -> FrontLayer:
