@@ -137,8 +137,6 @@ def report(
     """Update the measurements and the report after you edit the defects."""
     from fieldkit import pipeline
 
-    if not out.exists():
-        raise InputError(f"{out}: no such folder. Give a folder that fieldkit inspect wrote.")
     loaded = pipeline.load_profile(profile) if profile else None
     print_summary(pipeline.report(out, loaded, overwrite=overwrite))
 

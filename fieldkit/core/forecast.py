@@ -39,7 +39,6 @@ class Phase:
 @dataclass(frozen=True)
 class TimeLeft:
     seconds: float
-    share_done: float
 
     def __str__(self) -> str:
         minutes = round(self.seconds / 60)
@@ -109,8 +108,7 @@ class Forecast:
         next_of_name = {phase.name: phase for phase in reversed(self._ahead)}
         paces = {name: self._pace_of(phase, pace) for name, phase in next_of_name.items()}
         left_s += sum(phase.expected_s * paces.get(phase.name, pace) for phase in self._ahead)
-        spent_s = sum(phase.seconds for phase in ended) + current_s
-        return TimeLeft(left_s, spent_s / (spent_s + left_s))
+        return TimeLeft(left_s)
 
     def _pace_of(self, phase: Phase, usual: float) -> float:
         """Return the seconds that a phase will take for each one expected, going by those of its name."""

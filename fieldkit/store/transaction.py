@@ -179,7 +179,8 @@ def find_first_look(out: Path) -> Path | None:
 
 def require_survey(out: Path) -> None:
     if not (out / GEOPACKAGE).is_file():
-        raise InputError(f"{out} has no {GEOPACKAGE}. Give a folder that fieldkit inspect wrote.")
+        cause = f" has no {GEOPACKAGE}" if out.exists() else ": no such folder"
+        raise InputError(f"{out}{cause}. Give a folder that fieldkit inspect wrote.")
 
 
 def require_finished(out: Path) -> None:

@@ -14,7 +14,7 @@ from fieldkit.core.forecast import Forecast, TimeLeft
 @pytest.mark.parametrize("description", ["Measuring depth", "Reading " + "a long name " * 9])
 def test_each_bar_fits_one_line_and_only_the_top_one_gives_the_time(monkeypatch, description):
     monkeypatch.setattr(console, "stderr", Console(file=io.StringIO(), width=80, force_terminal=True))
-    monkeypatch.setattr(Forecast, "estimate", lambda _: TimeLeft(3000, 0.35))
+    monkeypatch.setattr(Forecast, "estimate", lambda _: TimeLeft(3000))
     screen = Console(file=io.StringIO(), width=80, color_system=None)
     with console.show_progress(description, 10) as advance, console.show_progress("Inner step", 10):
         advance(4)

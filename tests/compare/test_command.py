@@ -30,7 +30,7 @@ def test_the_demo_against_itself_shows_no_change_and_is_not_written_to(demo, fie
     ] * 2
 
     # An untouched comparison may be replaced, and one that someone has worked on may not.
-    with pytest.raises(InputError, match="nowhere has no inspection"):
+    with pytest.raises(InputError, match="nowhere: no such folder"):
         compare(tmp_path / "nowhere", demo, out)
     with (out / "comparison.gpkg").open("ab") as edited:
         edited.write(bytes(4096))

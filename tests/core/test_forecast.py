@@ -33,7 +33,6 @@ class MadeJob:
 def test_the_speed_so_far_scales_the_whole_job(slowness, tasks):
     (job := MadeJob()).work("Matching", tasks, slowness)
     assert job.left_s == pytest.approx(slowness * (600 - tasks), rel=0.06)
-    assert job.forecast.estimate().share_done == pytest.approx(tasks / 600, rel=0.06)
 
 
 def test_cached_work_neither_counts_as_speed_nor_as_work_left():
@@ -75,7 +74,7 @@ def test_only_what_an_earlier_run_cached_counts_as_reused(tmp_path):
 
 @pytest.mark.parametrize(("seconds", "words"), [(1, "5 s"), (42, "40 s"), (400, "7 min"), (9000, "2.5 h")])
 def test_the_time_is_worded_no_more_exactly_than_it_is_known(seconds, words):
-    assert str(TimeLeft(seconds, 0.999)) == f"About {words} left in all"
+    assert str(TimeLeft(seconds)) == f"About {words} left in all"
 
 
 def test_a_phase_can_stay_ahead_when_those_after_it_are_replaced():
