@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 from rasterio.io import DatasetReader
 
-from fieldkit.read.orientation import HEADER_ERRORS
+from fieldkit.read.headers import HEADER_ERRORS
 
 _UNITS_PER_INCH = {"2": 1, "3": 2.54}  # by TIFF's code: inches, and centimetres
 

@@ -42,8 +42,9 @@ def scan_video(path: Path) -> VideoScan:
             open_video(path) as (container, stream),
             step(f"Reading {path.name}", stream.frames or None) as advance,
         ):
-            stream.thread_type, stream.thread_count = "AUTO", min(core_count(), _MAX_THREADS)
-            width, height = fit_within(stream.width, stream.height, _SHARPNESS_PX)
+            decoder = stream.codec_context
+            decoder.thread_type, decoder.thread_count = "AUTO", min(core_count(), _MAX_THREADS)
+            width, height = fit_within(decoder.width, decoder.height, _SHARPNESS_PX)
             for frame in container.decode(stream):
                 grey = frame.to_ndarray(width=width, height=height, format="gray", interpolation="AREA")
                 rows.append((time_ms(frame), _sharpness(grey), tracker.advance(grey)))

@@ -1,6 +1,5 @@
 """This module reads the EXIF orientation and other tags. It needs no GDAL, which training may lack."""
 
-import struct
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,9 +10,7 @@ from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugi
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-
-# Pillow raises these for a header that it cannot parse.
-HEADER_ERRORS = (SyntaxError, ValueError, TypeError, IndexError, OverflowError, OSError, struct.error)
+from fieldkit.read.headers import HEADER_ERRORS
 
 
 @dataclass(frozen=True)

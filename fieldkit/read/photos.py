@@ -18,6 +18,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.camera import Lens, fit_within
 from fieldkit.core.crs import WGS84
 from fieldkit.core.sources import frame_time_ms
+from fieldkit.read.headers import MAX_PIXELS
 from fieldkit.read.tags import exif_values, number, text, xmp_values
 from fieldkit.read.video import decode_frame
 
@@ -25,7 +26,7 @@ Rtk: TypeAlias = Literal["fixed", "float", "single"]
 Direction: TypeAlias = tuple[float, float, float]
 
 MIN_SIDE_PX = 480
-MAX_SIDE_PX, MAX_PIXELS = 32_000, 250_000_000  # OpenCV warps nothing wider
+MAX_SIDE_PX = 32_000  # OpenCV warps nothing wider
 MAX_HEIGHT_M = 10_000
 RTK_HEIGHTS = "ellipsoidal, from RTK"
 DRONE_HEIGHTS = "the drone's own altitude, datum unknown"
@@ -42,8 +43,6 @@ _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 _UP_BY_ORIENTATION = {3: (0, 1, 0), 6: (-1, 0, 0), 8: (1, 0, 0)}
 
 register_heif_opener(thumbnails=False)
-# Left as it is, Pillow warns of a photo of 100 megapixels, and refuses one of 200.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", module=r"PIL\.(Jpeg|Tiff)ImagePlugin")  # of damaged tags, naming no file
 
 

@@ -1,5 +1,6 @@
 """This module decodes MP4 and MOV. Frames are never written out: each is read from the video on demand."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,7 @@ def open_video(path: Path) -> Iterator[tuple["InputContainer", "VideoStream"]]:
         with path.open("rb") as file, av.open(file, "r", "mov", **tolerant) as container:
             if not (streams := [stream for stream in container.streams.video if stream.codec_context]):
                 raise ValueError("it holds no pictures that can be decoded")
-            yield container, max(streams, key=lambda stream: stream.width * stream.height)
+            yield container, max(streams, key=lambda stream: math.prod(stored_size(stream)))
     except av.FFmpegError as error:
         raise ValueError(error.strerror) from error
 
@@ -37,9 +38,14 @@ def time_ms(frame: "VideoFrame") -> int:
     return round(1000 * (frame.time or 0))
 
 
+def stored_size(stream: "VideoStream") -> tuple[int, int]:
+    return stream.codec_context.width, stream.codec_context.height
+
+
 def square_size(stream: "VideoStream") -> tuple[int, int]:
     """Return the width and the height of a frame, once its pixels are square."""
-    return round(stream.width * (stream.sample_aspect_ratio or 1)), stream.height
+    width, height = stored_size(stream)
+    return round(width * (stream.sample_aspect_ratio or 1)), height
 
 
 def decode_frame(video: Path, wanted_ms: int, *, grey: bool) -> Array:

@@ -20,7 +20,7 @@ def write_video(path, frames, rate=10, rotation_deg=0, subtitle=None):
             track.time_base = Fraction(1, 1000)
         for number, rgb in enumerate(frames):
             if not number:
-                stream.height, stream.width = rgb.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = rgb.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")))
         container.mux(stream.encode())
         if subtitle:

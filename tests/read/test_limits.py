@@ -1,6 +1,8 @@
 """These test the documented limits. Each file here is only a header, so nothing more can have been read."""
 
 import struct
+import subprocess
+import sys
 
 import laspy
 import numpy as np
@@ -15,8 +17,8 @@ from fieldkit.read.images import ImageFile
 from fieldkit.read.photos import UnusablePhotoError, read_photo
 
 
-def claiming(path, width, height):
-    data = write_photo(path).read_bytes()
+def claiming(path, width, height, **tags):
+    data = write_photo(path, **tags).read_bytes()
     at = data.index(b"\xff\xc0") + 5
     path.write_bytes(data[:at] + struct.pack(">HH", height, width) + data[at + 4 :])
     return path
@@ -39,6 +41,15 @@ def test_a_picture_that_must_be_decoded_whole_is_refused_past_the_limit(tmp_path
         assert image.shape == (22_000, 22_000)
     with pytest.raises(InputError, match=r"a\.jpg is 23,000 x 23,000 px.*save it as a tiled TIFF"):
         ImageFile(claiming(tmp_path / "a.jpg", 23_000, 23_000))
+
+
+def test_a_large_jpeg_is_turned_upright_in_a_program_that_reads_no_flight(tmp_path):
+    path = claiming(tmp_path / "a.jpg", 22_000, 20_000, exif={274: 6})
+    program = (
+        "import sys, pathlib, fieldkit.read.images as m; print(m.ImageFile(pathlib.Path(sys.argv[1])).shape)"
+    )
+    shape = subprocess.check_output([sys.executable, "-c", program, path], text=True)
+    assert shape.strip() == "(22000, 20000)"
 
 
 @pytest.mark.parametrize(
