@@ -63,6 +63,11 @@ class Forecast:
         """Replace the phases that have not started, except for one that is named ``after``."""
         self._ahead = [*(phase for phase in self._ahead if phase.name == after), *phases]
 
+    def lengthen(self, name: str, expected_s: float) -> None:
+        """Add work to the phase of this name, if it lies ahead."""
+        for phase in self._ahead:
+            phase.expected_s += expected_s * (phase.name == name)
+
     def enter(self, name: str, surface_id: str | None = None) -> None:
         """Start the phase of this name, if it lies ahead."""
         keys = [(phase.name, phase.surface_id) for phase in self._ahead]

@@ -60,7 +60,9 @@ def confirm_in_views(
     shares = (_class_mask(finding.label, score_map, box)[at[:, 1], at[:, 0]].mean() for box, at in places)
     # The segmenter is the cheaper check, but it can confirm only what it sees in the orthophoto.
     if not has_head or min(shares) >= _MIN_SHOWN_SHARE:
-        confirmed = _confirm_by_segmenter(finding, places, picture, views, detector, gsd_m)
+        confirmed = _confirm_by_segmenter(
+            finding, places, picture, views, detector, gsd_m, score_map.is_noisy
+        )
         if confirmed or not has_head:
             return confirmed
     return _confirm_by_head(finding, windows[0], picture.shape, patch_px, views, detector)
@@ -73,6 +75,7 @@ def _confirm_by_segmenter(
     views: ViewSource,
     detector: Detector,
     gsd_m: float | None,
+    is_noisy: bool,
 ) -> Finding | None:
     """Check a finding at its ``places``, each of which is a box and the points in it."""
     max_views, samples = detector.settings.max_views, []
@@ -84,7 +87,7 @@ def _confirm_by_segmenter(
         return None
     for box, local, clear in samples:
         ortho, best = picture.read(box), clear[:max_views]
-        agreeing, disagreeing = _check_in_views(finding.label, local, ortho, best, detector, gsd_m)
+        agreeing, disagreeing = _check_in_views(finding.label, local, ortho, best, detector, gsd_m, is_noisy)
         if len(agreeing) >= 2 or not disagreeing:
             return replace(finding, views=len(agreeing), photo=next(iter(agreeing), None))
     return None
@@ -149,6 +152,7 @@ def _check_in_views(
     patches: list[Patch],
     detector: Detector,
     gsd_m: float | None,
+    is_noisy: bool,
 ) -> tuple[list[str], int]:
     """Return the photos that show ``label`` at ``colrow``, and the number that should but do not."""
     columns, rows = colrow.T
@@ -158,7 +162,8 @@ def _check_in_views(
     seen[rows, columns] = False
     agreeing, disagreeing = [], 0
     for patch in patches:
-        scores = compute_score_map(RasterReader.of(patch.rgb, patch.seen), detector, gsd_m, 1, "Confirming")
+        view = RasterReader.of(patch.rgb, patch.seen)
+        scores = compute_score_map(view, detector, gsd_m, 1, "Confirming", is_noisy)
         shown = _class_mask(label, scores, Box(0, 0, *patch.seen.shape))[rows, columns]
         beside = cv2.erode((seen & patch.seen).view(np.uint8), np.ones((15, 15), np.uint8))
         if shown[patch.seen[rows, columns]].mean() >= _MIN_SHOWN_SHARE:

@@ -71,6 +71,7 @@ class ScoreLevel:
 @dataclass(frozen=True)
 class ScoreMap:
     levels: tuple[ScoreLevel, ...]
+    is_noisy: bool = False  # as measured, if the settings leave denoising to that
 
     def read(self, label: Label, box: Box) -> Array | None:
         """Return the best score at any scale for each pixel of ``box``, or None if all are zero."""
@@ -96,13 +97,25 @@ def _choose_levels(
 
 
 def compute_score_map(
-    picture: RasterReader, detector: Detector, gsd_m: float | None, workers: int | None, description: str
+    picture: RasterReader,
+    detector: Detector,
+    gsd_m: float | None,
+    workers: int | None,
+    description: str,
+    is_noisy: bool | None = None,
 ) -> ScoreMap:
+    """Score a picture. Give ``is_noisy`` for another view of one whose noise has been measured."""
+    denoise = detector.settings.denoise
+    if is_noisy is None and denoise == "auto":
+        assert detector.denoiser
+        is_noisy = measure_noise(picture, detector.denoiser) >= HELPS_FROM
     levels = _choose_levels(gsd_m, picture.shape, detector.settings)
     at_once = min(worker_count(workers), MAX_BLOCKS_AT_ONCE)
     for level in levels:
         scaled = picture if level.factor == 1 else picture.downsample(level.factor)
-        denoiser = detector.denoiser if _needs_denoising(picture, level, detector) else None
+        # An overview has averaged its noise away.
+        is_denoised = is_noisy and level.factor == 1 if denoise == "auto" else denoise
+        denoiser = detector.denoiser if is_denoised else None
         if denoiser or detector.settings.flatten:
             read = enhance_reader(scaled.read, scaled.shape, denoiser, detector.settings.flatten)
             scaled = replace(scaled, read=read)
@@ -111,15 +124,7 @@ def compute_score_map(
         for box, planes in run_distributed(task, cores, description, at_once):
             for label, scores in planes.items():
                 level.add(label, box, scores)
-    return ScoreMap(levels)
-
-
-def _needs_denoising(picture: RasterReader, level: ScoreLevel, detector: Detector) -> bool:
-    """Follow the setting, or else the measured noise. An overview has averaged its noise away."""
-    if detector.settings.denoise != "auto":
-        return bool(detector.settings.denoise)
-    assert detector.denoiser
-    return level.factor == 1 and measure_noise(picture, detector.denoiser) >= HELPS_FROM
+    return ScoreMap(levels, bool(is_noisy))
 
 
 def _score_block(

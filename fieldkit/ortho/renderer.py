@@ -107,12 +107,14 @@ class OrthoRenderer:
         grid = self.surface.grid.part(box)
         xyz_local = self._xyz_local(grid)
         coarse = grid.coarser(4)
+        coarse_xyz = self._xyz_local(coarse)
         for index in self._rank_photos(grid.coarser(max(max(box.shape) // _PROBES, 1))):
             camera = self.visibility.cameras[index]
             column, row = camera.project(xyz_local)
-            seen = resample(self._quality(index, coarse) > 0, coarse, grid)
+            seen = resample(self._quality(index, coarse, coarse_xyz) > 0, coarse, grid)
             seen &= camera.lens.margin_px(column, row) >= 0
-            rgb = _sample(camera, column, row, seen) * self.exposures[index].gain(column, row)
+            gain = self.exposures[index].gain(*camera.project(coarse_xyz))
+            rgb = _sample(camera, column, row, seen) * resample(gain, coarse, grid)
             yield Patch(camera.name, cv2.convertScaleAbs(rgb), seen, self._parallax(camera, xyz_local))
 
     def _parallax(self, camera: Camera, xyz_local: Array) -> tuple[float, float]:
@@ -124,7 +126,7 @@ class OrthoRenderer:
     def _rank_photos(self, probes: Grid) -> list[int]:
         xyz_local, cameras = self._xyz_local(probes), self.visibility.cameras
         framed = self.visibility.find_framing(xyz_local)
-        worth = {index: self._quality(index, probes).sum() for index in framed}
+        worth = {index: self._quality(index, probes, xyz_local).sum() for index in framed}
         ranked: list[int] = []
         for index in sorted((index for index in framed if worth[index] > 0), key=lambda index: -worth[index]):
             centre = cameras[index].centre
@@ -133,8 +135,8 @@ class OrthoRenderer:
                 ranked.append(index)
         return ranked
 
-    def _quality(self, index: int, grid: Grid) -> Array:
-        seen = self.visibility.observe(index, self._xyz_local(grid))
+    def _quality(self, index: int, grid: Grid, xyz_local: Array) -> Array:
+        seen = self.visibility.observe(index, xyz_local)
         outward = self.surface.outward(grid.centres())
         score, good, _ = score_view(seen, outward, self.surface, self.exposures[index].softness)
         return score * good

@@ -20,6 +20,7 @@ from fieldkit.ortho.legibility import NOTABLE_SHARE, Legibility
 from fieldkit.ortho.renderer import OrthoRenderer
 from fieldkit.pipeline.job import Job
 from fieldkit.pipeline.results import SurfaceResult
+from fieldkit.pipeline.time_left import expect_previews
 from fieldkit.tilework.richness import write_richness
 
 
@@ -81,6 +82,7 @@ def detect_defects(
             description=f"Searching {surface.id}",
         )
     surveyed = replace(surveyed, standing_tiles=result.standing_tiles)
+    expect_previews(result.findings, job)
     assert result.legibility
     return _exclude_illegible(surveyed, result.findings, result.legibility)
 

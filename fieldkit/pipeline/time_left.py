@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from fieldkit.core.findings import Finding
 from fieldkit.core.forecast import Phase
 from fieldkit.core.surface import Surface
 from fieldkit.core.tasks import worker_count
@@ -38,6 +39,8 @@ COSTS = {
     "detect": Cost(1.0, 0.9),
     "deliver": Cost(0.28, 0.4),
 }
+_PREVIEW = Cost(8, 0.9)  # for each megapixel of damage
+_LINE_PX = 10  # the usual width of a crack's fill
 _DRAWN_SHARE = 0.12  # The orthophotos have about this share of the photos' pixels.
 _FULL_CLOUD_MEGAPIXELS = 100  # So much stereo fills a cloud.
 _REPORT_MEGAPIXELS = 6  # The documents of an empty survey take as long as this much orthophoto.
@@ -86,6 +89,14 @@ def expect_surfaces(
     ]
     phases = _later_phases(_megapixels(surfaces), job.options, unsearched, is_drawn=is_drawn)
     job.journal.forecast.expect(phases, after="Evening out exposure")
+
+
+def expect_previews(findings: Sequence[Finding], job: Job) -> None:
+    """Expect these findings to be filled. On a wall with much damage, that takes as long as the search."""
+    if job.options.profile.restore.previews:
+        pixels = sum(one.geometry_px.area or one.geometry_px.length * _LINE_PX for one in findings)
+        expected_s = pixels / 1e6 * _PREVIEW.on_cores(worker_count(job.options.workers))
+        job.journal.forecast.lengthen("deliver", expected_s)
 
 
 def _megapixels(surfaces: Sequence[Surface]) -> dict[str | None, float]:

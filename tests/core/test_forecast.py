@@ -81,3 +81,12 @@ def test_a_phase_can_stay_ahead_when_those_after_it_are_replaced():
     (job := MadeJob()).work("Matching", 100, 1)
     job.forecast.expect([Phase("detect", 40, "wall-01")], after="Depth")
     assert job.left_s == pytest.approx(300 + 40)
+
+
+def test_work_that_turns_up_lengthens_only_a_phase_that_lies_ahead():
+    (job := MadeJob()).work("Matching", 100, 2)
+    before_s = job.left_s
+    job.forecast.lengthen("Matching", 50)
+    assert job.left_s == before_s
+    job.forecast.lengthen("Depth", 50)
+    assert job.left_s - before_s == pytest.approx(2 * 50, rel=0.02)

@@ -32,3 +32,12 @@ def test_noise_is_measured_only_where_the_raster_was_seen():
     rgb[:, 250:], seen[:, 250:] = 0, False
     assert measure_noise(RasterReader.of(rgb, seen), Denoiser()) == pytest.approx(20, rel=0.15)
     assert measure_noise(RasterReader.of(rgb, seen & False), Denoiser()) == 0
+
+
+@pytest.mark.parametrize("is_noisy", [True, False])
+def test_another_view_is_denoised_if_its_orthophoto_was(monkeypatch, is_noisy):
+    shown, detector = [], Detector(DetectSettings())
+    monkeypatch.setattr(Scorer, "scores", lambda _self, rgb, _seen: shown.append(rgb) or {})
+    ortho = compute_score_map(RasterReader.of(wall(20 if is_noisy else 6)), detector, None, 1, "")
+    compute_score_map(RasterReader.of(wall(12)), detector, None, 1, "", ortho.is_noisy)
+    assert np.array_equal(shown[-1], wall(12)) != is_noisy
