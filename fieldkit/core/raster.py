@@ -1,10 +1,12 @@
 """This module defines the pixel grid of a georeferenced raster, and resamples between grids."""
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
@@ -74,6 +76,11 @@ def resample(values: Array, source: Grid, target: Grid) -> Array:
     method = cv2.INTER_LINEAR if values.dtype.kind == "f" else cv2.INTER_NEAREST
     matrix, flags = np.array([[step, 0, column], [0, step, row]]), method | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(values, matrix, target.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def ignore_georeferencing_warnings() -> warnings.catch_warnings:
+    """Wrap threads that use rasterio on bare arrays, since its own warning filter is not thread-safe."""
+    return warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
 
 
 def window(box: Box) -> Window:

@@ -1,6 +1,5 @@
 """This module outlines area defects block by block, and joins the pieces into one polygon per defect."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +8,6 @@ import cv2
 import numpy as np
 import rasterio.features
 import shapely
-from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import Affine
 from scipy import ndimage
 from shapely import MultiPolygon, Polygon
@@ -18,6 +16,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.classes import AREA_DEFECTS, LOSS_KEYS, Label
 from fieldkit.core.findings import Finding
+from fieldkit.core.raster import ignore_georeferencing_warnings
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.core.tasks import run_tasks
 from fieldkit.detect.area_map import AreaMap
@@ -57,11 +56,6 @@ class _Piece:
     evidence: float  # its share of what a defect needs
     sure_px: float
     grass_px: float
-
-
-def ignore_georeferencing_warnings() -> warnings.catch_warnings:
-    """Wrap threads that use rasterio on bare arrays, since its own warning filter is not thread-safe."""
-    return warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
 
 
 def find_areas(

@@ -9,6 +9,7 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.classes import Label
 from fieldkit.core.findings import Finding, ViewSource
+from fieldkit.core.raster import ignore_georeferencing_warnings
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.core.tasks import run_tasks
 from fieldkit.detect.area_map import AreaMap
@@ -85,7 +86,7 @@ def find_defects(
 
     ``views`` is called from several threads.
     """
-    with ImageFile(image) as file:
+    with ImageFile(image) as file, ignore_georeferencing_warnings():
         picture = RasterReader(file.shape, file.read, views.inspectable if views else None)
         relief_px = views.relief_px if views else None
         detection = detect(picture, detector, gsd_m, workers, description, relief_px)

@@ -19,10 +19,10 @@ from fieldkit.core.crs import NO_SCALE
 from fieldkit.core.errors import InputError
 from fieldkit.core.findings import Finding
 from fieldkit.core.messages import warn
+from fieldkit.core.raster import ignore_georeferencing_warnings
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.core.tasks import worker_count
 from fieldkit.detect.area_head import AreaHead
-from fieldkit.detect.areas import ignore_georeferencing_warnings
 from fieldkit.detect.find import Detection
 from fieldkit.detect.hinted_areas import HintedAreas
 from fieldkit.detect.hinted_mask import HintedDrawing, drop_marked

@@ -14,8 +14,8 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.classes import IGNORE, Label
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import inform
+from fieldkit.core.raster import ignore_georeferencing_warnings
 from fieldkit.core.tasks import run_tasks, worker_count
-from fieldkit.detect.areas import ignore_georeferencing_warnings
 from fieldkit.detect.segment import segment_file
 from fieldkit.detect.stages import DetectionModels
 from fieldkit.evaluate.samples import LabelledSet, Sample

@@ -13,6 +13,7 @@ from shapely import Geometry
 
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import warn
+from fieldkit.core.raster import ignore_georeferencing_warnings
 from fieldkit.read.native_image import NativeImage
 from fieldkit.restore.guide_checks import check_guide
 from fieldkit.restore.guides import PixelGuide
@@ -109,7 +110,7 @@ def write_preview(
 ) -> PreviewRecord:
     """Fill the surface's ``defects`` of the requested classes, and return the entry for ``run.json``."""
     classes, usable = request.settings.classes, []
-    with open_wall(surface, defects, request.settings) as wall:
+    with open_wall(surface, defects, request.settings) as wall, ignore_georeferencing_warnings():
         for guide in guides:
             try:
                 check_guide(guide, wall)

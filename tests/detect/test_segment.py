@@ -15,7 +15,7 @@ from fieldkit.cli.segment import DetectionMethod, load_settings, parse_gsd_m
 from fieldkit.core.classes import SEGMENTER_LABELS, Label
 from fieldkit.core.crs import local_wkt
 from fieldkit.core.errors import InputError
-from fieldkit.detect.areas import ignore_georeferencing_warnings
+from fieldkit.core.raster import ignore_georeferencing_warnings
 from fieldkit.detect.detector import Detector
 from fieldkit.detect.segment import segment_files
 from fieldkit.detect.settings import DetectSettings
