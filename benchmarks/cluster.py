@@ -95,7 +95,9 @@ def main() -> int:
     job = Path(os.environ["FIELDKIT_DATA"], "flights", asked.flight), asked.until
     print("| Run | Seconds | In shared steps | CPU: fieldkit | Workers | Scheduler |\n" + "|---" * 6 + "|")
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster) as client:
+    with patch.dict(os.environ):  # Dask sets its workers' variables here too, and they would slow each job.
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **loopback)
+    with cluster, Client(cluster) as client:
         measure("Two workers, their first job", *job, client)
         two_s, two = measure("Two workers", *job, client)
         cluster.scale(1)
