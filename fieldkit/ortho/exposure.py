@@ -20,7 +20,6 @@ from fieldkit.surfaces.visibility import Visibility, find_in_view
 
 _THUMBNAIL_PX = 256
 _SAMPLES_A_PHOTO = 800
-_MOST_SAMPLES = 200_000  # Many photos see each, so even 5,000 photos get hundreds apiece.
 _USABLE = (12, 245)  # grey levels that are neither noise nor clipped
 
 
@@ -53,7 +52,7 @@ def solve_exposures(
     """Return the corrections under which all photos agree best on the colour of the same spots."""
     cameras = visibility.cameras
     smooth = np.flatnonzero(surfels.roughness <= np.median(surfels.roughness))
-    spots = smooth[:: max(len(smooth) // min(_SAMPLES_A_PHOTO * len(cameras), _MOST_SAMPLES), 1)]
+    spots = smooth[:: max(len(smooth) // (_SAMPLES_A_PHOTO * len(cameras)), 1)]
     xyz_local = surfels.xyz_local[spots]
 
     def observe(index: int) -> tuple[ExposureCorrection, Array]:
