@@ -154,3 +154,13 @@ def test_photos_that_have_moved_are_asked_for(sit_down, demo, tmp_path):
     her.sees("#photo-caption", "Photo 2 of")
     expect(her.page.locator("#photo-pane")).to_have_attribute("aria-busy", "false")
     expect(her.page.locator("#photo-absent")).to_be_empty()
+
+
+def test_a_reload_comes_back_to_the_view_just_opened(sit_down, out):
+    her = sit_down(out)
+    her.press("i")
+    her.page.wait_for_url("**/*view=single*")
+    her.press("g")
+    her.page.reload()
+    her.wait_until_open()
+    assert her.page.get_by_role("tab", selected=True).get_attribute("data-command") == "gallery"

@@ -71,7 +71,8 @@ async function start() {
   showView(Object.hasOwn(TABS, place.view ?? "") ? place.view : "gallery");
   const [x, y, scale] = (place.at ?? "").split(",").map(Number);
   if (scale > 0 && Number.isFinite(x + y)) map.moveTo([x, y], scale);
-  on("view selection queue moved", debounce(rememberPlace, 200));
+  on("view", rememberPlace);
+  on("selection queue moved", debounce(rememberPlace, 200));
   document.body.ariaBusy = false;
   keepPolling();
 }
