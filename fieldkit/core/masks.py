@@ -5,11 +5,27 @@ import numpy as np
 import scipy
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.boxes import Box
+
+_SMALL_DISK_PX = 8  # Up to this radius, a structuring element is quicker than a distance transform.
+
+
+def distance_to(mask: Array) -> Array:
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
 
 
 def dilate_disk(mask: Array, radius: float) -> Array:
     """Dilate the mask with a disk."""
-    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5) <= radius
+    grown, reach = np.zeros(mask.shape, bool), int(min(radius, sum(mask.shape))) + 1
+    if not mask.any():
+        return grown
+    near = Box.around(mask).expand(reach, mask.shape).slices
+    if radius <= _SMALL_DISK_PX:
+        disk = distance_to(np.pad([[True]], reach)) <= radius
+        grown[near] = cv2.dilate(mask[near].view(np.uint8), disk.view(np.uint8)).view(bool)
+    else:
+        grown[near] = distance_to(mask[near]) <= radius
+    return grown
 
 
 def close_disk(mask: Array, radius: float) -> Array:
@@ -32,8 +48,10 @@ def small_components(mask: Array, max_pixels: float) -> Array:
 
 def seeded_components(mask: Array, seeds: Array) -> Array:
     """Return the connected components that contain a seed."""
-    parts = scipy.ndimage.label(mask, np.ones((3, 3)))[0]
-    return mask & np.isin(parts, parts[seeds])
+    parts, count = scipy.ndimage.label(mask, np.ones((3, 3)))
+    is_seeded = np.zeros(count + 1, bool)
+    is_seeded[parts[seeds & mask]] = True
+    return is_seeded.take(parts)
 
 
 def fill_gaps(values: Array, known: Array) -> Array:
@@ -52,8 +70,7 @@ def fill_gaps(values: Array, known: Array) -> Array:
 
 def fill_unseen(rgb: Array, seen: Array) -> Array:
     """Fade the colours at the edge of the seen area into the rest, so that the edge is no feature."""
-    weighted = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)
-    weighted[~seen] = 0
+    weighted = cv2.copyTo(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), seen.astype(np.uint8))
     pyramid = [cv2.pyrDown(weighted.astype(np.float32))]
     while max(pyramid[-1].shape[:2]) > 1:
         pyramid.append(cv2.pyrDown(pyramid[-1]))

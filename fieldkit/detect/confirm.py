@@ -1,6 +1,7 @@
 """This module confirms a finding in the source photos: damage is in all of them, a seam or glint is not."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -78,15 +79,15 @@ def _confirm_by_segmenter(
     is_noisy: bool,
 ) -> Finding | None:
     """Check a finding at its ``places``, each of which is a box and the points in it."""
-    max_views, samples = detector.settings.max_views, []
-    for box, local in places:
-        patches, (columns, rows) = islice(views.patches(box), 2 * max_views), local.T
-        samples.append((box, local, [p for p in patches if p.seen[rows, columns].mean() >= _MIN_SEEN]))
-    proud_px = max(_PROUD_PX, _PROUD_M / gsd_m if gsd_m else 0)
-    if finding.label.is_line and any(standoff_px(at, clear) > proud_px for _, at, clear in samples):
-        return None
-    for box, local, clear in samples:
-        ortho, best = picture.read(box), clear[:max_views]
+    max_views = detector.settings.max_views
+    clear: list[Iterable[Patch]] = [_clear_views(views, box, local, max_views) for box, local in places]
+    if finding.label.is_line:
+        clear = [list(patches) for patches in clear]
+        proud_px = max(_PROUD_PX, _PROUD_M / gsd_m if gsd_m else 0)
+        if any(standoff_px(at, list(one)) > proud_px for (_, at), one in zip(places, clear, strict=True)):
+            return None
+    for (box, local), patches in zip(places, clear, strict=True):
+        ortho, best = picture.read(box), list(islice(patches, max_views))
         agreeing, disagreeing = _check_in_views(finding.label, local, ortho, best, detector, gsd_m, is_noisy)
         if len(agreeing) >= 2 or not disagreeing:
             return replace(finding, views=len(agreeing), photo=next(iter(agreeing), None))
@@ -106,16 +107,22 @@ def _confirm_by_head(
     box = bounding_box(points, round(_CONTEXT_PATCHES * patch_px)).expand(0, shape)
     grid = PatchGrid.of_patches(box.shape, max(patch_px, math.sqrt(math.prod(box.shape) / _MOST_PATCHES)))
     colrow = (points - (box.left, box.top)).clip(0, np.subtract(box.shape[::-1], 1))
-    columns, rows = colrow.astype(int).T
-    best = islice(views.patches(box), 2 * detector.settings.max_views)
-    clear = list(islice((p for p in best if p.seen[rows, columns].mean() >= _MIN_SEEN), _HEAD_VIEWS))
-    for patch in clear:
+    patch = None
+    for patch in islice(
+        _clear_views(views, box, colrow.astype(int), detector.settings.max_views), _HEAD_VIEWS
+    ):
         features = detector.encoder.embed(*prepare_patches(patch.rgb, patch.seen, grid.shape))
         area_map = AreaMap.predict(grid, [(Box(0, 0, *grid.shape), features)], detector.head)
         shown = grid.sample(area_map.total(area_map.area_classes), colrow) > _MIN_SCORE
         if shown.mean() >= _MIN_SHOWN_SHARE:
             return replace(finding, views=1, photo=patch.photo)
-    return None if clear else finding
+    return None if patch else finding
+
+
+def _clear_views(views: ViewSource, box: Box, colrow: Array, max_views: int) -> Iterator[Patch]:
+    """Yield the best photos that show these points of the box. Each is drawn only when it is asked for."""
+    columns, rows = colrow.T
+    return (p for p in islice(views.patches(box), 2 * max_views) if p.seen[rows, columns].mean() >= _MIN_SEEN)
 
 
 def _follows_edge(finding: Finding, shape: tuple[int, int], views: ViewSource) -> bool:

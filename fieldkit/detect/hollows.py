@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
@@ -28,8 +27,18 @@ class Hollows:
         if relief.min() == relief.max():  # A lone photo is flat, and its fine pixels would take minutes.
             return np.zeros(box.shape, np.float32)
         # The groove of a moulding is closed in one direction only.
-        lines = np.ones((1, side_px), np.uint8), np.ones((side_px, 1), np.uint8)
-        depth_px = np.minimum(*(cv2.morphologyEx(relief, cv2.MORPH_BLACKHAT, line) for line in lines))
+        rows, columns = box.within(wide).slices
+        down, across = _close_columns(relief[:, columns], side_px), _close_columns(relief[rows].T, side_px)
+        depth_px = np.minimum(down[rows], across[columns].T) - relief[rows, columns]
         shallow_px = max(_DEPTHS_M[0] / self.gsd_m, _NOISE_PX)
         rise_px = shallow_px * (_DEPTHS_M[1] / _DEPTHS_M[0] - 1)
-        return ((depth_px[box.within(wide).slices] - shallow_px) / np.float32(rise_px)).clip(0, 1)
+        return ((depth_px - shallow_px) / np.float32(rise_px)).clip(0, 1)
+
+
+def _close_columns(values: Array, length_px: int) -> Array:
+    """Close each column with a line of odd length. Doubling the reach is far quicker than OpenCV's filter."""
+    for extreme in (np.maximum, np.minimum):
+        values, reach = np.pad(np.ascontiguousarray(values), ((length_px // 2,) * 2, (0, 0)), "edge"), 1
+        while step := min(reach, length_px - reach):
+            values, reach = extreme(values[:-step], values[step:]), reach + step
+    return values

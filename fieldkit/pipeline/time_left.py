@@ -39,7 +39,7 @@ COSTS = {
     "detect": Cost(1.0, 0.9),
     "deliver": Cost(0.28, 0.4),
 }
-_PREVIEW = Cost(8, 0.9)  # for each megapixel of damage
+_PREVIEW = Cost(6.5, 0.9)  # for each megapixel of damage
 _LINE_PX = 10  # the usual width of a crack's fill
 _DRAWN_SHARE = 0.12  # The orthophotos have about this share of the photos' pixels.
 _FULL_CLOUD_MEGAPIXELS = 100  # So much stereo fills a cloud.

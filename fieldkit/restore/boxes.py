@@ -21,7 +21,31 @@ def paste(target: Array, target_box: Box, values: Array, box: Box, where: Array)
     shared = intersect(target_box, box)
     if min(shared.shape):
         chosen = where[shared.within(box).slices]
-        target[shared.within(target_box).slices][chosen] = values[shared.within(box).slices][chosen]
+        copy_where(target[shared.within(target_box).slices], values[shared.within(box).slices], chosen)
+
+
+def copy_where(target: Array, values: Array, where: Array) -> None:
+    """Copy band by band, which is several times as quick as indexing whole pixels with a mask."""
+    for band, source in zip(
+        *(np.moveaxis(np.atleast_3d(one), 2, 0) for one in (target, values)), strict=True
+    ):
+        np.copyto(band, source, "unsafe", where)
+
+
+def pick(values: Array, where: Array) -> Array:
+    """Return ``values[where]`` for a picture with bands, in a sixth of the time."""
+    return values.reshape(-1, values.shape[2]).compress(where.ravel(), axis=0)
+
+
+def put(target: Array, where: Array, pixels: Array) -> None:
+    """Set ``target[where]`` to a list of ``pixels``, band by band, which is quicker."""
+    for band in range(target.shape[2]):
+        target[..., band][where] = pixels[:, band]
+
+
+def repeat_band(plane: Array, like: Array) -> Array:
+    """Return a plane once for each band of ``like``. numpy is slow to broadcast over so short an axis."""
+    return np.atleast_3d(cv2.merge([plane] * like.shape[2]))
 
 
 def translate(box: Box, down: int, across: int) -> Box:
@@ -69,10 +93,6 @@ def ramp(values: Array, start: float, end: float) -> Array:
     return ((values - start) / (end - start)).clip(0, 1).astype(np.float32, copy=False)
 
 
-def distance_to(mask: Array) -> Array:
-    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
-
-
 def hole_depth(holes: Array) -> Array:
     """Return each hole pixel's distance from the rim. The edge of the picture counts as rim."""
     # The faster, approximate transform is 2% short on diagonals, and would measure a 62 px disc as 60 px.
@@ -82,18 +102,19 @@ def hole_depth(holes: Array) -> Array:
 
 def masked_mean(values: Array, where: Array, side_px: int) -> Array:
     """Box-filter each band of ``values``, counting only the pixels where ``where`` is true."""
-    weight = where.astype(np.float32)[..., None]
-    total, share = (np.atleast_3d(cv2.blur(part, (side_px, side_px))) for part in (values * weight, weight))
-    return total / np.maximum(share, 1e-6)
+    weight = where.astype(np.float32)
+    total, share = (cv2.blur(one, (side_px,) * 2) for one in (values * repeat_band(weight, values), weight))
+    return np.atleast_3d(total) / repeat_band(np.maximum(share, 1e-6), values)
 
 
 def blur_where(values: Array, weight: Array, sigma: float) -> Array:
     """Return the local mean of each band of ``values``, in which each pixel counts by its ``weight``."""
     weight, side = weight.astype(np.float32), (2 * round(1.2 * sigma) + 1,) * 2
-    total = np.atleast_3d(values) * weight[..., None]
+    values = np.atleast_3d(values)
+    total = values * repeat_band(weight, values)
     for _ in range(2):
         total, weight = (cv2.blur(one, side, borderType=cv2.BORDER_CONSTANT) for one in (total, weight))
-    return np.atleast_3d(total) / np.maximum(weight, 1e-4)[..., None]
+    return np.atleast_3d(total) / repeat_band(np.maximum(weight, 1e-4), values)
 
 
 def spread_labels(labels: Array) -> Array:
@@ -101,4 +122,13 @@ def spread_labels(labels: Array) -> Array:
     nearest = cv2.distanceTransformWithLabels(
         (labels == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )[1]
-    return labels[labels != 0][nearest - 1]
+    return labels[labels != 0].take(nearest - 1)
+
+
+def dot(first: Array, second: Array) -> Array:
+    """Return the dot product of two pictures' colours at each pixel."""
+    return cv2.transform(first * second, np.ones((1, 3), np.float32))
+
+
+def sum_squares(values: Array) -> Array:
+    return dot(values, values)

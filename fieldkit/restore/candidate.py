@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.restore.boxes import feather_weights, intersect, paste, translate
+from fieldkit.restore.boxes import feather_weights, intersect, paste, pick, put, repeat_band, translate
 from fieldkit.restore.damage import DamageMap, inlay_mask, overlapping_blocks
 from fieldkit.restore.fills import Piece
 from fieldkit.restore.method import DamagedWall, Inlay
@@ -33,7 +33,7 @@ class Candidate:
         if not (marked := self.damage.read_mask(box)).any():
             return marked, np.zeros((0, 3), np.float32)
         tight = Box.around(marked)
-        return marked, self._blend(translate(tight, box.top, box.left))[marked[tight.slices]]
+        return marked, pick(self._blend(translate(tight, box.top, box.left)), marked[tight.slices])
 
     def _blend(self, box: Box) -> Array:
         shape = self.damage.shape
@@ -41,10 +41,13 @@ class Candidate:
         for block in overlapping_blocks(box.expand(FADE_PX, shape), shape):
             reach = block.expand(FADE_PX, shape)
             if self.block_path(block).exists() and min((shared := intersect(reach, box)).shape):
-                values = np.zeros((*reach.shape, 3), np.uint16)
-                values[self.pixels_to_fill(reach)] = np.load(self.block_path(block))
+                filled, inside = self.pixels_to_fill(reach), np.zeros(reach.shape, bool)
+                inside[shared.within(reach).slices] = True
+                values = np.zeros((*shared.shape, 3), np.uint16)
+                stored = np.load(self.block_path(block)).compress(inside[filled], axis=0)
+                put(values, filled[shared.within(reach).slices], stored)
                 weight = feather_weights(block, shared, FADE_PX)
-                total[shared.within(box).slices] += weight * values[shared.within(reach).slices]
+                total[shared.within(box).slices] += repeat_band(weight, values) * values
                 weights[shared.within(box).slices] += weight
         total /= _WHITE * np.maximum(weights, 1e-9)
         for inlay in self.inlays:

@@ -13,7 +13,7 @@ from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.errors import InputError
 from fieldkit.core.tasks import run_tasks
 from fieldkit.restore import rim
-from fieldkit.restore.boxes import hole_depth, paste
+from fieldkit.restore.boxes import hole_depth, intersect, paste
 from fieldkit.restore.method import DamagedWall, Inlay
 from fieldkit.restore.prefill import downsample_known, membrane_fill
 
@@ -52,7 +52,8 @@ class DamageMap:
         for block in overlapping_blocks(box, self.shape):
             if block in self.packed:
                 bits = np.unpackbits(self.packed[block], axis=1, count=block.shape[1]).view(bool)
-                paste(marked, box, bits, block, bits)
+                shared = intersect(block, box)
+                marked[shared.within(box).slices] = bits[shared.within(block).slices]
         return marked
 
     def upsample(self, overview: Array, box: Box) -> Array:

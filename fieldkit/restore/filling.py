@@ -8,10 +8,10 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.core.masks import dilate_disk
+from fieldkit.core.masks import dilate_disk, distance_to
 from fieldkit.core.tasks import run_tasks
 from fieldkit.restore import render, treatments
-from fieldkit.restore.boxes import distance_to, group_pixels, intersect, paste, translate
+from fieldkit.restore.boxes import copy_where, group_pixels, intersect, paste, pick, put, translate
 from fieldkit.restore.candidate import FADE_PX, Candidate
 from fieldkit.restore.damage import inlay_mask
 from fieldkit.restore.fills import (
@@ -55,7 +55,7 @@ class _Canvas:
         self.rgb, self.known = self.original.copy(), valid & (self.fills < 0)
         self.sound = self.known & ~candidate.wall.spared(box)  # Nothing else may be copied.
         self.legend: list[str | Origin] = list(MEANS)
-        self.made = np.full(box.shape, self.legend.index("network"))
+        self.made = np.full(box.shape, self.legend.index("network"), np.int32)
         self.inlaid = inlay_mask(candidate.inlays, box)
         self.note(self.inlaid, "tile")
 
@@ -72,13 +72,13 @@ class _Canvas:
         self.made[where] = self.legend.index(means)
 
     def paint(self, where: Array, rgb: Array, means: str) -> None:
-        self.rgb[where] = rgb[where]
+        copy_where(self.rgb, rgb, where)
         self.note(where, means)
 
     def prefill(self) -> None:
         """Stretch a membrane over all that is not known. Deep in a vast hole it follows the overview."""
         if (far := distance_to(self.known) > MAX_DEPTH_PX).any():
-            self.rgb[far] = self.plan.damage.upsample(self.plan.damage.colour, self.box)[far]
+            copy_where(self.rgb, self.plan.damage.upsample(self.plan.damage.colour, self.box), far)
         self.rgb = membrane_fill(self.rgb, self.known | far)
 
 
@@ -123,7 +123,7 @@ def _fill_block(
             tallies += tally_block(
                 counted, np.where(own[at], canvas.fills[at], -1), canvas.made[at], canvas.legend
             )
-    candidate.save_block(block, rgb[candidate.pixels_to_fill(reach)])
+    candidate.save_block(block, pick(rgb, candidate.pixels_to_fill(reach)))
     return tallies
 
 
@@ -139,23 +139,39 @@ def _fill_canvas(
     canvas.drop_substrate()
     _lay_pieces(canvas)
     _clean(canvas)
-    redrawn, matched = canvas.select("reconstruction", "tratteggio"), canvas.select("matching_render")
-    if (wanted & (redrawn | matched)).any():
-        wide = select_wide_holes(redrawn | matched, request.settings.grain_from_px)
-        unknown = wanted & ~canvas.known
-        canvas.prefill()
-        inpainted = unknown & (redrawn | matched & ~wide)
-        canvas.rgb = fill_window(
-            inpainter, canvas.rgb, canvas.known, inpainted, effort.views, effort.multi_scale
-        )
-        if (quilted := unknown & redrawn & wide).any():
-            _quilt(canvas, quilted, random)
-        if (coated := unknown & matched).any():
-            _match_render(canvas, coated, wide, random)
-    if request.method.repaint and (repainted := wanted & (redrawn | matched)).any():
-        seed = int(random.integers(2**31))
-        canvas.paint(repainted, request.method.repaint(canvas.rgb.clip(0, 1), repainted, seed), "diffusion")
+    if (lost := wanted & canvas.select("reconstruction", "tratteggio", "matching_render")).any():
+        _reconstruct(canvas, lost, request, inpainter, effort, random)
     _paint_finishes(canvas, canvas.plan.tones)
+
+
+def _reconstruct(
+    canvas: _Canvas,
+    lost: Array,
+    request: Request,
+    inpainter: Inpainter,
+    effort: _Effort,
+    random: np.random.Generator,
+) -> None:
+    redrawn, matched = canvas.select("reconstruction", "tratteggio"), canvas.select("matching_render")
+    wide = select_wide_holes(redrawn | matched, request.settings.grain_from_px)
+    unknown = lost & ~canvas.known
+    canvas.prefill()
+    if (inpainted := unknown & (redrawn | ~wide)).any():
+        at = _surround(inpainted)
+        canvas.rgb[at] = fill_window(
+            inpainter, canvas.rgb[at], canvas.known[at], inpainted[at], effort.views, effort.multi_scale
+        )
+    if (quilted := unknown & redrawn & wide).any():
+        _quilt(canvas, quilted, random)
+    if (coated := unknown & matched).any():
+        _match_render(canvas, coated, wide, random)
+    if request.method.repaint:
+        seed = int(random.integers(2**31))
+        canvas.paint(lost, request.method.repaint(canvas.rgb.clip(0, 1), lost, seed), "diffusion")
+
+
+def _surround(mask: Array) -> tuple[slice, slice]:
+    return Box.around(mask).expand(_CONTEXT_PX, mask.shape).slices
 
 
 def _lay_pieces(canvas: _Canvas) -> None:
@@ -179,7 +195,7 @@ def _clean(canvas: _Canvas) -> None:
         stain = np.zeros(near.shape, bool)
         paste(stain, near, own, box, own)
         original, expected, known = (one[near.slices] for one in (canvas.original, canvas.rgb, canvas.known))
-        cleaned[near.slices][stain] = treatments.clean(original, stain, expected, known)
+        put(cleaned[near.slices], stain, treatments.clean(original, stain, expected, known))
     canvas.paint(dirty, cleaned, "own detail")
     canvas.known |= dirty
 
@@ -204,19 +220,23 @@ def _quilt(canvas: _Canvas, where: Array, random: np.random.Generator) -> None:
             sound = alike
     # No patch is wholly sound on a derelict wall, so the damage that stays is painted out of them.
     clean = membrane_fill(donor.rgb, sound | ~donor.known)
-    canvas.paint(where, add_grain(canvas.rgb, canvas.known, where, clean, sound, random), "texture")
+    at = _surround(where)
+    grained = add_grain(canvas.rgb[at], canvas.known[at], where[at], clean, sound, random)
+    copy_where(canvas.rgb[at], grained, where[at])
+    canvas.note(where, "texture")
 
 
 def _match_render(canvas: _Canvas, where: Array, wide: Array, random: np.random.Generator) -> None:
     """Coat a loss in the colour and finish of the render round it. A narrow one keeps the network's fill."""
     tones, donor, broad = canvas.plan.tones, _find_donor(canvas), where & wide
     tone, depth = tones.read_prevailing(canvas.box), distance_to(canvas.known)
-    canvas.rgb[broad] = render.feather_tone(canvas.rgb[broad], tone[broad], depth[broad])
+    put(canvas.rgb, broad, render.feather_tone(pick(canvas.rgb, broad), pick(tone, broad), depth[broad]))
     canvas.note(broad, "tone")
     old = render.find_render(donor.original, tones.read_prevailing(donor.box), donor.sound)
     finish, share = render.scatter_finish(where, donor.original, old, random)
     floated = treatments.float_render(canvas.original, canvas.sound, canvas.box)
-    canvas.rgb[where] += finish[where] + np.sqrt(1 - share[where])[:, None] * floated[where]
+    grain = pick(finish, where) + np.sqrt(1 - share[where])[:, None] * pick(floated, where)
+    put(canvas.rgb, where, pick(canvas.rgb, where) + grain)
 
 
 def _paint_finishes(canvas: _Canvas, tones: Tones) -> None:

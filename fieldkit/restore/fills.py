@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import get_args
 
 import numpy as np
@@ -14,8 +15,8 @@ from scipy import ndimage
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.restore import rim
-from fieldkit.restore.boxes import spread_labels
-from fieldkit.restore.damage import DamageMap
+from fieldkit.restore.boxes import intersect, spread_labels
+from fieldkit.restore.damage import DamageMap, overlapping_blocks
 from fieldkit.restore.method import DamagedWall
 from fieldkit.restore.settings import Treatment
 from fieldkit.restore.tones import Tones
@@ -46,6 +47,7 @@ TREATMENT_TITLES: dict[Treatment, str] = {
     "cleaning": "Cleaning",
 }
 _LEAST_SHARE = 0.02  # of a fill: lesser means and origins are not recorded
+_KEPT_BLOCKS = 48  # of fills' numbers, since each window also reads the blocks round it
 
 
 @dataclass(frozen=True)
@@ -94,9 +96,18 @@ class TreatmentMap:
         self._areas = shapely.STRtree([outline.area_px for outline in wall.outlines])
         count = int(damage.parts.max(initial=0))
         self.treatments = np.array([outline.treatment for outline in wall.outlines] + [otherwise] * count)
+        smallest = np.min_scalar_type(-len(self.treatments) - 1)
+        self._read_block = lru_cache(_KEPT_BLOCKS)(lambda block: self._number_block(block).astype(smallest))
 
     def read(self, box: Box) -> Array:
         """Return the number of each pixel's fill, or -1 where nothing is filled."""
+        fills = np.full(box.shape, -1, np.int32)
+        for block in filter(self.damage.packed.__contains__, overlapping_blocks(box, self.damage.shape)):
+            shared = intersect(block, box)
+            fills[shared.within(box).slices] = self._read_block(block)[shared.within(block).slices]
+        return fills
+
+    def _number_block(self, box: Box) -> Array:
         marked, outer = self.damage.read_mask(box), box.expand(rim.REACH_PX // 2, self.damage.shape)
         near = self._areas.query(shapely.box(outer.left, outer.top, outer.right, outer.bottom)).tolist()
         if not near:
@@ -125,7 +136,7 @@ class TreatmentMap:
 
     def select(self, fills: Array, *treatments: str) -> Array:
         """Return the mask of the ``fills`` that get any of these treatments."""
-        return np.append(np.isin(self.treatments, treatments), False)[fills]
+        return np.append(np.isin(self.treatments, treatments), False).take(fills)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
-from fieldkit.restore.boxes import distance_to, feather_weights, group_pixels, ramp, translate
+from fieldkit.core.masks import distance_to
+from fieldkit.restore.boxes import feather_weights, group_pixels, pick, put, ramp, translate
 from fieldkit.restore.inpainter import STRIDE_PX, Inpainter
 from fieldkit.restore.prefill import downsample_known, membrane_fill, resize
 
@@ -25,15 +26,15 @@ def fill_window(
     """Inpaint the ``wanted`` pixels of ``filled``, which is RGB in 0..1 with a membrane over its holes."""
     depth = distance_to(known)
     wanted = wanted & (depth < MAX_DEPTH_PX)
-    fine = _average_views(inpainter, filled, known, wanted, views)
-    fused = fine[wanted]
+    fine = pick(_average_views(inpainter, filled, known, wanted, views), wanted)
+    fused = fine.copy()
     if multi_scale and (deep := wanted & (depth > _SHALLOW_PX)).any():
         coarse_share = ramp(depth[wanted], _SHALLOW_PX, _DEEP_PX)[:, None]
         for scale, weight in COARSE_SCALES:
             coarse = _inpaint_at_scale(inpainter, filled, known, deep, views[: -(-len(views) // 2)], scale)
-            fused += weight * coarse_share * (coarse[wanted] - fine[wanted])
+            fused += weight * coarse_share * (pick(coarse, wanted) - fine)
     restored, network_share = filled.copy(), ramp(depth[wanted], MAX_DEPTH_PX, MAX_DEPTH_PX / 2)[:, None]
-    restored[wanted] += network_share * (fused - filled[wanted])
+    put(restored, wanted, fused + (network_share - 1) * (fused - pick(filled, wanted)))
     return restored
 
 
@@ -61,7 +62,9 @@ def _average_views(inpainter: Inpainter, filled: Array, known: Array, wanted: Ar
                 weight = feather_weights(patch, part, _FADE_PX) * own[..., None]
                 total[part.slices] += weight * prediction[part.within(context).slices]
                 weights[part.slices] += weight
-    return np.divide(total, weights, out=filled.copy(), where=weights > 0)
+    averaged, predicted = filled.copy(), weights[..., 0] > 0
+    put(averaged, predicted, pick(total, predicted) / pick(weights, predicted))
+    return averaged
 
 
 def _cut_patches(wanted: Array, order: int) -> list[Box]:

@@ -5,6 +5,7 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.kernels import kernel
+from fieldkit.restore.boxes import repeat_band
 
 # These are steps in (rows, columns), about 22 degrees apart.
 DIRECTIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))
@@ -33,7 +34,7 @@ def downsample_known(
     """Average the known pixels down to ``size`` (columns, rows). Also return where there were enough."""
     parts = _zero_unknown(pixels, known), known.astype(np.float32)
     total, share = (resize(part, size, cv2.INTER_AREA) for part in parts)
-    return total / np.maximum(share, 1e-6), share[..., 0] >= least_share
+    return total / repeat_band(np.maximum(share, 1e-6), total), share[..., 0] >= least_share
 
 
 def resize(pixels: Array, size: tuple[int, int], method: int) -> Array:

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.core.boxes import Box
 from fieldkit.core.kernels import kernel
-from fieldkit.core.masks import seeded_components
-from fieldkit.restore.boxes import distance_to, hole_depth, ramp
+from fieldkit.core.masks import dilate_disk, distance_to, seeded_components
+from fieldkit.restore.boxes import hole_depth, ramp, repeat_band
 from fieldkit.restore.prefill import membrane_fill
 
 PATCH_PX = 48
@@ -21,12 +22,12 @@ _TONE_PX = 36  # Above this scale, the colours stay those of the smooth fill.
 
 def select_wide_holes(holes: Array, from_px: int) -> Array:
     """Return the mask of holes that are more than ``from_px`` across, with their nearby narrow arms."""
-    cores = hole_depth(holes) > from_px / 2
-    return (
-        seeded_components(holes, cores) & (distance_to(cores) < from_px / 2 + _REACH_PX)
-        if cores.any()
-        else cores
-    )
+    wide = np.zeros(holes.shape, bool)
+    if holes.any():
+        at = Box.around(holes).slices
+        if (cores := hole_depth(holes[at]) > from_px / 2).any():
+            wide[at] = seeded_components(holes[at], cores) & dilate_disk(cores, from_px / 2 + _REACH_PX)
+    return wide
 
 
 def add_grain(
@@ -49,13 +50,13 @@ def add_grain(
     )
     # The low frequencies of the smooth fill are put back, more fully with depth.
     share = np.maximum(_box_blur(targets.astype(np.float32), _TONE_PX), 1e-6)
-    quilt += _box_blur(smooth - quilt, _TONE_PX) * (ramp(depth, 0, _TONE_PX) / share)[..., None]
+    quilt += _box_blur(smooth - quilt, _TONE_PX) * repeat_band(ramp(depth, 0, _TONE_PX) / share, quilt)
     # At the rim itself, the network's fill continues the wall best.
-    inside = ramp(depth, 0, _SEAM_PX - 1)[..., None]
+    inside = repeat_band(ramp(depth, 0, _SEAM_PX - 1), quilt)
     quilt = smooth + inside * (quilt - smooth)
     # Seams and a poor choice of patches both lose contrast, so the fine detail is amplified to match.
     gain = (energy / np.maximum(_texture_energy(quilt, targets), 1e-4)).clip(0.7, 1.8)
-    return quilt + inside * (gain[..., None] - 1) * (quilt - cv2.GaussianBlur(quilt, (0, 0), 3))
+    return quilt + inside * repeat_band(gain - 1, quilt) * (quilt - cv2.GaussianBlur(quilt, (0, 0), 3))
 
 
 def _texture_energy(rgb: Array, where: Array) -> Array:

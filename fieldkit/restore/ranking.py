@@ -10,8 +10,9 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
+from fieldkit.core.masks import distance_to
 from fieldkit.restore import niqe
-from fieldkit.restore.boxes import distance_to, intersect, masked_mean
+from fieldkit.restore.boxes import intersect, masked_mean
 from fieldkit.restore.candidate import Candidate
 from fieldkit.restore.damage import DamageMap
 

@@ -6,7 +6,7 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.masks import dilate_disk
-from fieldkit.restore.boxes import blur_where, intersect, ramp, translate
+from fieldkit.restore.boxes import blur_where, intersect, ramp, repeat_band, sum_squares, translate
 from fieldkit.restore.treatments import LUMA
 
 _COLOUR_BINS = 24
@@ -28,19 +28,20 @@ def find_substrate(rgb: Array, losses: Array, sound: Array) -> Array:
     smooth = cv2.blur(rgb, (3, 3))
     luma = smooth @ LUMA
     # Hue tells materials apart better than brightness does, so it gets the finer bins.
-    axes = np.dstack([luma, 0.5 + 2.5 * (smooth[..., 0] - luma), 0.5 + 2.5 * (smooth[..., 2] - luma)])
-    bins = (axes.clip(0, 0.999) * _COLOUR_BINS).astype(int) @ _COLOUR_BINS ** np.arange(3)
+    axes = luma, 0.5 + 2.5 * (smooth[..., 0] - luma), 0.5 + 2.5 * (smooth[..., 2] - luma)
+    light, red, blue = ((axis.clip(0, 0.999) * _COLOUR_BINS).astype(np.int16) for axis in axes)
+    bins = light + _COLOUR_BINS * (red + _COLOUR_BINS * blue)
     under, around = (
         np.bincount(bins[mask], minlength=_COLOUR_BINS**3) / mask.sum() for mask in (inside, outside)
     )
-    return sound & dilate_disk((under > _SUBSTRATE_ODDS * around + 1e-5)[bins] & sound, 2)
+    return sound & dilate_disk((under > _SUBSTRATE_ODDS * around + 1e-5).take(bins) & sound, 2)
 
 
 def find_render(rgb: Array, tone: Array, sound: Array) -> Array:
     """Return the ``sound`` pixels that have about the colour ``tone``, and so are not joinery or a stain."""
     if not sound.any():
         return sound
-    away = np.linalg.norm(cv2.blur(rgb, (5, 5)) - tone, axis=2)
+    away = np.sqrt(sum_squares(cv2.blur(rgb, (5, 5)) - tone))
     usual = np.clip(_SPREAD * np.quantile(away[sound], 0.25), *_TOLERANCES)
     return sound & ~dilate_disk(sound & (away > usual), 2)
 
@@ -65,7 +66,7 @@ def scatter_finish(
     step = max(side * _STEP_PX // _PATCH_PX, 1)
     bell = np.sin(np.pi * (np.arange(side, dtype=np.float32) + 0.5) / side) ** 2
     shown = render.astype(np.float32)
-    detail = (rgb - blur_where(rgb, render, _MOTTLE_PX)) * shown[..., None]
+    detail = (rgb - blur_where(rgb, render, _MOTTLE_PX)) * repeat_band(shown, rgb)
     shares = cv2.blur(shown, (side, side), anchor=(0, 0))[
         : len(shown) - side + 1, : shown.shape[1] - side + 1
     ]

@@ -5,8 +5,8 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
-from fieldkit.core.masks import dilate_disk, open_disk
-from fieldkit.restore.boxes import distance_to, intersect, masked_mean, translate
+from fieldkit.core.masks import dilate_disk, distance_to, open_disk
+from fieldkit.restore.boxes import dot, intersect, masked_mean, sum_squares, translate
 
 _MAX_GROWTH_PX = 12
 _WALL_PX = 8  # the width of the band, beyond any rim, that gives the colour of the intact wall
@@ -48,15 +48,16 @@ def _grow_rings(rgb: Array, valid: Array, damage: Array) -> Array:
         4 * _MAX_GROWTH_PX + 1,
     )
     wall = masked_mean(colour, band, broad)
-    spread = np.sqrt((masked_mean(colour**2, band, broad) - wall**2).sum(axis=2).clip(min=0))
+    squares = masked_mean(sum_squares(colour)[..., None], band, broad)[..., 0]
+    spread = np.sqrt((squares - sum_squares(wall)).clip(min=0))
     damage_offset = masked_mean(colour, damage & valid, 2 * _MAX_GROWTH_PX + 3) - wall
-    contrast = np.linalg.norm(damage_offset, axis=2) + 1e-3
+    contrast = np.sqrt(sum_squares(damage_offset)) + 1e-3
     threshold = np.maximum(_MIN_CONTRAST_SHARE * contrast, _MIN_SPREAD_SHARE * spread + 2)
-    excess = ((colour - wall) * damage_offset).sum(axis=2) / contrast - threshold
+    excess = dot(colour - wall, damage_offset) / contrast - threshold
     grown = damage
     for radius in range(1, _MAX_GROWTH_PX + 1):
         ring = valid & (rings == radius)
-        tinged = ring & (masked_mean(excess[..., None], ring, _ALONG_PX)[..., 0] > 0)
+        tinged = ring & (cv2.blur(excess * ring, (_ALONG_PX,) * 2) > 0)
         tinged &= cv2.dilate(grown.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
         if not tinged.any():
             break

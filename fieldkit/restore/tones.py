@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.restore.boxes import blur_where, distance_to, spread_labels
+from fieldkit.core.masks import distance_to
+from fieldkit.restore.boxes import blur_where, spread_labels
 from fieldkit.restore.damage import DamageMap
 
 _SURROUNDING_CELLS = 4

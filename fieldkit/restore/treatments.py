@@ -10,8 +10,8 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.core.masks import dilate_disk
-from fieldkit.restore.boxes import blur_where, distance_to, ramp
+from fieldkit.core.masks import dilate_disk, distance_to
+from fieldkit.restore.boxes import blur_where, pick, ramp
 from fieldkit.restore.prefill import downsample_known, membrane_fill, resize
 
 _NOISE_PX = 509  # the period of the grain
@@ -27,6 +27,7 @@ _BRIGHTEST = 1.8  # times the usual brightness of the clean wall: what is paler,
 _BROAD_PX = 3  # the side of a cell of the clean colour
 _SAMPLES = 5000  # of the clean wall, for the range of its colours
 _BLACK = 0.03  # is added before a logarithm is taken
+_GREY = np.full((3, 3), 1 / 3, np.float32)  # gives each band the mean of all
 _OPPONENT = np.array([[1, 1, 1] / np.sqrt(3), [1, 0, -1] / np.sqrt(2), [-1, 2, -1] / np.sqrt(6)], np.float32)
 
 
@@ -40,8 +41,9 @@ def _noise(sigma_px: float) -> Array:
 
 def _grain(box: Box, *sigmas_px: float) -> Array:
     """Return noise of about unit strength, with equal parts at these sizes."""
-    at = np.ix_(np.arange(box.top, box.bottom) % _NOISE_PX, np.arange(box.left, box.right) % _NOISE_PX)
-    return np.sum([_noise(sigma)[at] for sigma in sigmas_px], axis=0)[..., None] / len(sigmas_px) ** 0.5
+    noise = np.sum([_noise(sigma) for sigma in sigmas_px], axis=0) / len(sigmas_px) ** 0.5
+    rows, columns = (np.arange(span.start, span.stop) % _NOISE_PX for span in box.slices)
+    return noise.take(rows, axis=0).take(columns, axis=1)[..., None]
 
 
 def float_render(rgb: Array, sound: Array, box: Box) -> Array:
@@ -60,14 +62,16 @@ def paint_neutral(tone: Array, infill: Array, box: Box) -> Array:
 
 def paint_mortar(rgb: Array, joints: Array, sound: Array, box: Box) -> Array:
     """Return new pointing: lime, toned to the stone and to any pale joints nearby."""
-    near, grey = sound & dilate_disk(joints, 120), cv2.blur(rgb @ LUMA, (3, 3))
-    if not near.any():
+    sampled = np.s_[::_BROAD_PX, ::_BROAD_PX]
+    if not (near := (sound & dilate_disk(joints, 120))[sampled]).any():
         return np.broadcast_to(_LIME, rgb.shape)
-    stone, ridge = np.median(rgb[near], axis=0), grey - cv2.medianBlur(_to_bytes(grey), 31) / np.float32(255)
+    grey, colours = cv2.blur(rgb @ LUMA, (3, 3))[sampled], rgb[sampled][near]
+    stone, ridge = np.median(colours, axis=0), grey - cv2.medianBlur(_to_bytes(grey), 11) / np.float32(255)
     colour = 0.3 * stone + 0.7 * _LIME * min(1.3 * float(stone @ LUMA) / float(_LIME @ LUMA), 1)
     if np.mean(pale := ridge[near] > 0.08) > max(float(np.mean(ridge[near] < -0.08)), 0.03):
-        colour = (colour + np.median(rgb[near][pale], axis=0)) / 2
-    return colour * (1 + 0.035 * _grain(box, 0.5, 1.5)) * _edge_shade(joints, 0.1)
+        colour = (colour + np.median(colours[pale], axis=0)) / 2
+    shade = (1 + 0.035 * _grain(box, 0.5, 1.5)) * _edge_shade(joints, 0.1)
+    return cv2.merge([shade * float(band) for band in colour])
 
 
 def _edge_shade(area: Array, strength: float) -> Array:
@@ -102,13 +106,13 @@ def clean(rgb: Array, dirty: Array, expected: Array, known: Array) -> Array:
         known = known & (brightness <= _BRIGHTEST * np.quantile(brightness[near], 0.7) + _BLACK)
         near &= known
     own, clean_wall = _read_broad_colours(rgb, dirty, expected, known, near)
-    target, detail = clean_wall[dirty], np.log(rgb[dirty] + _BLACK) - own
+    target, detail = pick(clean_wall, dirty), np.log(pick(rgb, dirty) + _BLACK) - own
     # A stain changes colours in one direction. What differs in any other is the stone's, such as a red block.
     stain = (own - target).mean(axis=0)
     stain += np.copysign(_FAINT_STAIN, stain.sum())  # A faint one has no sure hue, and is taken for grey.
     stain /= np.linalg.norm(stain)
     stone = own - target - ((own - target) @ stain)[..., None] * stain
-    detail += 0.7 * (detail.mean(axis=1, keepdims=True) - detail)  # Fine specks of hue are dirt too.
+    detail += 0.7 * (detail @ _GREY - detail)  # Fine specks of hue are dirt too.
     if not near.any():
         return np.exp(target + detail) - _BLACK
     # Dirt also speckles and blotches, so the result is held to what the clean wall nearby shows.
@@ -126,13 +130,15 @@ def _read_broad_colours(
 
     If the wall ``near`` them has a bold design, its shapes are not dirt, so the colours are broader still.
     """
-    own, clean_wall = _log_median(rgb, _STAIN_PX)[dirty], _spread_colour(expected, known | ~known.any())
+    at = Box.around(dirty).expand(_STAIN_PX, dirty.shape).slices
+    own = pick(_log_median(rgb[at], _STAIN_PX), dirty[at])
+    clean_wall = _spread_colour(expected, known | ~known.any())
     if near.any():
         logarithm = np.log(rgb + _BLACK)
         overall = blur_where(logarithm, near, _DESIGN_PX)
-        contrast = np.median(np.abs(clean_wall[near] - overall[near]).mean(axis=1))
+        contrast = np.median(np.abs(pick(clean_wall - overall, near)) @ _GREY[0])
         if design := float(np.interp(contrast, _DESIGN_CONTRASTS, (0, 1))):
-            own += design * (blur_where(logarithm, dirty, _DESIGN_PX)[dirty] - own)
+            own += design * (pick(blur_where(logarithm, dirty, _DESIGN_PX), dirty) - own)
             clean_wall += design * (membrane_fill(overall, near) - clean_wall)
     return own, clean_wall
 

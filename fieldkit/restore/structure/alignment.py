@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
+from fieldkit.restore.boxes import dot, sum_squares
 from fieldkit.restore.structure.gap import GapView
-from fieldkit.restore.structure.scene import KNOTS, Copy, SoundWall, Swatch, dot, sum_squares
+from fieldkit.restore.structure.scene import KNOTS, Copy, SoundWall, Swatch
 
 _STIFFNESS = 0.02  # against bending, as a share of the pull of the pattern on one knot
 _DAMPING = 0.004  # against moving at all, so that a copy does not slide along a plain band

@@ -11,11 +11,12 @@ from scipy.interpolate import CubicHermiteSpline
 from skimage.feature import peak_local_max
 
 from fieldkit.core.arrays import Array
-from fieldkit.restore.boxes import blur_where, distance_to
+from fieldkit.core.masks import distance_to
+from fieldkit.restore.boxes import blur_where, dot, sum_squares
 from fieldkit.restore.guides import CORRIDOR_PX, Curve
 from fieldkit.restore.structure.gap import HoleFrame
 from fieldkit.restore.structure.guided import tabulate
-from fieldkit.restore.structure.scene import Copy, dot, sum_squares
+from fieldkit.restore.structure.scene import Copy
 
 _STUB_PX = 20  # the length of band, just outside the hole, that is measured and copied
 _MAX_ENTRIES = 6

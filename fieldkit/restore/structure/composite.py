@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
-from fieldkit.core.masks import dilate_disk
-from fieldkit.restore.boxes import blur_where, distance_to, ramp
+from fieldkit.core.masks import dilate_disk, distance_to
+from fieldkit.restore.boxes import blur_where, ramp, sum_squares
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.structure.alignment import align
 from fieldkit.restore.structure.cut import choose_labels
 from fieldkit.restore.structure.fitting import HYSTERESIS, SUPPLE, Fit, add_bands, shortlist
 from fieldkit.restore.structure.gap import GapView, HoleFrame
-from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, Window, sum_squares
+from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, Window
 
 _MIN_SHARE = 0.25  # of a hole: a copy that explains less has only met something by chance
 _SEAM_WEIGHT, _DISSENT_WEIGHT = 2.0, 0.6

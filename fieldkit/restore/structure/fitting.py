@@ -10,12 +10,12 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.masks import dilate_disk, seeded_components
-from fieldkit.restore.boxes import blur_where, ramp
+from fieldkit.restore.boxes import blur_where, ramp, sum_squares
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.structure.alignment import align, compare
 from fieldkit.restore.structure.bands import Band, find_bands
 from fieldkit.restore.structure.gap import GapView, HoleFrame
-from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, sum_squares
+from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch
 
 HYSTERESIS = 1.3  # times the misfit, up to which a pattern that has been found is carried on
 SUPPLE, _STIFF = 1.5, 30.0

@@ -8,9 +8,10 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.restore.boxes import blur_where, distance_to, ramp
+from fieldkit.core.masks import distance_to
+from fieldkit.restore.boxes import blur_where, ramp, sum_squares
 from fieldkit.restore.palette import Palette
-from fieldkit.restore.structure.scene import LEVELS, Swatch, Window, sum_squares
+from fieldkit.restore.structure.scene import LEVELS, Swatch, Window
 
 _COARSE_CELLS = 72  # about this many along a side of the window, at the level on which copies are compared
 _MIN_RIM_PX, _RIM_SHARE = 28, 0.24  # the latter of the hole's size

@@ -116,12 +116,3 @@ class SoundWall:
             return layer
         # Cubic interpolation overshoots next to a gap.
         return Swatch(layer.rgb, cv2.erode(rgba[..., 3], np.ones((3, 3), np.uint8)) >= 250)
-
-
-def dot(first: Array, second: Array) -> Array:
-    """Return the dot product of two pictures' colours at each pixel."""
-    return cv2.transform(first * second, np.ones((1, 3), np.float32))
-
-
-def sum_squares(values: Array) -> Array:
-    return dot(values, values)

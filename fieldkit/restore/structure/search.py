@@ -12,9 +12,9 @@ from scipy import fft
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.restore.boxes import intersect, pad
+from fieldkit.restore.boxes import intersect, pad, sum_squares
 from fieldkit.restore.structure.gap import GapView, HoleFrame
-from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, Window, affine_map, sum_squares
+from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, Window, affine_map
 
 _FAR_PX = 2048  # the furthest that a copy is sought
 _NEAR_SIZES, _FAR_SIZES = 2.0, 8.0  # how far to look, in sizes of the gap's box
