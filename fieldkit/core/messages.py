@@ -41,3 +41,13 @@ def send(message: Message) -> None:
 def collect_into(messages: list[Message]) -> AbstractContextManager[None]:
     """Append to the list every message that the block, or a task that it starts, sends."""
     return scoped(_collectors, (*_collectors.get(), messages))
+
+
+def collect_apart(messages: list[Message]) -> AbstractContextManager[None]:
+    """Collect into this list alone, so that the messages of tasks can be passed on in the tasks' order."""
+    return scoped(_collectors, (messages,))
+
+
+def pass_on(collected: list[Message]) -> None:
+    for messages in _collectors.get():
+        messages.extend(collected)

@@ -1,6 +1,7 @@
 """This module gives each pixel of an image block a score for each class."""
 
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -79,7 +80,10 @@ class Detector:
         classes = self.settings.classes_on(gsd_m, is_plan=is_plan, has_head=bool(self.head))
         if classes == self.settings.classes:
             return self
-        return replace(self, settings=self.settings.model_copy(update={"classes": classes}))
+        narrowed = copy(self)  # A new detector would load its networks again.
+        settings = self.settings.model_copy(update={"classes": classes})
+        vars(narrowed).update(settings=settings, denoiser=self.denoiser)
+        return narrowed
 
     def describe_coarseness(self, gsd_m: float | None, is_plan: bool = False) -> str | None:
         """Say what such a raster is not searched for, and why, or None if its pixels are fine enough."""

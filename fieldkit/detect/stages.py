@@ -1,7 +1,7 @@
 """This module runs the stages of detection in order, for ``inspect``, ``segment`` and ``evaluate`` alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,7 @@ class DetectionModels:
 def _load_detector(settings: DetectSettings, model: Path | None) -> Detector:
     uses_head = settings.encoder and settings.method == "network"
     if model is None:
-        return _add_head(Detector(settings)) if uses_head else Detector(settings)
+        return _with_shipped_head(settings) if uses_head else Detector(settings)
     if not is_head_file(model):
         # A user's own segmenter knows their site better than the shipped head does, so it works alone.
         return Detector(settings, model)
@@ -71,14 +71,14 @@ def _load_detector(settings: DetectSettings, model: Path | None) -> Detector:
     return Detector(settings, head=read_head(model), encoder=load_encoder())
 
 
-def _add_head(detector: Detector) -> Detector:
+def _with_shipped_head(settings: DetectSettings) -> Detector:
     if weights_path().exists():
-        return replace(detector, head=AreaHead(), encoder=load_encoder())
+        return Detector(settings, head=AreaHead(), encoder=load_encoder())
     warn(
         "The encoder is not installed, so biological growth and open joints are not searched for, and much "
         "other decay is missed. Run 'fieldkit setup', and then this command again."
     )
-    return detector
+    return Detector(settings)
 
 
 @dataclass

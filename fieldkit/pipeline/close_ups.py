@@ -1,7 +1,8 @@
 """This module turns loose pictures into a survey. Each is a surface, with its own scale or none."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,12 +14,14 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.cache import cached_files
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.errors import InputError
-from fieldkit.core.messages import warn
+from fieldkit.core.messages import Message, collect_apart, pass_on, warn
 from fieldkit.core.raster import Grid
 from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Surface
+from fieldkit.core.tasks import run_tasks, worker_count
+from fieldkit.detect.score_map import MAX_BLOCKS_AT_ONCE
 from fieldkit.ortho.imported import PlacedPicture
-from fieldkit.pipeline.job import Job
+from fieldkit.pipeline.job import Job, Journal
 from fieldkit.pipeline.picture import (
     copy_picture,
     describe_picture,
@@ -68,20 +71,39 @@ def survey_close_ups(photos: Sequence[Photo], job: Job) -> RunResult:
         with job.journal.timing("ortho"), open_close_up(one.photo.path) as image:
             placed, ortho = replace(one.placed, frame=frame, surface=surface), job.raster(surface, "ortho")
             drawn.append((surface, cached_files(copy_picture, [ortho], image.files, placed, workers=1)))
-    by_id, surfaces = {ids[one.picture.digest]: one for one in close_ups}, []
+    by_id, unsearched = {ids[one.picture.digest]: one for one in close_ups}, []
     kept = {surface.id: relief for surface, relief in scope.apply(drawn, frame)}
     expect_surfaces([surface for surface, _ in drawn if surface.id in kept], job, is_drawn=True)
     for surface, _ in drawn:
         if relief := kept.get(surface.id):
             one = by_id[surface.id]
             result = SurfaceResult(surface, relief, relief.own, [], title=one.photo.name, picture=one.picture)
-            surfaces.append(search_picture(result, one.placed, one.photo.name, job))
+            unsearched.append((result, one))
         else:
             job.raster(surface, "ortho").unlink()
+    surfaces = list(_search_all(unsearched, job))
     listed = [
         _list_photo(photo, xyz, frame, notes) for photo, xyz in zip(photos, gnss.xyz_local, strict=True)
     ]
     return RunResult(frame, _state_accuracy(gnss, close_ups), surfaces, listed, scope=scope, picture_ids=ids)
+
+
+def _search_all(pictures: Sequence[tuple[SurfaceResult, _CloseUp]], job: Job) -> Iterator[SurfaceResult]:
+    """Search several pictures at once, since a small one has too few blocks to keep the cores busy."""
+    cores = worker_count(job.options.workers)
+    at_once = max(min(cores, len(pictures), MAX_BLOCKS_AT_ONCE), 1)
+    options = replace(job.options, workers=math.ceil(cores / at_once))
+
+    def search(picture: tuple[SurfaceResult, _CloseUp]) -> tuple[SurfaceResult, list[Message]]:
+        (drawn, one), own = picture, replace(job, options=options, journal=Journal())
+        with collect_apart(own.journal.messages):
+            return search_picture(drawn, one.placed, one.photo.name, own), own.journal.messages
+
+    with job.journal.timing("detect") if job.options.reaches("detect") else nullcontext():
+        for result, messages in run_tasks(search, pictures, "Searching the pictures", at_once):
+            job.journal.forecast.enter("detect", result.surface.id)
+            pass_on(messages)
+            yield result
 
 
 def _number_pictures(digests: Sequence[str], job: Job) -> dict[str, str]:

@@ -107,6 +107,19 @@ def test_a_photo_schedule_makes_no_previews_unasked(folder, tmp_path):
     assert survey.defects and not survey.record.previews
 
 
+def test_pictures_searched_at_once_give_the_same_defects_and_warnings(folder, tmp_path):
+    for name, side in (("d.png", 900), ("e.png", 200)):  # The smaller is done first.
+        Image.new("RGB", (side, side)).save(folder / name)
+    found = []
+    for workers in (1, 4):
+        with patch.dict("os.environ", FIELDKIT_CACHE=str(tmp_path / f"cache-{workers}")):
+            survey = inspect(folder, tmp_path / str(workers), options(close_ups=True, workers=workers))
+        shapes = [(one.number, one.surface, one.geometry_layer.wkb) for one in survey.defects]
+        found.append((shapes, [text for text in survey.record.warnings if "not inspected" in text]))
+    assert found[0] == found[1]
+    assert found[0][0] and len(found[0][1]) == 2
+
+
 def test_what_is_no_folder_of_pictures_is_refused(folder, tmp_path):
     with pytest.raises(InputError, match="is not a folder, and --close-ups"):
         inspect(folder / "b.jpg", tmp_path / "out", options(close_ups=True))
