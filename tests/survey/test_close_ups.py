@@ -117,7 +117,8 @@ def test_pictures_searched_at_once_give_the_same_defects_and_warnings(folder, tm
         shapes = [(one.number, one.surface, one.geometry_layer.wkb) for one in survey.defects]
         found.append((shapes, [text for text in survey.record.warnings if "not inspected" in text]))
     assert found[0] == found[1]
-    assert found[0][0] and len(found[0][1]) == 2
+    shapes, warnings = found[1]
+    assert shapes and "photo-03" in warnings[-2] and "photo-04" in warnings[-1]
 
 
 def test_what_is_no_folder_of_pictures_is_refused(folder, tmp_path):
