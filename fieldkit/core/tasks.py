@@ -102,5 +102,6 @@ def raise_if_cancelled() -> None:
 
 def _run_silently(task: Callable[[T], R], item: T, ended: Event) -> R:
     _CANCEL_EVENTS.set((*_CANCEL_EVENTS.get(), ended))
+    raise_if_cancelled()  # The step may be part of a task whose own step has ended.
     with reporting_to(None):
         return task(item)

@@ -11,11 +11,12 @@ from fieldkit.align.alignment import Accuracy
 from fieldkit.align.gnss import GnssPositions, gnss_positions
 from fieldkit.align.gnss_fit import CONSUMER_SIGMA_M
 from fieldkit.core.arrays import Array
+from fieldkit.core.boxes import block_grid
 from fieldkit.core.cache import cached_files
 from fieldkit.core.crs import SiteFrame
 from fieldkit.core.errors import InputError
 from fieldkit.core.messages import Message, collect_apart, pass_on, warn
-from fieldkit.core.raster import Grid
+from fieldkit.core.raster import Grid, ignore_georeferencing_warnings
 from fieldkit.core.shapes import Plane
 from fieldkit.core.surface import Surface
 from fieldkit.core.tasks import run_tasks, worker_count
@@ -90,18 +91,25 @@ def survey_close_ups(photos: Sequence[Photo], job: Job) -> RunResult:
 
 def _search_all(pictures: Sequence[tuple[SurfaceResult, _CloseUp]], job: Job) -> Iterator[SurfaceResult]:
     """Search several pictures at once, since a small one has too few blocks to keep the cores busy."""
-    cores = worker_count(job.options.workers)
-    at_once = max(min(cores, len(pictures), MAX_BLOCKS_AT_ONCE), 1)
-    options = replace(job.options, workers=math.ceil(cores / at_once))
+    if not pictures:
+        return
+    cores, surfaces = worker_count(job.options.workers), [drawn.surface for drawn, _ in pictures]
+    blocks = max(len(block_grid(one.grid.shape, job.options.profile.detect.tile_px)) for one in surfaces)
+    at_once = max(min(cores, len(pictures), MAX_BLOCKS_AT_ONCE // blocks), 1)
+    options = replace(job.options, workers=cores // at_once)
 
     def search(picture: tuple[SurfaceResult, _CloseUp]) -> tuple[SurfaceResult, list[Message]]:
         (drawn, one), own = picture, replace(job, options=options, journal=Journal())
         with collect_apart(own.journal.messages):
             return search_picture(drawn, one.placed, one.photo.name, own), own.journal.messages
 
-    with job.journal.timing("detect") if job.options.reaches("detect") else nullcontext():
+    ahead = (one.id for one in surfaces)
+    with (
+        job.journal.timing("detect", next(ahead)) if job.options.reaches("detect") else nullcontext(),
+        ignore_georeferencing_warnings(),  # Threads restore the filters out of turn.
+    ):
         for result, messages in run_tasks(search, pictures, "Searching the pictures", at_once):
-            job.journal.forecast.enter("detect", result.surface.id)
+            job.journal.forecast.enter("detect", next(ahead, None))
             pass_on(messages)
             yield result
 

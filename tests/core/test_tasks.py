@@ -34,3 +34,22 @@ def test_two_jobs_run_at_once():
 def test_an_error_in_the_second_job_is_raised():
     with pytest.raises(ZeroDivisionError):
         run_together(list, lambda: 1 / 0)
+
+
+def test_a_step_within_a_task_ends_with_the_outer_step():
+    begun, done = Event(), []
+
+    def inner(index):
+        begun.set()
+        time.sleep(0.01)
+        done.append(index)
+
+    def outer(index):
+        if index == 0:
+            begun.wait()
+            raise KeyboardInterrupt
+        list(run_tasks(inner, range(1000), "Inner", 1))
+
+    with pytest.raises(KeyboardInterrupt):
+        list(run_tasks(outer, range(2), "Outer", 2))
+    assert 0 < len(done) < 1000
