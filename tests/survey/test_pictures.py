@@ -38,7 +38,8 @@ def test_a_crack_measures_the_same_on_a_photo_and_on_a_map_in_feet(tmp_path, wal
     on_photo, on_map = longest_crack(tmp_path / "photo"), longest_crack(tmp_path / "map")
     assert (on_photo["surface"], on_map["surface"]) == ("wall-01", "plan")
     assert on_photo["length_m"] > 1
-    assert on_map["length_m"] == pytest.approx(on_photo["length_m"], rel=0.05)
+    # The map is resampled, which can move a doubtful tip by 35 px. A wrong unit would be a factor of 3.
+    assert on_map["length_m"] == pytest.approx(on_photo["length_m"], abs=50 * pixel_m)
 
 
 def test_only_the_legible_part_of_a_picture_is_inspected(tmp_path, wall):

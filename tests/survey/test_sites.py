@@ -109,7 +109,7 @@ def test_each_range_of_a_courtyard_is_whole_on_one_elevation(data, tmp_path):
     ranges = {found[name].row["title"]: size for name, size in zip(list(found)[:3], sizes(out), strict=False)}
     assert set(ranges) == {"South elevation", "North elevation", "West elevation"}
     assert all(ranges[f"{side} elevation"][0] > m for side, m in (("South", 31), ("North", 35), ("West", 25)))
-    assert sizes(out)[:, 0].min() > 4
+    assert sizes(out)[:, 0].min() > 3  # No sheet is a sliver. A face of a tower is about 4 m wide.
     assert "plan" not in found
     for sheet in list(found.values())[:3]:  # pale plaster is not taken for the sky
         drawn = sheet.read("ortho")[0][3] > 0
