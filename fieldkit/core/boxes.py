@@ -17,10 +17,12 @@ class Box:
     right: int
 
     @classmethod
-    def around(cls, mask: Array) -> "Box":
-        """Return the bounding box of a mask, which must not be empty."""
+    def around(cls, mask: Array, margin: int = 0) -> "Box":
+        """Return the bounding box of a mask, which must not be empty, with a margin as far as it fits."""
         rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
-        return cls(int(rows[0]), int(columns[0]), int(rows[-1]) + 1, int(columns[-1]) + 1)
+        return cls(int(rows[0]), int(columns[0]), int(rows[-1]) + 1, int(columns[-1]) + 1).expand(
+            margin, mask.shape
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

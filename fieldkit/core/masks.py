@@ -19,7 +19,7 @@ def dilate_disk(mask: Array, radius: float) -> Array:
     grown, reach = np.zeros(mask.shape, bool), int(min(radius, sum(mask.shape))) + 1
     if not mask.any():
         return grown
-    near = Box.around(mask).expand(reach, mask.shape).slices
+    near = Box.around(mask, reach).slices
     if radius <= _SMALL_DISK_PX:
         disk = distance_to(np.pad([[True]], reach)) <= radius
         grown[near] = cv2.dilate(mask[near].view(np.uint8), disk.view(np.uint8)).view(bool)

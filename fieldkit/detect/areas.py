@@ -125,7 +125,7 @@ def _outline_block(
     scores.total[hopeless], mask[hopeless] = 0, False
     if not mask.any():
         return []
-    roi = Box.around(mask).expand(_HALO_PX, box.shape)
+    roi = Box.around(mask, _HALO_PX)
     placed = Box(box.top + roi.top, box.left + roi.left, box.top + roi.bottom, box.left + roi.right)
     rgb, seen = picture.read(placed)
     near = scores.total[roi.slices]

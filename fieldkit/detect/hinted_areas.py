@@ -9,6 +9,7 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.classes import AREA_DEFECTS, Label
+from fieldkit.core.masks import distance_to
 from fieldkit.core.raster_reader import RasterReader
 from fieldkit.detect.graphcut import refine_mask
 from fieldkit.detect.hints import Hints
@@ -53,7 +54,7 @@ def _cut(log_odds: Array, rgb: Array, inside: Array, outside: Array, patch_px: f
     for marked, sign in ((inside, 1), (outside, -1)):
         if marked.any():
             unmarked = shrink(marked.astype(np.float32)) == 0
-            distance = cv2.distanceTransform(unmarked.view(np.uint8), cv2.DIST_L2, 5) / (patch_px * scale)
+            distance = distance_to(~unmarked) / (patch_px * scale)
             pull += sign * np.where(
                 unmarked, _MARK_PULL * np.exp(-np.square(distance / _MARK_PATCHES) / 2), _CERTAIN
             )

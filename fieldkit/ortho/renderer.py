@@ -16,6 +16,7 @@ from fieldkit.core.camera import MIN_BASELINE_SHARE, Camera
 from fieldkit.core.files import require_room
 from fieldkit.core.findings import Patch
 from fieldkit.core.masks import close_disk, dilate_disk, open_disk
+from fieldkit.core.pixels import repeat_band
 from fieldkit.core.raster import Grid, resample
 from fieldkit.core.reprojection import find_source_box
 from fieldkit.core.surface import Surface
@@ -96,10 +97,10 @@ class OrthoRenderer:
             share = np.square(np.square(np.square(share[part.slices]))) * wanted[part.slices]
             share *= camera.lens.margin_px(column, row) >= 0
             gain_grid, gain = selection.gains[index]
-            rgb = resample(gain, gain_grid, part_grid) * cv2.merge([share] * 3)
+            rgb = resample(gain, gain_grid, part_grid) * repeat_band(share, total)
             total[part.slices] += np.multiply(rgb, _sample(camera, column, row, share > 0), out=rgb)
             weight[part.slices] += share
-        rgb = cv2.convertScaleAbs(total / cv2.merge([np.maximum(weight, 1e-30)] * 3))
+        rgb = cv2.convertScaleAbs(total / repeat_band(np.maximum(weight, 1e-30), total))
         return cv2.merge([rgb, (weight > 0) * np.uint8(255)])
 
     def patches(self, box: Box) -> Iterator[Patch]:

@@ -251,7 +251,7 @@ def _blend_gains(
     for index, view in views.items():
         if not (chosen := photo[view.box.slices] == index).any():
             continue
-        part = Box.around(chosen).expand(2 * _TINT_BLUR_CELLS, chosen.shape)
+        part = Box.around(chosen, 2 * _TINT_BLUR_CELLS)
         clear = (view.clear_score > 0.01)[part.slices][..., None]
         wanted, got = (
             cv2.GaussianBlur(colour[part.slices] * clear, (0, 0), _TINT_BLUR_CELLS) + 0.05

@@ -7,6 +7,7 @@ from shapely import Geometry
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
+from fieldkit.core.pixels import copy_where, repeat_band
 
 
 def intersect(first: Box, second: Box) -> Box:
@@ -22,30 +23,6 @@ def paste(target: Array, target_box: Box, values: Array, box: Box, where: Array)
     if min(shared.shape):
         chosen = where[shared.within(box).slices]
         copy_where(target[shared.within(target_box).slices], values[shared.within(box).slices], chosen)
-
-
-def copy_where(target: Array, values: Array, where: Array) -> None:
-    """Copy band by band, which is several times as quick as indexing whole pixels with a mask."""
-    for band, source in zip(
-        *(np.moveaxis(np.atleast_3d(one), 2, 0) for one in (target, values)), strict=True
-    ):
-        np.copyto(band, source, "unsafe", where)
-
-
-def pick(values: Array, where: Array) -> Array:
-    """Return ``values[where]`` for a picture with bands, in a sixth of the time."""
-    return values.reshape(-1, values.shape[2]).compress(where.ravel(), axis=0)
-
-
-def put(target: Array, where: Array, pixels: Array) -> None:
-    """Set ``target[where]`` to a list of ``pixels``, band by band, which is quicker."""
-    for band in range(target.shape[2]):
-        target[..., band][where] = pixels[:, band]
-
-
-def repeat_band(plane: Array, like: Array) -> Array:
-    """Return a plane once for each band of ``like``. numpy is slow to broadcast over so short an axis."""
-    return np.atleast_3d(cv2.merge([plane] * like.shape[2]))
 
 
 def translate(box: Box, down: int, across: int) -> Box:
@@ -123,12 +100,3 @@ def spread_labels(labels: Array) -> Array:
         (labels == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )[1]
     return labels[labels != 0].take(nearest - 1)
-
-
-def dot(first: Array, second: Array) -> Array:
-    """Return the dot product of two pictures' colours at each pixel."""
-    return cv2.transform(first * second, np.ones((1, 3), np.float32))
-
-
-def sum_squares(values: Array) -> Array:
-    return dot(values, values)

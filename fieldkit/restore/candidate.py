@@ -8,7 +8,8 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.restore.boxes import feather_weights, intersect, paste, pick, put, repeat_band, translate
+from fieldkit.core.pixels import pick, put, repeat_band
+from fieldkit.restore.boxes import feather_weights, intersect, paste, translate
 from fieldkit.restore.damage import DamageMap, inlay_mask, overlapping_blocks
 from fieldkit.restore.fills import Piece
 from fieldkit.restore.method import DamagedWall, Inlay

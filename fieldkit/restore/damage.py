@@ -1,6 +1,6 @@
 """This module scans a whole wall once, for the final mask of its damage and a low-resolution overview."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -48,13 +48,19 @@ class DamageMap:
     colour: Array  # RGB in 0..1, with a membrane over the other cells
 
     def read_mask(self, box: Box) -> Array:
-        marked = np.zeros(box.shape, bool)
+        return self.assemble(box, self._unpack, np.False_)
+
+    def assemble(self, box: Box, read_block: Callable[[Box], Array], elsewhere: np.generic) -> Array:
+        """Return the values in ``box``, which are read only for the blocks that have damage."""
+        values = np.full(box.shape, elsewhere)
         for block in overlapping_blocks(box, self.shape):
             if block in self.packed:
-                bits = np.unpackbits(self.packed[block], axis=1, count=block.shape[1]).view(bool)
                 shared = intersect(block, box)
-                marked[shared.within(box).slices] = bits[shared.within(block).slices]
-        return marked
+                values[shared.within(box).slices] = read_block(block)[shared.within(block).slices]
+        return values
+
+    def _unpack(self, block: Box) -> Array:
+        return np.unpackbits(self.packed[block], axis=1, count=block.shape[1]).view(bool)
 
     def upsample(self, overview: Array, box: Box) -> Array:
         """Return an overview's colours at full size. All windows share it, so they agree in a huge hole."""

@@ -9,9 +9,10 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.masks import dilate_disk, distance_to
+from fieldkit.core.pixels import copy_where, pick, put
 from fieldkit.core.tasks import run_tasks
 from fieldkit.restore import render, treatments
-from fieldkit.restore.boxes import copy_where, group_pixels, intersect, paste, pick, put, translate
+from fieldkit.restore.boxes import group_pixels, intersect, paste, translate
 from fieldkit.restore.candidate import FADE_PX, Candidate
 from fieldkit.restore.damage import inlay_mask
 from fieldkit.restore.fills import (
@@ -157,7 +158,7 @@ def _reconstruct(
     unknown = lost & ~canvas.known
     canvas.prefill()
     if (inpainted := unknown & (redrawn | ~wide)).any():
-        at = _surround(inpainted)
+        at = Box.around(inpainted, _CONTEXT_PX).slices
         canvas.rgb[at] = fill_window(
             inpainter, canvas.rgb[at], canvas.known[at], inpainted[at], effort.views, effort.multi_scale
         )
@@ -168,10 +169,6 @@ def _reconstruct(
     if request.method.repaint:
         seed = int(random.integers(2**31))
         canvas.paint(lost, request.method.repaint(canvas.rgb.clip(0, 1), lost, seed), "diffusion")
-
-
-def _surround(mask: Array) -> tuple[slice, slice]:
-    return Box.around(mask).expand(_CONTEXT_PX, mask.shape).slices
 
 
 def _lay_pieces(canvas: _Canvas) -> None:
@@ -220,7 +217,7 @@ def _quilt(canvas: _Canvas, where: Array, random: np.random.Generator) -> None:
             sound = alike
     # No patch is wholly sound on a derelict wall, so the damage that stays is painted out of them.
     clean = membrane_fill(donor.rgb, sound | ~donor.known)
-    at = _surround(where)
+    at = Box.around(where, _CONTEXT_PX).slices
     grained = add_grain(canvas.rgb[at], canvas.known[at], where[at], clean, sound, random)
     copy_where(canvas.rgb[at], grained, where[at])
     canvas.note(where, "texture")

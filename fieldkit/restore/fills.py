@@ -15,8 +15,8 @@ from scipy import ndimage
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.restore import rim
-from fieldkit.restore.boxes import intersect, spread_labels
-from fieldkit.restore.damage import DamageMap, overlapping_blocks
+from fieldkit.restore.boxes import spread_labels
+from fieldkit.restore.damage import DamageMap
 from fieldkit.restore.method import DamagedWall
 from fieldkit.restore.settings import Treatment
 from fieldkit.restore.tones import Tones
@@ -101,11 +101,7 @@ class TreatmentMap:
 
     def read(self, box: Box) -> Array:
         """Return the number of each pixel's fill, or -1 where nothing is filled."""
-        fills = np.full(box.shape, -1, np.int32)
-        for block in filter(self.damage.packed.__contains__, overlapping_blocks(box, self.damage.shape)):
-            shared = intersect(block, box)
-            fills[shared.within(box).slices] = self._read_block(block)[shared.within(block).slices]
-        return fills
+        return self.damage.assemble(box, self._read_block, np.int32(-1))
 
     def _number_block(self, box: Box) -> Array:
         marked, outer = self.damage.read_mask(box), box.expand(rim.REACH_PX // 2, self.damage.shape)

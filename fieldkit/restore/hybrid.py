@@ -9,7 +9,8 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.masks import distance_to
-from fieldkit.restore.boxes import feather_weights, group_pixels, pick, put, ramp, translate
+from fieldkit.core.pixels import pick, put
+from fieldkit.restore.boxes import feather_weights, group_pixels, ramp, translate
 from fieldkit.restore.inpainter import STRIDE_PX, Inpainter
 from fieldkit.restore.prefill import downsample_known, membrane_fill, resize
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.kernels import kernel
-from fieldkit.restore.boxes import repeat_band
+from fieldkit.core.pixels import repeat_band
 
 # These are steps in (rows, columns), about 22 degrees apart.
 DIRECTIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))

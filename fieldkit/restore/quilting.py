@@ -7,7 +7,8 @@ from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.kernels import kernel
 from fieldkit.core.masks import dilate_disk, distance_to, seeded_components
-from fieldkit.restore.boxes import hole_depth, ramp, repeat_band
+from fieldkit.core.pixels import repeat_band
+from fieldkit.restore.boxes import hole_depth, ramp
 from fieldkit.restore.prefill import membrane_fill
 
 PATCH_PX = 48

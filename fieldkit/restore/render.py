@@ -6,7 +6,8 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.masks import dilate_disk
-from fieldkit.restore.boxes import blur_where, intersect, ramp, repeat_band, sum_squares, translate
+from fieldkit.core.pixels import repeat_band, sum_squares
+from fieldkit.restore.boxes import blur_where, intersect, ramp, translate
 from fieldkit.restore.treatments import LUMA
 
 _COLOUR_BINS = 24

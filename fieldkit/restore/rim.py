@@ -6,7 +6,8 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box, block_grid
 from fieldkit.core.masks import dilate_disk, distance_to, open_disk
-from fieldkit.restore.boxes import dot, intersect, masked_mean, sum_squares, translate
+from fieldkit.core.pixels import dot, sum_squares
+from fieldkit.restore.boxes import intersect, masked_mean, translate
 
 _MAX_GROWTH_PX = 12
 _WALL_PX = 8  # the width of the band, beyond any rim, that gives the colour of the intact wall

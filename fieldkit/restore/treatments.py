@@ -11,7 +11,8 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.masks import dilate_disk, distance_to
-from fieldkit.restore.boxes import blur_where, pick, ramp
+from fieldkit.core.pixels import pick
+from fieldkit.restore.boxes import blur_where, ramp
 from fieldkit.restore.prefill import downsample_known, membrane_fill, resize
 
 _NOISE_PX = 509  # the period of the grain
@@ -130,7 +131,7 @@ def _read_broad_colours(
 
     If the wall ``near`` them has a bold design, its shapes are not dirt, so the colours are broader still.
     """
-    at = Box.around(dirty).expand(_STAIN_PX, dirty.shape).slices
+    at = Box.around(dirty, _STAIN_PX).slices
     own = pick(_log_median(rgb[at], _STAIN_PX), dirty[at])
     clean_wall = _spread_colour(expected, known | ~known.any())
     if near.any():

@@ -42,7 +42,7 @@ def name_surfaces(surfaces: Sequence[Surface], has_north: bool) -> list[str]:
 
 def crop_to_extent(surface: Surface, relief: Relief) -> SurfaceAndRelief:
     """Return both with their grids cut down to what is drawn."""
-    box = Box.around(relief.extent).expand(2, relief.grid.shape)
+    box = Box.around(relief.extent, 2)
     factor = round(relief.grid.pixel / surface.grid.pixel)
     pixels = Box(*(factor * n for n in (box.top, box.left, box.bottom, box.right)))
     ortho_grid = surface.grid.part(pixels.expand(0, surface.grid.shape))

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from fieldkit.core.arrays import Array
-from fieldkit.restore.boxes import dot, sum_squares
+from fieldkit.core.pixels import dot, sum_squares
 from fieldkit.restore.structure.gap import GapView
 from fieldkit.restore.structure.scene import KNOTS, Copy, SoundWall, Swatch
 

@@ -12,7 +12,8 @@ from skimage.feature import peak_local_max
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.masks import distance_to
-from fieldkit.restore.boxes import blur_where, dot, sum_squares
+from fieldkit.core.pixels import dot, sum_squares
+from fieldkit.restore.boxes import blur_where
 from fieldkit.restore.guides import CORRIDOR_PX, Curve
 from fieldkit.restore.structure.gap import HoleFrame
 from fieldkit.restore.structure.guided import tabulate

@@ -8,7 +8,8 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.masks import dilate_disk, distance_to
-from fieldkit.restore.boxes import blur_where, ramp, sum_squares
+from fieldkit.core.pixels import sum_squares
+from fieldkit.restore.boxes import blur_where, ramp
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.structure.alignment import align
 from fieldkit.restore.structure.cut import choose_labels

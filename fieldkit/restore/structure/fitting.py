@@ -10,7 +10,8 @@ import numpy as np
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.masks import dilate_disk, seeded_components
-from fieldkit.restore.boxes import blur_where, ramp, sum_squares
+from fieldkit.core.pixels import sum_squares
+from fieldkit.restore.boxes import blur_where, ramp
 from fieldkit.restore.prefill import membrane_fill
 from fieldkit.restore.structure.alignment import align, compare
 from fieldkit.restore.structure.bands import Band, find_bands

@@ -9,7 +9,8 @@ import numpy as np
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
 from fieldkit.core.masks import distance_to
-from fieldkit.restore.boxes import blur_where, ramp, sum_squares
+from fieldkit.core.pixels import sum_squares
+from fieldkit.restore.boxes import blur_where, ramp
 from fieldkit.restore.palette import Palette
 from fieldkit.restore.structure.scene import LEVELS, Swatch, Window
 

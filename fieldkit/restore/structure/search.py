@@ -12,7 +12,8 @@ from scipy import fft
 
 from fieldkit.core.arrays import Array
 from fieldkit.core.boxes import Box
-from fieldkit.restore.boxes import intersect, pad, sum_squares
+from fieldkit.core.pixels import sum_squares
+from fieldkit.restore.boxes import intersect, pad
 from fieldkit.restore.structure.gap import GapView, HoleFrame
 from fieldkit.restore.structure.scene import Copy, SoundWall, Swatch, Window, affine_map
 
